@@ -1,0 +1,3 @@
+"""Everything that Kinscan computes. No Qt."""
+
+__version__ = "0.1.0"

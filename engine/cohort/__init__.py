@@ -1,0 +1,1 @@
+"""Stored cohorts: label tables, batch runs, and the questions asked of them."""

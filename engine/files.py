@@ -1,0 +1,75 @@
+"""Where Kinscan writes, and how: whole files or nothing, and never over an input."""
+
+import csv
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from engine import __version__
+from engine.errors import InputError
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def cache_dir(name: str) -> Path:
+    """A private folder for things that can be computed again. KINSCAN_CACHE moves it."""
+    root = Path(os.environ.get("KINSCAN_CACHE") or user_cache_path("kinscan")) / __version__
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (root / name).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The cache folder {root} cannot be written ({error.strerror}). "
+            "Set KINSCAN_CACHE to a folder that can."
+        ) from error
+    return root / name
+
+
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that cannot be a file or would replace an input. Call before long work."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Create it or choose another.")
+    if path.exists():
+        for source in inputs:
+            inside = source.is_dir() and path.resolve().is_relative_to(source.resolve())
+            if inside or (source.exists() and path.samefile(source)):
+                raise InputError(f"{path} is one of the inputs. Choose another name to write to.")
+
+
+@contextmanager
+def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a draft to write, with the same suffixes, which becomes `path` only on success."""
+    check_output(path, inputs)
+    draft = path.with_name(f".{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} could not be written ({error.strerror or error}). "
+            "Free some space or choose another place."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], inputs: Iterable[Path] = ()
+) -> None:
+    """Write a table in which text stays text in a spreadsheet. None is an empty cell."""
+    with whole_file(path, inputs) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

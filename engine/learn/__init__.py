@@ -1,0 +1,1 @@
+"""Classifiers on a dissimilarity matrix, cross-validation and statistics."""

@@ -1,0 +1,1 @@
+"""Chest CT: a bag of ROI textures (Sørensen et al. 2010)."""

@@ -1,0 +1,167 @@
+"""What a way of comparing scans must offer. Cohorts, search and scoring know only this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.progress import Progress, silent
+from engine.scans.volume import Volume
+
+# "bags" are instances from a feature table, with no scan behind them.
+Kind = Literal["lung", "brain", "bags"]
+Preset = Literal["default", "paper"]
+
+Arrays = Mapping[str, NDArray[Any]]
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's choices, from which a method resolves all its parameters."""
+
+    kind: Kind
+    preset: Preset = "default"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of an analysed scan besides its features. Plain JSON values."""
+
+    # Whole-scan measurements, such as "ra950". None where one cannot be given.
+    figures: Mapping[str, float | None] = field(default_factory=dict)
+    # How the scan was made, from its tags and its voxels: "scanner", "kernel", "thickness_mm",
+    # "synthetic" and whatever the method adds. A trait that is not known is left out.
+    traits: Mapping[str, str | float | bool] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    # From 0 to 1: how much the mask or the alignment deserves a human look.
+    doubt: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """All that a cohort keeps of a scan."""
+
+    # All that a dissimilarity reads: rows (ROIs, cells) of a width and dtype fixed by the method.
+    features: NDArray[Any]
+    facts: Facts = field(default_factory=Facts)
+    # What pictures and baselines need. "thumbnail" is uint8 RGB and shows the mask or the fit.
+    # A shared cohort has none of these.
+    arrays: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A signature with the large images made on the way, which are shown but not stored."""
+
+    signature: Signature
+    images: Mapping[str, Volume] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """The features of many scans in one C-ordered array, which may be a read-only memory map.
+
+    Scan i has `features[starts[i]:stops[i]]`. Rows that no scan refers to may lie between.
+    """
+
+    features: NDArray[Any]
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, features: Sequence[NDArray[Any]]) -> "Stack":
+        edges = np.cumsum([0, *map(len, features)], dtype=np.int64)
+        return cls(np.concatenate(features), edges[:-1], edges[1:])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, scan: int) -> NDArray[Any]:
+        return self.features[self.starts[scan] : self.stops[scan]]
+
+    def take(self, scans: ArrayLike) -> "Stack":
+        """Some of the scans, without copying their features."""
+        chosen = np.asarray(scans, np.int64)
+        return Stack(self.features, self.starts[chosen], self.stops[chosen])
+
+
+class Comparison(Protocol):
+    """Two scans' dissimilarity, with the matching that explains it."""
+
+    @property
+    def dissimilarity(self) -> float: ...
+
+    def summary(self) -> dict[str, object]:
+        """The method's own keys of `compare --json`."""
+
+
+class Method(Protocol):
+    """A signature and its dissimilarities, with settings and vocabulary fixed."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def parameters(self) -> Mapping[str, object]:
+        """The resolved settings and a signature "version", as JSON values.
+
+        Signatures made under other parameters are never compared.
+        """
+
+    @property
+    def vocabulary(self) -> Arrays:
+        """Bin edges or codebook: the shipped one, unless the method was given another."""
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """Names of the dissimilarities. Search and scores use the first."""
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """Figures that the default classifier weighs beside the dissimilarities."""
+
+    @property
+    def baseline_figures(self) -> Mapping[str, int]:
+        """Figures evaluated on their own, each with +1 if disease raises it and -1 if it lowers."""
+
+    def analyse(
+        self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
+    ) -> Analysis:
+        """Raise ScanError for an unsuitable scan. A `mask` on its grid replaces the automatic."""
+
+    def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
+        """A small, seeded sample of a scan's raw responses, to learn a vocabulary from."""
+
+    def learn_vocabulary(self, samples: Sequence[NDArray[Any]]) -> Arrays: ...
+
+    def dissimilarities(
+        self, rows: Stack, columns: Stack | None = None, *, measures: Sequence[str] | None = None
+    ) -> Matrix:
+        """[measure, row, column], on all allotted CPUs. No `columns` means all pairs of `rows`.
+
+        A pair's value does not depend on which other pairs are asked for.
+        """
+
+    def compare(self, a: Signature, b: Signature) -> Comparison: ...
+
+    def parts(self, query: NDArray[Any], others: Stack) -> Matrix:
+        """[part, other]: each ROI's or cell's exact share of the first measure.
+
+        A column sums to the query's dissimilarity with that scan.
+        """
+
+    def instances(self, scans: Stack) -> Stack | None:
+        """One bag of float32 rows per scan, compared by L1, for instance-level k-NN; or None."""
+
+    def baselines(self, scans: Stack, arrays: Callable[[int], Arrays]) -> Mapping[str, Matrix]:
+        """All-pairs dissimilarities of the plain methods that this one has to beat.
+
+        `arrays(i)` loads scan i's arrays. A baseline whose arrays are missing is left out.
+        """
+
+    def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
+        """Reasons, as sentences, why a scan was made too unlike a cohort to be scored by it."""

@@ -1,0 +1,88 @@
+"""A scan in memory: voxels that travel with their place in the patient."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# No tissue or noise reaches this low; scanners fill the corners outside their field of view with
+# -2000, -2048 or -3024. CT voxels below it belong in no window, filter or statistic.
+PADDING_BELOW_HU = -1500
+
+# "gapped" is classic HRCT: regular gaps far wider than the slices.
+Sampling = Literal["contiguous", "gapped", "single"]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where voxels lie. `affine` takes an index (z, y, x, 1) to the patient's LPS (x, y, z, 1)."""
+
+    shape: tuple[int, int, int]
+    affine: NDArray[np.float64]
+
+    @classmethod
+    def upright(
+        cls,
+        shape: tuple[int, int, int],
+        spacing_zyx_mm: ArrayLike,
+        origin_lps_mm: ArrayLike = (0.0, 0.0, 0.0),
+    ) -> "Grid":
+        """A grid whose axes run exactly to superior, posterior and left."""
+        affine = np.eye(4)
+        affine[:3, :3] = np.diag(np.asarray(spacing_zyx_mm, float))[::-1]
+        affine[:3, 3] = origin_lps_mm
+        return cls(shape, affine)
+
+    @property
+    def spacing_mm(self) -> NDArray[np.float64]:
+        """Distance between neighbouring voxels along z, y and x."""
+        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    def index_to_patient_mm(self, index_zyx: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(index_zyx, float) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def patient_mm_to_index(self, point_lps: ArrayLike) -> NDArray[np.float64]:
+        inverse = np.linalg.inv(self.affine)
+        return np.asarray(np.asarray(point_lps, float) @ inverse[:3, :3].T + inverse[:3, 3])
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """What the file says of the protocol; empty or None where it is silent. Nothing personal."""
+
+    modality: str = ""
+    scanner: str = ""
+    kernel: str = ""
+    thickness_mm: float | None = None
+    kvp: float | None = None
+    contrast: bool | None = None
+    weighting: str = ""  # MRI: "T1", "T2" or "FLAIR"
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """One scan, however it was stored.
+
+    `voxels` is int16 or float32 in real units (HU for CT), C-ordered, finite and possibly
+    read-only. Its axes [z, y, x] are the file's, reordered and flipped to run as nearly as they can
+    to superior, posterior and left; any obliquity stays in `grid`.
+    """
+
+    voxels: NDArray[Any]
+    grid: Grid
+    acquisition: Acquisition = field(default_factory=Acquisition)
+    sampling: Sampling = "contiguous"
+    # The same voxels in the file's own axis order, on which masks and labels are written.
+    file_grid: Grid | None = None
+    # Slices along z that were not acquired, and that no statistic may count.
+    missing_slices: tuple[int, ...] = ()
+    # Too much is missing between two slices for a volume or mass to be given.
+    has_large_gap: bool = False
+    sides_known: bool = True
+    synthetic: bool = False
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,41 @@
+"""Threads within one process, for work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Kept in the environment so that processes started from here inherit the limit.
+LIMIT_VARIABLE = "KINSCAN_THREADS"
+
+
+def thread_count() -> int:
+    """The CPUs allotted to this process (affinity, SLURM), or fewer after `limit_threads`."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = (os.environ.get(name, "") for name in (LIMIT_VARIABLE, "SLURM_CPUS_PER_TASK"))
+    return max(1, min([cpus or 1, *(int(limit) for limit in limits if limit.isdigit())]))
+
+
+def limit_threads(count: int) -> None:
+    """Use at most `count` threads from now on, also in numeric libraries not yet imported."""
+    for name in (LIMIT_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
+        os.environ[name] = str(count)
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` on all allotted CPUs, in order."""
+    if thread_count() == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(function, items))
+
+
+def thread_ranges(function: Callable[[int, int], Result], length: int) -> list[Result]:
+    """Call `function(start, stop)` on one share of `range(length)` per thread."""
+    shares = max(1, min(length, thread_count()))
+    edges = [length * share // shares for share in range(shares + 1)]
+    return thread_map(lambda span: function(*span), pairwise(edges))

@@ -1,0 +1,1 @@
+"""The window. Its thread only draws; a worker process computes."""
