@@ -88,6 +88,10 @@ class Stack:
         chosen = np.asarray(scans, np.int64)
         return Stack(self.features, self.starts[chosen], self.stops[chosen])
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Send another process these scans alone, not the whole cohort behind them."""
+        return Stack.of, ([np.asarray(self[scan]) for scan in range(len(self))],)
+
 
 class Comparison(Protocol):
     """Two scans' dissimilarity, with the matching that explains it."""

@@ -1,0 +1,67 @@
+"""The table of commands, and how a run ends."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from engine import __version__
+from engine.errors import InputError
+
+EXIT_REFUSED = 2
+
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    "view",
+    "demo",
+    "info",
+    "convert",
+    "compare",
+    "add",
+    "matrix",
+    "search",
+    "share",
+    "scans",
+    "relabel",
+    "exclude",
+    "remove",
+    "relink",
+)
+
+
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Measure how unlike two chest CTs or two brain MRIs are, and see why.
+
+    With no command, opens the viewer. For research use; not a medical device.
+
+    Example: kinscan demo lung
+    """
+    if version:
+        typer.echo(f"kinscan {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        import_module("engine.cli.view").view(context)
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    """The application. Only a command that is being run is imported, which keeps start-up short."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_without_command)
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        app.command(name)(getattr(import_module(f"engine.cli.{name}"), name))
+    return app
+
+
+def run(open_window: Callable[..., int], arguments: list[str] | None = None) -> None:
+    """Run one command and exit. `view` and `demo` call `open_window`."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments)(arguments, prog_name="kinscan", obj=open_window)
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(EXIT_REFUSED)

@@ -1,0 +1,65 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+ScanArgument = Annotated[
+    Path, Argument(metavar="SCAN", help="A DICOM folder or ZIP, or a NIfTI, NRRD or MHA file.")
+]
+CohortArgument = Annotated[Path, Argument(metavar="COHORT", help="The cohort's folder.")]
+QueryArgument = Annotated[
+    str, Argument(metavar="SCAN", help="A scan's file or folder, or an id in the cohort.")
+]
+IdsArgument = Annotated[list[str], Argument(metavar="ID...", help="Ids from `kinscan scans`.")]
+
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
+SeriesOption = Annotated[
+    str | None, Option("--series", metavar="ID", help="Which series: an id from `kinscan info`.")
+]
+SeriesPairOption = Annotated[
+    list[str] | None,
+    Option("--series", metavar="ID", help="An id from `kinscan info`; repeat it for each scan."),
+]
+KindOption = Annotated[
+    Literal["lung", "brain"] | None,
+    Option("--kind", help="The method; needed only where the file does not tell."),
+]
+PresetOption = Annotated[
+    Literal["default", "paper"] | None,
+    Option("--preset", help="`paper` does what the papers do. A cohort keeps its own."),
+]
+SeedOption = Annotated[
+    int | None, Option("--seed", min=0, max=2**32 - 1, help="Seed of every random choice.")
+]
+JobsOption = Annotated[
+    int | None, Option("--jobs", min=1, help="CPUs to use. Default: all that are allotted.")
+]
+SchedulerOption = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+]
+MaskOption = Annotated[
+    Path | None, Option("--mask", help="Your own mask, which replaces the automatic one.")
+]
+TargetOption = Annotated[
+    str, Option("--target", metavar="COLUMN", help="The label column to predict.")
+]
+PositiveOption = Annotated[
+    str | None, Option("--positive", metavar="CLASS", help="The class that counts as positive.")
+]
+SubjectOption = Annotated[
+    str | None,
+    Option("--subject", help="Whose scan this is, where the cohort holds other scans of them."),
+]
+IdColumnOption = Annotated[
+    str | None, Option("--id-column", metavar="COLUMN", help="The table's column of scan ids.")
+]
+IdPatternOption = Annotated[
+    str | None,
+    Option("--id-pattern", metavar="REGEX", help="The part of a scan's name that is its table id."),
+]
+ScreenshotOption = Annotated[
+    Path | None,
+    Option("--screenshot", metavar="F.png", help="Save the finished window and exit."),
+]

@@ -1,0 +1,122 @@
+"""What commands print: results on standard output, progress and warnings on standard error."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+import typer
+
+from engine import __version__
+from engine.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from engine.method import Method
+
+EXIT_SOME_FAILED = 3
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are printed as plain text; None as a dash, and floats to four significant digits."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    title: str = ""
+
+
+def emit(
+    as_json: bool,
+    result: Mapping[str, object],
+    readable: Iterable[Table | str],
+    *,
+    warnings: Iterable[str] = (),
+    method: "Method | None" = None,
+    settings: Mapping[str, object] | None = None,
+) -> None:
+    """Print `result` as JSON, or else the `readable` tables and lines.
+
+    The provenance records the `method` and the command's own `settings`, whose "seed" prevails.
+    """
+    warnings = list(dict.fromkeys(warnings))
+    if as_json:
+        used = {**asdict(method.settings), **method.parameters} if method else {}
+        used.update(settings or {})
+        provenance = {"version": __version__, "settings": used, "seed": used.get("seed")}
+        typer.echo(json.dumps(_plain({**result, "warnings": warnings, "provenance": provenance})))
+        return
+    for item in readable:
+        if isinstance(item, Table):
+            _print_table(item)
+        else:
+            typer.echo(item)
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar with the time left, where standard error is a terminal."""
+    if not typer.get_text_stream("stderr").isatty():
+        yield silent
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    ) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda step, fraction: bar.update(task, description=step, completed=fraction)
+
+
+def _plain(value: object) -> object:
+    """Strict JSON values: a figure that cannot be given is null."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return _plain(asdict(value))
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def _cell(value: object) -> str:
+    value = _plain(value)
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def _print_table(table: Table) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column
+    from rich.table import Table as RichTable
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    columns = [Column(name, overflow="fold") for name in table.header]
+    for index, column in enumerate(columns):
+        if any(isinstance(row[index], int | float) for row in table.rows):
+            column.justify = "right"
+    drawn = RichTable(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in table.rows:
+        drawn.add_row(*map(_cell, row))
+    if table.title:
+        console.print(table.title, style="bold")
+    console.print(drawn)
+    console.print()

@@ -1,0 +1,37 @@
+"""`python -m tests.benchmarks [AREA...]` prints each figure beside its peer, as a Markdown table."""
+
+import compileall
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from tests.real_data import ROOT
+
+
+def line(row):
+    targets = [] if row.at_most is None else [f"≤ {row.at_most:g} {row.unit}"]
+    if row.speedup is not None:
+        targets.append(f"≥ {row.speedup:.3g}×")
+    cells = [
+        row.what,
+        f"{row.ours:.3g} {row.unit}",
+        "" if row.peer is None else f"{row.peer_name}: {row.peer:.3g} {row.unit}",
+        "" if row.peer is None else f"{row.peer / row.ours:.3g}×",
+        ", ".join(targets) + ("" if row.met else " **missed**"),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main():
+    areas = [path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")]
+    for package in ("engine", "gui"):
+        compileall.compile_dir(ROOT / package, quiet=1)
+    for area in sys.argv[1:] or sorted(areas):
+        print(f"\n### {area.capitalize()}\n")
+        print("| what | Kinscan | peer | peer ÷ Kinscan | target |\n|---|---|---|---|---|")
+        for row in import_module(f"tests.benchmarks.bench_{area}").rows():
+            print(line(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
