@@ -1,5 +1,10 @@
 """Which method serves which kind of scan."""
 
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from engine.errors import CohortError
 from engine.method import Arrays, Kind, Method, Settings
 from engine.scans.volume import Volume
 
@@ -22,6 +27,29 @@ def make_method(settings: Settings, vocabulary: Arrays | None = None) -> Method:
     from engine.lung.bag_method import BagMethod
 
     return BagMethod(settings, vocabulary)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A method as a cohort stores it and as jobs carry it to other processes."""
+
+    settings: Settings
+    parameters: Mapping[str, object]
+    vocabulary: Arrays
+
+    @classmethod
+    def of(cls, method: Method) -> "Recipe":
+        return cls(method.settings, json.loads(json.dumps(method.parameters)), method.vocabulary)
+
+    def method(self) -> Method:
+        """Refused if this version of Kinscan would make other signatures from these settings."""
+        method = make_method(self.settings, self.vocabulary)
+        if Recipe.of(method).parameters != self.parameters:
+            raise CohortError(
+                "This cohort's signatures were made by another version of the method, and cannot "
+                "be compared with new ones. Recompute them with `kinscan add COHORT --rebuild`."
+            )
+        return method
 
 
 def kind_of(volume: Volume) -> Kind:

@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks [AREA...]` prints each figure beside its peer, as a Markdown table."""
+"""`python -m tests.benchmarks [AREA...]` prints each figure beside its peer, in Markdown."""
 
 import compileall
 import sys

@@ -1,0 +1,84 @@
+"""What a cohort's index says of itself and of each scan."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from engine.method import Facts, Settings
+
+
+@dataclass(frozen=True)
+class Header:
+    settings: Settings
+    parameters: Mapping[str, object]
+    measures: tuple[str, ...]
+    # Makes the hash of a PatientID useless outside this cohort.
+    salt: str
+    # The features file: its number, and the type, width and count of its committed rows.
+    generation: int = 0
+    dtype: str = "<f4"
+    width: int = 0
+    rows: int = 0
+    # Slot numbers are never used twice, so an old reader cannot mistake one scan for another.
+    first_slot: int = 0
+    next_slot: int = 0
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        found = json.loads(text)
+        found.update(settings=Settings(**found["settings"]), measures=tuple(found["measures"]))
+        return cls(**found)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a signature is kept: `arrays/<number>.npz`, and these rows of the features file."""
+
+    number: int
+    start: int
+    stop: int
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scan. Paths are absolute, and empty for feature bags and in a shared cohort."""
+
+    id: str
+    path: str = ""
+    series: str = ""
+    mask: str = ""
+    labelmap: str = ""
+    # Hashes of the scan's and the mask's content, and of their files' sizes and times.
+    fingerprint: str = ""
+    mask_fingerprint: str = ""
+    stamp: str = ""
+    # As the user or BIDS named it, and the salted hash of PatientID. See `Cohort.subjects`.
+    subject: str = ""
+    patient: str = ""
+    # Cells as text, without the empty ones. Numbers are written with a decimal point.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
+    slot: Slot | None = None
+    # Reasons, where there are any.
+    failure: str = ""
+    excluded: str = ""
+
+    @property
+    def status(self) -> str:
+        if self.slot is None:
+            return "failed" if self.failure else "waiting"
+        return "excluded" if self.excluded else "analysed"
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        found = json.loads(text)
+        facts = found["facts"] | {"warnings": tuple(found["facts"]["warnings"])}
+        return cls(
+            **found | {"facts": Facts(**facts), "slot": found["slot"] and Slot(**found["slot"])}
+        )
+
+
+def to_json(record: Header | Entry) -> bytes:
+    return json.dumps(asdict(record), default=lambda number: number.item()).encode()

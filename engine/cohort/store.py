@@ -1,0 +1,219 @@
+"""Reading a cohort: a folder with an index, one file of features, and arrays per scan."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cohort.distances import compute_rows, row_key
+from engine.cohort.index import INDEX_NAME, checksum, damaged, transaction
+from engine.cohort.records import Entry, Header, Slot
+from engine.cohort.subjects import group_subjects
+from engine.errors import CohortError
+from engine.executor import LOCAL
+from engine.method import Arrays, Matrix, Method, Signature, Stack
+from engine.methods import Recipe
+from engine.progress import Progress, silent
+
+ARRAYS_FOLDER = "arrays"
+UNREADABLE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def features_path(folder: Path, generation: int) -> Path:
+    return folder / f"features-{generation:d}.bin"
+
+
+def arrays_path(folder: Path, slot: Slot) -> Path:
+    return folder / ARRAYS_FOLDER / f"{slot.number:d}.npz"
+
+
+def slot_of(entry: Entry) -> Slot:
+    if entry.slot is None:
+        raise CohortError(f"{entry.id} has not been analysed. {entry.failure or 'Add it again.'}")
+    return entry.slot
+
+
+class Cohort:
+    """A cohort as it was when opened. `writer.editing` changes one.
+
+    `scans` are the analysed scans that are not excluded, in order of id. `stack`, `matrix`,
+    `subjects` and `labels` follow that order. `entries` are all, the failed ones too.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with transaction(folder) as index:
+            meta, records = index.read("meta"), index.read("scans")
+        try:
+            self.header = Header.from_json(meta["header"])
+            vocabulary = dict(np.load(io.BytesIO(meta["vocabulary"])))
+            self.entries = tuple(Entry.from_json(records[key]) for key in sorted(records))
+        except (KeyError, TypeError, *UNREADABLE) as error:
+            raise damaged(folder) from error
+        self.settings = self.header.settings
+        self.recipe = Recipe(self.settings, self.header.parameters, vocabulary)
+        self.scans = tuple(entry for entry in self.entries if entry.status == "analysed")
+        self._by_id = {entry.id: entry for entry in self.entries}
+        self._features = self._map_features()
+        self._matrices: dict[str, Matrix] = {}
+
+    def __contains__(self, scan_id: str) -> bool:
+        return scan_id in self._by_id
+
+    def __getitem__(self, scan_id: str) -> Entry:
+        if scan_id not in self:
+            raise CohortError(f"The cohort has no scan {scan_id!r}. `kinscan scans` lists its ids.")
+        return self._by_id[scan_id]
+
+    @cached_property
+    def method(self) -> Method:
+        return self.recipe.method()
+
+    @cached_property
+    def subject_of(self) -> dict[str, str]:
+        """Every entry's subject, by id. Scans of one person, and copies of one scan, share it."""
+        return group_subjects(self.entries)
+
+    @property
+    def subjects(self) -> list[str]:
+        return [self.subject_of[scan.id] for scan in self.scans]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The label columns, each a possible target."""
+        return list(dict.fromkeys(name for entry in self.entries for name in entry.labels))
+
+    def column(self, name: str) -> str:
+        """The stored spelling of a label column, whatever the case of `name`."""
+        for column in sorted(self.columns, key=lambda column: column != name):
+            if column.casefold() == name.strip().casefold():
+                return column
+        found = f"Its columns are: {', '.join(self.columns)}." if self.columns else ""
+        remedy = found or "Load labels with `kinscan relabel COHORT --table F`."
+        raise CohortError(f"The cohort has no label column {name!r}. {remedy}")
+
+    def labels(self, name: str) -> list[str | None]:
+        column = self.column(name)
+        return [scan.labels.get(column) for scan in self.scans]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files and folders that no output may replace."""
+        names = (name for scan in self.entries for name in (scan.path, scan.mask, scan.labelmap))
+        return [self.folder, *(Path(name) for name in dict.fromkeys(names) if name)]
+
+    @cached_property
+    def stack(self) -> Stack:
+        return self.stack_of(self.scans)
+
+    def stack_of(self, entries: Sequence[Entry]) -> Stack:
+        """These scans' features, checked for damage and not copied."""
+        slots = [slot_of(entry) for entry in entries]
+        for entry, slot in zip(entries, slots, strict=True):
+            inside = 0 <= slot.start < slot.stop <= len(self._features)
+            if not inside or checksum(self._features[slot.start : slot.stop].data) != slot.checksum:
+                raise self._damaged_signature(entry)
+        starts, stops = [slot.start for slot in slots], [slot.stop for slot in slots]
+        return Stack(self._features, np.array(starts, np.int64), np.array(stops, np.int64))
+
+    def arrays(self, entry: Entry, names: Collection[str] | None = None) -> Arrays:
+        """A scan's stored arrays, or just those named."""
+        try:
+            with arrays_path(self.folder, slot_of(entry)).open("rb") as file, np.load(file) as kept:
+                return {name: kept[name] for name in kept if names is None or name in names}
+        except (MemoryError, *UNREADABLE) as error:
+            raise self._damaged_signature(entry) from error
+
+    def signature(self, entry: Entry) -> Signature:
+        return Signature(np.array(self.stack_of([entry])[0]), entry.facts, self.arrays(entry))
+
+    def cached(self, name: str) -> dict[str, Any]:
+        """The JSON values kept by `Writer.cache` under this name."""
+        with transaction(self.folder) as index:
+            return {key: json.loads(text) for key, text in index.sound_values("cached", f"{name}/")}
+
+    @cached_property
+    def in_slot_order(self) -> list[Entry]:
+        """All scans that have a signature, excluded or not, in the order of their adding."""
+        kept = (entry for entry in self.entries if entry.slot)
+        return sorted(kept, key=lambda entry: slot_of(entry).number)
+
+    def matrix(self, measure: str | None = None, progress: Progress = silent) -> Matrix:
+        """All pairs of `scans` by one measure, the method's first by default. Read-only."""
+        measure = measure or self.header.measures[0]
+        if measure not in self.header.measures:
+            known = ", ".join(self.header.measures)
+            raise CohortError(f"There is no measure {measure!r} here. Choose from: {known}.")
+        if measure not in self._matrices:
+            position = {entry.id: at for at, entry in enumerate(self.in_slot_order)}
+            chosen = np.array([position[scan.id] for scan in self.scans], int)
+            matrix = self._matrix_in_slot_order(measure, progress)[chosen][:, chosen]
+            self._matrices[measure] = np.ascontiguousarray(matrix)
+            self._matrices[measure].flags.writeable = False
+        return self._matrices[measure]
+
+    def _matrix_in_slot_order(self, measure: str, progress: Progress) -> Matrix:
+        numbers = np.array([slot_of(entry).number for entry in self.in_slot_order], int)
+        missing = {row_key(measure, number): at for at, number in enumerate(numbers)}
+        columns = numbers - self.header.first_slot
+        matrix = np.empty((len(numbers), len(numbers)))
+        with transaction(self.folder) as index:
+            for number, value in index.sound_values("distances", f"{measure}/"):
+                at = missing.get(f"{measure}/{number}")
+                if at is not None and len(value) == 8 * (columns[at] + 1):
+                    row = np.frombuffer(value, "<f8")[columns[: at + 1]]
+                    if not np.isnan(row).any():
+                        matrix[at, : at + 1] = matrix[: at + 1, at] = row
+                        del missing[f"{measure}/{number}"]
+        if missing:  # `add` was stopped or is still running, or a stored row is damaged.
+            scans, wanted = self.stack_of(self.in_slot_order), list(missing.values())
+            for rows in compute_rows(self.recipe, scans, wanted, [measure], LOCAL, progress):
+                for at, (row,) in rows.items():
+                    matrix[at, : at + 1] = matrix[: at + 1, at] = row
+        return matrix
+
+    def _map_features(self) -> NDArray[Any]:
+        """Empty where the file is lost: that is refused on use, so that a rebuild can open it."""
+        header = self.header
+        try:
+            if np.dtype(header.dtype).kind not in "fiu":  # Objects would be raw pointers.
+                raise TypeError(header.dtype)
+            path = features_path(self.folder, header.generation)
+            return np.asarray(np.memmap(path, header.dtype, "r", shape=(header.rows, header.width)))
+        except TypeError as error:
+            raise damaged(self.folder) from error
+        except (OSError, ValueError):
+            return np.empty((0, header.width), header.dtype)
+
+    def _damaged_signature(self, entry: Entry) -> CohortError:
+        return CohortError(
+            f"The stored signature of {entry.id} is damaged or missing. Restore the cohort from a "
+            f"backup, or recompute it with `kinscan add {self.folder} --rebuild`."
+        )
+
+
+def open_cohort(folder: Path) -> Cohort:
+    """The cohort as it is now. While it is unchanged, a process gets the same object again."""
+    path = folder.absolute() / INDEX_NAME
+    try:
+        with path.open("rb") as file:
+            # SQLite's own header counts the commits.
+            return _opened(path.parent, (file.read(100), path.stat().st_mtime_ns))
+    except PermissionError as error:
+        raise CohortError(
+            f"The cohort {folder} is private to its owner. Ask for a copy made by `kinscan share`."
+        ) from error
+    except OSError:
+        return Cohort(folder)
+
+
+@lru_cache(maxsize=2)
+def _opened(folder: Path, revision: object) -> Cohort:
+    return Cohort(folder)

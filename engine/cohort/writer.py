@@ -1,0 +1,228 @@
+"""Changing a cohort. One process writes at a time, and each change is kept whole or not at all.
+
+Files are written and flushed before the index refers to them, so a killed run leaves only bytes
+that nothing refers to, and the next writer clears those away.
+"""
+
+import io
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from engine.cohort.distances import compute_rows, row_key
+from engine.cohort.index import (
+    INDEX_NAME,
+    busy,
+    checksum,
+    create_index,
+    is_cohort,
+    refuse_links,
+    transaction,
+    unwritable,
+)
+from engine.cohort.records import Entry, Header, Slot, to_json
+from engine.cohort.store import (
+    ARRAYS_FOLDER,
+    Cohort,
+    arrays_path,
+    features_path,
+    open_cohort,
+    slot_of,
+)
+from engine.errors import CohortError
+from engine.executor import LOCAL, Compute
+from engine.files import whole_file
+from engine.method import Arrays, Method, Signature
+from engine.methods import Recipe
+from engine.progress import Progress, silent
+
+LOCK_NAME = ".writing.lock"
+
+
+def check_room_for_cohort(folder: Path) -> None:
+    """Refuse a place that holds anything but hidden files, such as a folder of scans."""
+    if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
+        raise CohortError(
+            f"{folder} holds other data and is not a cohort. Name a new or empty folder for it."
+        )
+
+
+@contextmanager
+def editing(folder: Path, create_with: Method | None = None) -> Iterator["Writer"]:
+    """Hold the right to write. Given a method, the cohort is created if there is none yet."""
+    try:
+        if create_with and not is_cohort(folder):
+            check_room_for_cohort(folder)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)
+            refuse_links(folder)
+        else:
+            open_cohort(folder)
+        with FileLock(folder / LOCK_NAME, timeout=0, mode=0o600):
+            if create_with and not is_cohort(folder):
+                with whole_file(folder / INDEX_NAME) as draft:
+                    header = _header(create_with, secrets.token_hex(16))
+                    create_index(draft, _meta(header, create_with.vocabulary))
+            (folder / ARRAYS_FOLDER).mkdir(mode=0o700, exist_ok=True)
+            writer = Writer(folder)
+            yield writer
+            writer.clear_unused()
+    except Timeout as error:
+        raise busy(folder) from error
+    except OSError as error:
+        raise unwritable(folder, error.strerror or str(error)) from error
+
+
+class Writer:
+    """Made by `editing`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._header = self.cohort.header
+
+    @property
+    def cohort(self) -> Cohort:
+        """The cohort with every change so far."""
+        return open_cohort(self._folder)
+
+    def update(self, entries: Iterable[Entry]) -> None:
+        self._commit(self._header, entries)
+
+    def remove(self, ids: Iterable[str]) -> None:
+        with transaction(self._folder) as index:
+            index.delete("scans", ids)
+
+    def put(self, scans: Iterable[tuple[Entry, Signature]]) -> None:
+        """Store signatures, in place of any that these ids had."""
+        header, entries = self._header, []
+        with _flushed(features_path(self._folder, header.generation)) as file:
+            for entry, signature in scans:
+                features = np.ascontiguousarray(signature.features)
+                layout = features.dtype.str, features.shape[1]
+                if header.rows and layout != (header.dtype, header.width):
+                    raise CohortError(
+                        f"{entry.id} has {layout[1]} features a row where the cohort has "
+                        f"{header.width}. Put it in a cohort of its own."
+                    )
+                stop = header.rows + len(features)
+                slot = Slot(header.next_slot, header.rows, stop, checksum(features.data))
+                file.seek(slot.start * features[0].nbytes)
+                file.write(features.data)
+                arrays_path(self._folder, slot).unlink(missing_ok=True)
+                with _flushed(arrays_path(self._folder, slot)) as arrays:
+                    arrays.write(_packed(signature.arrays))
+                header = replace(
+                    header, dtype=layout[0], width=layout[1], rows=stop, next_slot=slot.number + 1
+                )
+                entries.append(replace(entry, slot=slot, facts=signature.facts, failure=""))
+        self._commit(header, entries)
+
+    def cache(self, name: str, values: Mapping[str, object]) -> None:
+        """Keep JSON values for `Cohort.cached`. Key them by content, such as slot numbers."""
+        with transaction(self._folder) as index:
+            index.put("cached", {f"{name}/{k}": json.dumps(v).encode() for k, v in values.items()})
+
+    def restart(self, method: Method) -> None:
+        """Drop every signature and take on this method. Scans and their labels stay, waiting."""
+        old = self._header
+        header = replace(
+            _header(method, old.salt),
+            generation=old.generation + 1,
+            first_slot=old.next_slot,
+            next_slot=old.next_slot,
+        )
+        waiting = [replace(entry, slot=None, failure="") for entry in self.cohort.entries]
+        with transaction(self._folder) as index:
+            index.put("meta", _meta(header, method.vocabulary))
+            index.put("scans", {entry.id: to_json(entry) for entry in waiting})
+            index.delete("cached", index.keys("cached"))
+        self._header = header
+
+    def complete_matrix(self, compute: Compute = LOCAL, progress: Progress = silent) -> int:
+        """Store the rows that the matrix lacks, and return how many those were."""
+        cohort, measures = self.cohort, self._header.measures
+        numbers = np.array([slot_of(entry).number for entry in cohort.in_slot_order], int)
+        with transaction(self._folder) as index:
+            stored = index.keys("distances")
+        wanted = [at for at, n in enumerate(numbers) if row_key(measures[0], n) not in stored]
+        if not wanted:
+            return 0
+        scans, columns = cohort.stack_of(cohort.in_slot_order), numbers - self._header.first_slot
+        for rows in compute_rows(cohort.recipe, scans, wanted, measures, compute, progress):
+            with transaction(self._folder) as index:
+                for at, values in rows.items():
+                    # By slot number, with holes where scans have been removed.
+                    padded = np.full((len(measures), columns[at] + 1), np.nan, "<f8")
+                    padded[:, columns[: at + 1]] = values
+                    keys = (row_key(measure, numbers[at]) for measure in measures)
+                    index.put("distances", dict(zip(keys, map(bytes, padded), strict=True)))
+        return len(wanted)
+
+    def clear_unused(self) -> None:
+        """Erase what removed or replaced scans, and stopped runs, have left behind."""
+        cohort = self.cohort
+        slots = [slot_of(entry) for entry in cohort.in_slot_order]
+        if sum(slot.stop - slot.start for slot in slots) < self._header.rows:
+            self._compact(cohort)
+        used = {row_key(measure, s.number) for measure in self._header.measures for s in slots}
+        with transaction(self._folder) as index:
+            index.delete("distances", index.keys("distances") - used)
+        unused = {
+            *self._folder.glob("features-*.bin"),
+            *self._folder.glob(f"{ARRAYS_FOLDER}/*.npz"),
+        }
+        unused -= {arrays_path(self._folder, slot) for slot in slots}
+        for path in unused - {features_path(self._folder, self._header.generation)}:
+            with suppress(PermissionError):  # Windows keeps a file that a reader has mapped.
+                path.unlink()
+
+    def _compact(self, cohort: Cohort) -> None:
+        """Copy the used rows to a new file, so that readers of the old one are not disturbed."""
+        scans, entries, rows = cohort.stack_of(cohort.in_slot_order), [], 0
+        generation = self._header.generation + 1
+        with _flushed(features_path(self._folder, generation)) as file:
+            for at, entry in enumerate(cohort.in_slot_order):
+                file.write(scans[at].data)
+                slot = replace(slot_of(entry), start=rows, stop=rows + len(scans[at]))
+                entries.append(replace(entry, slot=slot))
+                rows = slot.stop
+        self._commit(replace(self._header, generation=generation, rows=rows), entries)
+
+    def _commit(self, header: Header, entries: Iterable[Entry]) -> None:
+        records = {entry.id: to_json(entry) for entry in entries}
+        with transaction(self._folder) as index:
+            index.put("meta", {"header": to_json(header)})
+            index.put("scans", records)
+        self._header = header
+
+
+def _header(method: Method, salt: str) -> Header:
+    return Header(method.settings, Recipe.of(method).parameters, method.measures, salt)
+
+
+def _meta(header: Header, vocabulary: Arrays) -> dict[str, bytes]:
+    return {"header": to_json(header), "vocabulary": _packed(vocabulary)}
+
+
+def _packed(arrays: Arrays) -> bytes:
+    packed = io.BytesIO()
+    np.savez_compressed(packed, allow_pickle=False, **arrays)
+    return packed.getvalue()
+
+
+@contextmanager
+def _flushed(path: Path) -> Iterator[BinaryIO]:
+    """Open a private file at its start, keeping its content, and see what is written to disk."""
+    path.touch(mode=0o600)
+    with path.open("r+b") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
