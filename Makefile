@@ -1,0 +1,53 @@
+# `make run` and `make test` set up all that they need, and say what they install.
+BIN := .venv/bin
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+PICTURE := kinscan-demo.png
+
+.PHONY: run test lint check-wheel benchmark lock system
+
+run: system .venv/ready
+	@if [ "$$(uname)" = Linux ] && [ -z "$$DISPLAY$$WAYLAND_DISPLAY" ]; then \
+		$(BIN)/kinscan demo lung --screenshot $(PICTURE) && \
+		echo "There is no display, so a picture of the window is in $(CURDIR)/$(PICTURE)"; \
+	else $(BIN)/kinscan demo lung; fi
+
+test: .venv/ready
+	@sh .ci/system-packages xvfb xauth xdotool
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-wheel: system | $(UV)
+	bash .ci/check-wheel $(UV)
+
+benchmark: .venv/ready .venv-peers/ready
+	@sh .ci/system-packages xvfb xauth
+	$(BIN)/python -m tests.benchmarks $(AREAS)
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --extra dask --group dev \
+		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+system:
+	@sh .ci/system-packages
+
+.venv/ready: requirements.lock pyproject.toml | $(UV)
+	@echo "Installing Kinscan and its pinned libraries into .venv"
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock -e .
+	@touch $@
+
+.venv-peers/ready: pyproject.toml | $(UV)
+	@echo "Installing the programs that Kinscan is timed against into .venv-peers"
+	$(UV) venv --quiet --allow-existing .venv-peers
+	$(UV) pip install --quiet --python .venv-peers --compile-bytecode --group benchmark
+	@touch $@
+
+.tools/bin/uv:
+	@python3 -m pip --version >/dev/null 2>&1 || sh .ci/system-packages python3-pip
+	@echo "Installing uv into .tools"
+	python3 -m pip install --quiet --target .tools uv
