@@ -1,0 +1,148 @@
+"""Which air is lung, and which is room, couch, airway or bowel. All on the coarse grid."""
+
+import numpy as np
+from scipy import ndimage
+
+from engine.lung.mask_grid import (
+    ALL_AXES,
+    IN_PLANE,
+    LUNG_BELOW_HU,
+    Cells,
+    Coarse,
+    bounding_box,
+    grow,
+    label_slices,
+    shrink,
+    tally,
+)
+
+# Blankets and the couch's shell are thinner than twice this; a chest wall is thicker.
+THIN_MM = 3.0
+# The room has at least half its outline on the edge of the field of view; a cut lung has less.
+MOST_OPEN_OUTLINE = 0.42
+# Free gas reads darker than this. Most of a lung reads brighter, and some of the worst one does.
+GAS_BELOW_HU = -930
+# The trachea and main bronchi lie this near the midline, and no cut through them is larger.
+AIRWAY_REACH_MM = 55.0
+LARGEST_AIRWAY_CM2 = 9.0
+# A thin wall between a bronchus and the lung shows only at the darker of these thresholds.
+AIRWAY_THRESHOLDS_HU = (LUNG_BELOW_HU, -650, -800, -900)
+# The cells around an airway are wall and mediastinum; those around a bulla are lung.
+WALL_ABOVE_HU = -600
+
+
+def body_of(coarse: Coarse) -> Cells:
+    """Tissue that is too thick to be a blanket, a tube or the couch."""
+    tissue = (coarse.hu >= LUNG_BELOW_HU) & ~coarse.unseen
+    depth = coarse.cells(THIN_MM)
+    return grow(shrink(tissue, IN_PLANE, depth), IN_PLANE, depth + 1) & tissue
+
+
+def field_edge(coarse: Coarse) -> Cells:
+    """Cells on the rim of what was reconstructed."""
+    # Cells that are partly unseen read too bright to be air, so the rim lies behind them.
+    blurred = grow(coarse.unseen, IN_PLANE) & (coarse.hu >= LUNG_BELOW_HU)
+    edge = grow(coarse.unseen | blurred, IN_PLANE)
+    edge[:, [0, -1]] = edge[:, :, [0, -1]] = True
+    return edge
+
+
+def air_in_body(coarse: Coarse, body: Cells) -> Cells:
+    """Air that the body surrounds, even where the field of view cuts the chest wall away."""
+    air = (coarse.hu < LUNG_BELOW_HU) & ~coarse.unseen
+    pieces, count = label_slices(air)
+    walled = tally(pieces, count, grow(body, IN_PLANE) & air)
+    opened = tally(pieces, count, field_edge(coarse) & air)
+    enclosed = opened < MOST_OPEN_OUTLINE * (opened + walled)
+    enclosed[0] = False
+    air = enclosed.take(pieces)
+    flanked = tally(pieces, count, air & (_between(body, 1) | _between(body, 2)))
+    return np.asarray((enclosed & (2 * flanked > tally(pieces, count, air))).take(pieces))
+
+
+def _between(body: Cells, axis: int) -> Cells:
+    size = body.shape[axis]
+    first = body.argmax(axis, keepdims=True).astype(np.int16)
+    last = (size - 1 - np.flip(body, axis).argmax(axis, keepdims=True)).astype(np.int16)
+    index = np.arange(size, dtype=np.int16).reshape([-1 if a == axis else 1 for a in ALL_AXES])
+    return np.asarray((index > first) & (index < last) & body.any(axis, keepdims=True))
+
+
+def central_airways(coarse: Coarse, air: Cells, midline: float) -> Cells:
+    """The trachea and main bronchi: small, walled pockets of gas in the middle of the chest."""
+    z, y, _ = bounding_box(air)
+    reach = coarse.cells(AIRWAY_REACH_MM)
+    box = z, y, slice(max(0, int(midline) - reach), int(midline) + reach + 1)
+    hu, near = coarse.hu[box], air[box]
+    found = np.zeros_like(near)
+    wall, gas = hu > WALL_ABOVE_HU, hu < GAS_BELOW_HU + 30
+    for threshold_hu in AIRWAY_THRESHOLDS_HU:
+        dark = near & (hu < threshold_hu)
+        pieces, count = label_slices(dark)
+        area = tally(pieces, count, dark)
+        ring, outside = grow(pieces, IN_PLANE), ~dark & grow(dark, IN_PLANE)
+        walled = tally(ring, count, outside & wall) >= 0.7 * tally(ring, count, outside)
+        hollow = tally(pieces, count, dark & gas) >= np.maximum(1, 0.2 * area)
+        # Sharp kernels draw a dark line along the pleura, which has a wall but no width.
+        wide = tally(pieces, count, shrink(dark, IN_PLANE)) >= 0.15 * area
+        airway = walled & hollow & wide & (area * coarse.cell_cm2 < LARGEST_AIRWAY_CM2)
+        airway[pieces[:, :, [0, -1]]] = airway[0] = False
+        found |= airway.take(pieces)
+    if not coarse.planar and found.any():
+        # Only the tree itself: a bulla at the apex also looks like a walled pocket.
+        pieces, count = ndimage.label(grow(found, ALL_AXES))
+        sizes = tally(pieces, count + 1, found)
+        found &= (sizes > 0.2 * sizes.max()).take(pieces)
+    airways = np.zeros_like(air)
+    airways[box] = grow(found, IN_PLANE if coarse.planar else ALL_AXES)
+    return airways
+
+
+def looks_like_lung(coarse: Coarse, air: Cells, midline: float) -> Cells:
+    """Judge each piece of each slice: lung has tissue throughout, and bowel gas has none.
+
+    Emphysema has little, so a piece with some tissue also counts if it is too large for bowel,
+    or if a like piece faces it across the midline.
+    """
+    pieces, count = label_slices(air)
+    area = tally(pieces, count, air)
+    area_cm2 = area * coarse.cell_cm2
+    core = shrink(air, IN_PLANE, coarse.cells(3.0))
+    core_area = tally(pieces, count, core)
+    tissue = tally(pieces, count, core & (coarse.hu > GAS_BELOW_HU)) / np.maximum(core_area, 1)
+    sparse = (tissue > 0.1) & (area_cm2 > 8)
+    mirror = np.clip(round(2 * midline) - np.arange(air.shape[2]), 0, air.shape[2] - 1)
+    paired = tally(pieces, count, air & sparse.take(pieces)[:, :, mirror]) > 0.5 * area
+    lung = (tissue > 0.8) & (area_cm2 > 2)
+    lung |= sparse & (paired | (area_cm2 > 45))
+    lung |= area_cm2 > 100
+    return np.asarray(lung.take(pieces))
+
+
+def lung_air(coarse: Coarse, air: Cells, midline: float) -> Cells:
+    """The air that belongs to the lungs, given air without the central airways."""
+    likely = looks_like_lung(coarse, air, midline)
+    if coarse.planar:
+        return _main_pieces(likely, likely) if len(air) > 1 else likely
+    # Bowel gas can touch the lung through a thin diaphragm; erosion breaks such bridges.
+    core = shrink(air, ALL_AXES)
+    pieces, count = ndimage.label(core)
+    size = tally(pieces, count + 1, core)
+    is_gas = 2 * tally(pieces, count + 1, core & (coarse.hu < GAS_BELOW_HU)) > size
+    is_gas &= 4 * tally(pieces, count + 1, core & likely) < size
+    gas = grow(is_gas.take(pieces), ALL_AXES, 2)
+    return _main_pieces(air & ~gas, likely)
+
+
+def _main_pieces(air: Cells, likely: Cells) -> Cells:
+    """Connected pieces that are mostly lung and not dwarfed by the largest."""
+    pieces, count = ndimage.label(air)
+    lung = tally(pieces, count + 1, air & likely)
+    keep = (lung > 0.04 * lung.max()) & (2 * lung > tally(pieces, count + 1, air))
+    return np.asarray(keep.take(pieces))
+
+
+def with_vessels(coarse: Coarse, lung: Cells) -> Cells:
+    """Close one lung over its vessels, but not over the hilum or the diaphragm's dome."""
+    depth = coarse.cells(3.0)
+    return shrink(grow(lung, IN_PLANE, depth), IN_PLANE, depth)
