@@ -1,0 +1,114 @@
+"""Whether a scan is a T1 of a whole brain, and whether it was aligned."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from engine.brain.extraction import flattened
+from engine.brain.imaging import Affine, Image, Mask, moved
+from engine.brain.template import GRID, template
+from engine.errors import ScanError
+from engine.scans.volume import Grid, Volume
+
+REMEDY = "Give a T1-weighted volume of the whole head or brain."
+# Slices thicker than this blur away the gyri whose edges are compared.
+THICKEST_SLICE_MM = 6.0
+# Magnitude MR has no negative values; air in a CT is at -1000.
+CT_AIR_RANGE = (-1100, -900)
+# Against the template, inside its brain, aligned T1 scans correlate above GOOD_FIT, and brains
+# turned the wrong way or of another contrast below POOREST_FIT.
+GOOD_FIT = 0.5
+POOREST_FIT = 0.35
+# The template is large: adults' axes are 0.75 to 1.05 of its own.
+SCALE_RANGE = (0.55, 1.3)
+MOST_BRAIN_OUTSIDE = 0.06
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How an aligned scan compares with the template."""
+
+    correlation: float
+    # Median values where the template has grey matter and ventricles, over those in white matter.
+    grey_ratio: float
+    fluid_ratio: float
+    plausible_size: bool
+
+    @property
+    def quality(self) -> float:
+        return self.correlation if self.plausible_size else -1.0
+
+
+def check_scan(volume: Volume) -> None:
+    """Refuse what the tags, the geometry or the range of values already rule out."""
+    acquisition, sample = volume.acquisition, volume.voxels[::3, ::3, ::3]
+    air = ((sample > CT_AIR_RANGE[0]) & (sample < CT_AIR_RANGE[1])).mean()
+    if acquisition.modality == "CT" or (acquisition.modality != "MR" and air > 0.05):
+        raise ScanError(f"This is a CT, and brains are compared on MRI. {REMEDY}")
+    if acquisition.modality in ("PT", "NM", "US"):
+        raise ScanError(f"This scan's modality is {acquisition.modality}, not MR. {REMEDY}")
+    if acquisition.weighting not in ("", "T1"):
+        raise ScanError(f"This scan is marked as {acquisition.weighting}, not T1. {REMEDY}")
+    if volume.sampling == "single":
+        raise ScanError(f"This is a single slice. {REMEDY}")
+    if volume.has_large_gap:
+        raise ScanError("Many slices are missing from this scan. Export the series again.")
+    if (step_mm := volume.grid.spacing_mm.max()) > THICKEST_SLICE_MM:
+        raise ScanError(
+            f"The slices are {step_mm:.1f} mm apart, and comparing brains needs "
+            f"{THICKEST_SLICE_MM:.0f} mm or less. {REMEDY}"
+        )
+    if sample.min() == sample.max():
+        raise ScanError(f"This scan is blank. {REMEDY}")
+
+
+def measure_fit(aligned: Image, affine: Affine) -> Fit:
+    """Judge an unstripped, uncorrected scan on GRID, so that no mask can flatter it."""
+    maps = template()
+    inside, white, grey, fluid = _regions()
+    flat = flattened(aligned, inside, GRID)
+    scales = np.linalg.svd(affine[:3, :3], compute_uv=False)
+    level = float(np.median(flat[white]))
+    if level <= 0:
+        return Fit(-1.0, 1.0, 1.0, False)
+    return Fit(
+        correlation=float(np.corrcoef(flat[inside].clip(0, 1.5 * level), maps.t1[inside])[0, 1]),
+        grey_ratio=float(np.median(flat[grey])) / level,
+        fluid_ratio=float(np.median(flat[fluid])) / level,
+        plausible_size=bool(SCALE_RANGE[0] < scales.min() and scales.max() < SCALE_RANGE[1]),
+    )
+
+
+def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
+    """Refuse a failed fit. The other attempts' `signs` may show a wrong contrast as its cause."""
+    if fit and fit.quality >= POOREST_FIT and fit.grey_ratio < 0.97:
+        return
+    sized = [sign for sign in signs if sign.plausible_size]
+    if any(sign.fluid_ratio > 1.15 and sign.correlation < -0.2 for sign in sized):
+        raise ScanError(
+            f"The ventricles are brighter than white matter, as in a T2-weighted scan. {REMEDY}"
+        )
+    if any(sign.fluid_ratio < 0.65 and sign.grey_ratio > 1.02 for sign in sized):
+        raise ScanError(f"Grey matter is brighter than white matter, as in a FLAIR scan. {REMEDY}")
+    raise ScanError(
+        "No T1-weighted brain could be aligned to the template: the scan may show another part "
+        "of the body or another contrast, or its orientation or voxel size may be recorded "
+        f"wrongly. {REMEDY} If it is one, check it in the viewer, or supply a brain mask."
+    )
+
+
+def check_coverage(grid: Grid, affine: Affine) -> float:
+    """The share of the brain outside the field of view; refuse if that is too much."""
+    brain = np.argwhere(template().mask[::2, ::2, ::2]) * 2
+    index = grid.patient_mm_to_index(moved(GRID, affine).index_to_patient_mm(brain))
+    outside = float(((index < -0.5) | (index > np.subtract(grid.shape, 0.5))).any(axis=1).mean())
+    if outside > MOST_BRAIN_OUTSIDE:
+        raise ScanError(f"About {outside:.0%} of the brain lies outside this scan. {REMEDY}")
+    return outside
+
+
+@cache
+def _regions() -> tuple[Mask, Mask, Mask, Mask]:
+    maps = template()
+    return maps.mask, maps.white > 0.95, maps.grey > 0.85, maps.ventricles & (maps.csf > 0.9)
