@@ -57,6 +57,11 @@ class LungMask:
     doubt: float  # from 0 to 1: how much the mask deserves a human look
     warnings: tuple[str, ...]
 
+    def padded_box(self, margin: int) -> Box:
+        """The box, wider by `margin` voxels within the slices."""
+        y, x = (slice(max(0, span.start - margin), span.stop + margin) for span in self.box[1:])
+        return self.box[0], y, x
+
 
 def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask:
     """Find the lungs, or raise ScanError with the reason why there are none.
@@ -131,7 +136,7 @@ def _pieces(coarse: Coarse, lung: Cells) -> NDArray[np.int32]:
 
 
 def _check_is_chest(coarse: Coarse, lung: Cells) -> None:
-    with_lung = lung.any(axis=IN_PLANE)
+    with_lung = lung.max(axis=IN_PLANE)
     lung_mm, other_mm = np.array([with_lung.sum(), (~with_lung).sum()]) * coarse.cell_mm[0]
     if lung_mm < OTHER_REGION_MM < other_mm > 1.5 * lung_mm and _ends_are_cut(coarse, lung):
         region, part = ("abdomen", "bases") if with_lung[-1] else ("head or neck", "tips")

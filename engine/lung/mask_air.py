@@ -18,8 +18,11 @@ from engine.lung.mask_grid import (
 
 # Blankets and the couch's shell are thinner than twice this; a chest wall is thicker.
 THIN_MM = 3.0
+# Rails and headrests are thick, but small beside the patient.
+LEAST_BODY_SHARE = 0.06
 # The room has at least half its outline on the edge of the field of view; a cut lung has less.
 MOST_OPEN_OUTLINE = 0.42
+ROOM_BELOW_HU = -975
 # Free gas reads darker than this. Most of a lung reads brighter, and some of the worst one does.
 GAS_BELOW_HU = -930
 # The trachea and main bronchi lie this near the midline, and no cut through them is larger.
@@ -35,7 +38,13 @@ def body_of(coarse: Coarse) -> Cells:
     """Tissue that is too thick to be a blanket, a tube or the couch."""
     tissue = (coarse.hu >= LUNG_BELOW_HU) & ~coarse.unseen
     depth = coarse.cells(THIN_MM)
-    return grow(shrink(tissue, IN_PLANE, depth), IN_PLANE, depth + 1) & tissue
+    thick = shrink(tissue, IN_PLANE, depth)
+    pieces, count = label_slices(thick)
+    area = tally(pieces, count, thick)
+    # Pieces are numbered slice by slice, so the highest number so far marks each slice's last.
+    slice_of = np.searchsorted(np.maximum.accumulate(pieces.max(axis=IN_PLANE)), np.arange(count))
+    large = area > LEAST_BODY_SHARE * np.bincount(slice_of, area)[slice_of]
+    return np.asarray(grow(large.take(pieces), IN_PLANE, depth + 1) & tissue)
 
 
 def field_edge(coarse: Coarse) -> Cells:
@@ -56,8 +65,10 @@ def air_in_body(coarse: Coarse, body: Cells) -> Cells:
     enclosed = opened < MOST_OPEN_OUTLINE * (opened + walled)
     enclosed[0] = False
     air = enclosed.take(pieces)
+    area = tally(pieces, count, air)
     flanked = tally(pieces, count, air & (_between(body, 1) | _between(body, 2)))
-    return np.asarray((enclosed & (2 * flanked > tally(pieces, count, air))).take(pieces))
+    room = (opened > 0) & (tally(pieces, count, air & (coarse.hu < ROOM_BELOW_HU)) > 0.7 * area)
+    return np.asarray((enclosed & ~room & (flanked > 0.3 * area)).take(pieces))
 
 
 def _between(body: Cells, axis: int) -> Cells:

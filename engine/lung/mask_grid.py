@@ -112,8 +112,8 @@ def tally(pieces: NDArray[Any], count: int, where: Cells) -> NDArray[np.intp]:
 
 
 def bounding_box(cells: NDArray[Any], margin: int = 0) -> Box:
-    plane = cells.any(axis=0)
-    spans = map(np.flatnonzero, (cells.any(axis=IN_PLANE), plane.any(axis=1), plane.any(axis=0)))
+    plane = cells.max(axis=0)
+    spans = map(np.flatnonzero, (cells.max(axis=IN_PLANE), plane.any(axis=1), plane.any(axis=0)))
     z, y, x = (
         slice(max(0, int(span[0]) - margin), min(size, int(span[-1]) + 1 + margin))
         for span, size in zip(spans, cells.shape, strict=True)
@@ -125,7 +125,7 @@ def to_voxels(plane: NDArray[Any], coarse: Coarse, rows: slice, columns: slice) 
     """Enlarge one coarse slice to the given voxels."""
     y = np.minimum(np.arange(rows.start, rows.stop) // coarse.step[1], plane.shape[0] - 1)
     x = np.minimum(np.arange(columns.start, columns.stop) // coarse.step[2], plane.shape[1] - 1)
-    return plane.take(x, axis=1).take(y, axis=0)
+    return np.asarray(plane.take(x, axis=1).take(y, axis=0))
 
 
 def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labels:
@@ -137,16 +137,15 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
     # One byte a cell: the side, and above it a bit for cells that need no second look.
     coded = reach | (inside.view(np.uint8) << 2)
 
+    def in_voxels(cells: slice, axis: int) -> slice:
+        step, to_edge = coarse.step[axis], cells.stop == sides.shape[axis]
+        return slice(cells.start * step, labels.shape[axis] if to_edge else cells.stop * step)
+
     def decide(z: int) -> None:
         if not reach[z].any():
             return
         _, y, x = bounding_box(reach[z : z + 1], margin=1)
-        rows, columns = (
-            slice(span.start * step, size if span.stop == cells else span.stop * step)
-            for span, step, size, cells in zip(
-                (y, x), coarse.step[1:], labels.shape[1:], reach.shape[1:], strict=True
-            )
-        )
+        rows, columns = in_voxels(y, 1), in_voxels(x, 2)
         code = to_voxels(coded[z], coarse, rows, columns)
         side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
         for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):

@@ -1,5 +1,6 @@
 """Right lung from left, also where they touch."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def seam_between(coarse: Coarse, lung: Cells, midline: float) -> NDArray[np.intp
     stray = STRAY_COST * np.abs(np.arange(start, stop, dtype=np.float32) - midline) / reach
     cost = np.ascontiguousarray((darkness * lung[:, :, start:stop] + stray).transpose(1, 0, 2))
     cost = np.pad(cost, ((0, 0), (0, 0), (1, 1)), constant_values=np.inf)
-    for above, row in zip(cost, cost[1:], strict=False):
+    for above, row in pairwise(cost):
         row[:, 1:-1] += np.minimum(np.minimum(above[:, :-2], above[:, 2:]), above[:, 1:-1])
     slices, moves = np.arange(len(lung))[:, None], np.array([0, -1, 1])
     seam = np.empty(lung.shape[:2], np.intp)

@@ -1,0 +1,114 @@
+"""Filter a scan so that it looks as if made with one standard kernel and a usual dose.
+
+The filter is linear and the same everywhere. It is set from the pleura and from soft tissue, never
+from the lung itself, so disease cannot talk it into erasing disease.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from engine.lung.densitometry import Figures, count_hu, figures
+from engine.lung.image_quality import FREQUENCIES, Floats, ImageQuality
+from engine.lung.mask import LungMask
+from engine.scans.volume import PADDING_BELOW_HU, Volume
+from engine.threads import thread_map
+
+# The transfer function of a general-purpose body kernel, on which the -950 HU threshold rests.
+STANDARD_TRANSFER = np.exp(-((FREQUENCIES / 0.36) ** 2.5))
+# Detail that a soft kernel has all but removed cannot be brought back.
+MOST_GAIN = 1.5
+LEAST_TRANSFER = 0.1
+# The noise of a standard-dose thin-slice scan in that kernel. More is smoothed away.
+MOST_NOISE_HU = 15.0
+SMOOTHING_STEPS_MM = np.linspace(0, 2.5, 126)
+# The filter has died away at this distance.
+REACH_MM = 8.0
+# Closer slices tell much the same about the density histogram.
+SAMPLE_EVERY_MM = 3.0
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """A radial filter within each slice."""
+
+    kernel_gain: tuple[float, ...]  # at FREQUENCIES
+    smoothing_mm: float  # standard deviation of the Gaussian that brings the noise down
+    pixel_mm: tuple[float, float]
+
+    def gain(self, frequencies: Floats) -> Floats:
+        """At radial frequencies in cycles per millimetre."""
+        smoothing = np.exp(-2 * (np.pi * self.smoothing_mm * frequencies) ** 2)
+        return np.asarray(np.interp(frequencies, FREQUENCIES, self.kernel_gain) * smoothing)
+
+    def apply(self, block: NDArray[Any]) -> NDArray[np.float32]:
+        """Filter [..., y, x] in HU. Padding stays as it is, and does not leak into the rest."""
+        result = np.empty(block.shape, np.float32)
+        ny, nx = block.shape[-2:]
+        top, left = (round(REACH_MM / size_mm) for size_mm in self.pixel_mm)
+        shape = fft.next_fast_len(ny + 2 * top, True), fft.next_fast_len(nx + 2 * left, True)
+        margins = (top, shape[0] - ny - top), (left, shape[1] - nx - left)
+        gain = _gain_image(self, shape)
+        for index in np.ndindex(block.shape[:-2]):
+            image = np.pad(block[index], margins, mode="symmetric").astype(np.float32, copy=False)
+            padding = image < PADDING_BELOW_HU
+            if padding.any():
+                # Lung is what matters, and it is least disturbed by a neighbour like itself.
+                filtered = _filter(np.where(padding, np.float32(-850), image), gain)
+                filtered[padding] = image[padding]
+            else:
+                filtered = _filter(image, gain)
+            result[index] = filtered[top : top + ny, left : left + nx]
+        return result
+
+
+def _filter(image: NDArray[np.float32], gain: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(fft.irfft2(fft.rfft2(image) * gain, image.shape, overwrite_x=True))
+
+
+@lru_cache(maxsize=4)
+def _gain_image(normalisation: Normalisation, shape: tuple[int, int]) -> NDArray[np.float32]:
+    return normalisation.gain(radial_frequencies(shape, normalisation.pixel_mm)).astype(np.float32)
+
+
+def radial_frequencies(shape: tuple[int, ...], pixel_mm: tuple[float, float]) -> Floats:
+    """Cycles per millimetre for each coefficient of a slice's `rfft2`."""
+    rows, columns = fft.fftfreq(shape[0], pixel_mm[0]), fft.rfftfreq(shape[1], pixel_mm[1])
+    return np.asarray(np.hypot(rows[:, None], columns))
+
+
+def normalisation_for(volume: Volume, quality: ImageQuality) -> Normalisation:
+    """Undo the scan's kernel, apply the standard one, and smooth as little as the noise allows."""
+    _, dy_mm, dx_mm = map(float, volume.grid.spacing_mm)
+    gain = np.ones_like(FREQUENCIES)
+    if quality.transfer is not None:
+        # Beyond the sampling limit the measured transfer only mirrors what lies below it.
+        sampled = np.minimum(FREQUENCIES, 0.5 / max(dy_mm, dx_mm))
+        transfer = np.interp(sampled, FREQUENCIES, quality.transfer)
+        gain = np.minimum(STANDARD_TRANSFER / np.maximum(transfer, LEAST_TRANSFER), MOST_GAIN)
+    for smoothing_mm in SMOOTHING_STEPS_MM:
+        trial = Normalisation(tuple(gain), float(smoothing_mm), (dy_mm, dx_mm))
+        if quality.noise_power @ trial.gain(quality.noise_frequencies) ** 2 <= MOST_NOISE_HU**2:
+            break
+    return trial
+
+
+def normalised_figures(volume: Volume, mask: LungMask, normalisation: Normalisation) -> Figures:
+    """Density figures of both lungs after normalisation, from a slice every few millimetres."""
+    margin = round(REACH_MM / min(normalisation.pixel_mm))
+    _, rows, columns = mask.padded_box(margin)
+    with_lung = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
+    step = min(SAMPLE_EVERY_MM / volume.grid.spacing_mm[0], len(with_lung) / 32)
+    counts = thread_map(
+        lambda z: count_hu(
+            # Whole numbers, as a scanner stores them, so that the threshold means the same.
+            np.rint(normalisation.apply(volume.voxels[z, rows, columns])),
+            mask.labels[z, rows, columns],
+        ).sum(axis=0),
+        with_lung[:: max(1, round(step))],
+    )
+    return figures(np.sum(counts, axis=0))
