@@ -1,0 +1,142 @@
+"""Synthetic emphysema of known place, type and extent, for synthetic and for real lungs."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.lung.mask_grid import bounding_box
+from engine.scans.volume import Volume
+
+EmphysemaKind = Literal["centrilobular", "paraseptal", "panlobular"]
+Fractions = NDArray[np.float32]
+
+KINDS: tuple[EmphysemaKind, ...] = ("centrilobular", "paraseptal", "panlobular")
+# The share of the lung that each grade destroys.
+EXTENTS = {"mild": (0.01, 0.05), "moderate": (0.05, 0.15), "severe": (0.15, 0.35)}
+
+DIAMETERS_MM = {"centrilobular": (2.0, 12.0), "paraseptal": (4.0, 20.0), "panlobular": (10.0, 20.0)}
+# Panlobular disease thins whole lobules; the other kinds leave holes with almost nothing in them.
+LESION_HU = {"centrilobular": -985.0, "paraseptal": -995.0, "panlobular": -968.0}
+# The preference for the top of the lung, as the logarithm of top against middle.
+UPWARDS = {"centrilobular": 1.2, "paraseptal": 1.2, "panlobular": -1.5}
+SUBPLEURAL_MM = 6.0
+FOCI, FOCUS_MM = 5, 28.0
+SITES = 30_000
+# Lesions are planted in about this many batches, each of one size and shape.
+BATCHES = 80
+# The blur of a standard kernel.
+SCANNER_BLUR_MM = 0.55
+
+
+@dataclass(frozen=True)
+class Emphysema:
+    kind: EmphysemaKind
+    extent: float  # share of the lung, from 0 to about 0.5
+    diameters_mm: tuple[float, float] | None = None  # smallest and largest, if not the kind's own
+
+
+def plant_emphysema(
+    volume: Volume, lungs: NDArray[Any], emphysema: Emphysema, seed: int
+) -> tuple[Volume, NDArray[np.bool_]]:
+    """The scan with lesions inside `lungs`, and where they are. Its noise and vessels stay."""
+    box = bounding_box(lungs, margin=3)
+    lung, spacing_mm = lungs[box] > 0, volume.grid.spacing_mm
+    slab_mm = None if volume.sampling == "contiguous" else volume.acquisition.thickness_mm or 1.25
+    destroyed = lesions(lung, spacing_mm, emphysema, np.random.default_rng(seed), slab_mm)
+
+    voxels = volume.voxels.copy()
+    hu = voxels[box]
+    low, middle = np.percentile(hu[:, ::3, ::3][lung[:, ::3, ::3]], (16, 50))
+    darkest_hu = min(-1000, hu[lung].min())
+    for z in np.flatnonzero(destroyed.max(axis=(1, 2))):
+        # Capped, so that vessels and the chest wall do not count as tissue to take away.
+        capped = hu[z].clip(darkest_hu, middle + 3 * (middle - low)).astype(np.float32)
+        tissue_hu = ndimage.gaussian_filter(capped, 2.0 / spacing_mm[1:], truncate=2.5)
+        share = ndimage.gaussian_filter(destroyed[z], SCANNER_BLUR_MM / spacing_mm[1:], truncate=3)
+        loss_hu = share * lung[z] * np.maximum(tissue_hu - LESION_HU[emphysema.kind], 0)
+        hu[z] = np.maximum(np.rint(hu[z] - loss_hu), np.minimum(hu[z], darkest_hu))
+
+    truth = np.zeros(lungs.shape, bool)
+    truth[box] = destroyed >= 0.5
+    return replace(volume, voxels=voxels), truth
+
+
+def lesions(
+    lung: NDArray[np.bool_],
+    spacing_mm: NDArray[np.float64],
+    emphysema: Emphysema,
+    rng: np.random.Generator,
+    slab_mm: float | None = None,
+) -> Fractions:
+    """The share of each voxel that is destroyed. Separate slices give their `slab_mm`."""
+    destroyed = np.zeros(lung.size, np.float32)
+    sites, odds = _sites(lung, spacing_mm, emphysema, rng)
+    goal = missing = emphysema.extent * np.count_nonzero(lung)
+    # The bound ends the search when the sites of a kind are used up.
+    for _ in range(10 * BATCHES):
+        if missing <= 0:
+            break
+        diameter_mm = rng.uniform(*emphysema.diameters_mm or DIAMETERS_MM[emphysema.kind])
+        offsets, shares = _lesion(diameter_mm, spacing_mm, slab_mm, rng)
+        count = max(1, round(goal / BATCHES / max(float(shares.sum()), 0.5)))
+        centres = sites[np.searchsorted(odds, rng.uniform(0, odds[-1], count))]
+        index = np.ravel_multi_index(
+            tuple(centres[:, axis, None] + offsets[axis] for axis in range(3)), lung.shape, "clip"
+        ).ravel()
+        gain = np.maximum(np.tile(shares, count) - destroyed[index], 0) * lung.flat[index]
+        index, first = np.unique(index, return_index=True)
+        destroyed[index] += gain[first]
+        missing -= float(gain[first].sum())
+    return destroyed.reshape(lung.shape)
+
+
+def _sites(
+    lung: NDArray[np.bool_],
+    spacing_mm: NDArray[np.float64],
+    emphysema: Emphysema,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Places where a lesion may be centred, with their cumulative odds."""
+    sites = rng.integers(lung.shape, size=(5 * SITES, 3))
+    sites = sites[lung[tuple(sites.T)]]
+    if emphysema.kind == "paraseptal":
+        steps = np.rint(np.eye(3)[1:] * SUBPLEURAL_MM / spacing_mm).astype(np.int64)
+        around = (sites[:, None] + np.concatenate([steps, -steps])).clip(
+            0, np.array(lung.shape) - 1
+        )
+        sites = sites[~lung[tuple(around.T)].all(axis=0)]
+    height = 2 * (sites[:, 0] + 0.5) / len(lung) - 1
+    zone = np.exp(UPWARDS[emphysema.kind] * height)
+    # Early disease is patchy, and it spreads from its foci as it advances.
+    foci = sites[rng.choice(len(sites), FOCI, p=zone**2 / (zone**2).sum())]
+    distances_mm = np.linalg.norm((sites[:, None] - foci) * spacing_mm, axis=2)
+    focus_mm = FOCUS_MM * (1 + 2 * emphysema.extent) * (0.6 if len(lung) == 1 else 1)
+    near = np.exp(-0.5 * (distances_mm / focus_mm) ** 2).sum(axis=1)
+    return sites, np.cumsum(zone * (near + 0.3 * emphysema.extent))
+
+
+def _lesion(
+    diameter_mm: float,
+    spacing_mm: NDArray[np.float64],
+    slab_mm: float | None,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.intp], Fractions]:
+    """A lumpy ball off the voxel's centre: [axis, voxel] offsets, and the share of each voxel."""
+    radius_mm = diameter_mm / 2
+    reach = np.ceil(1.2 * radius_mm / spacing_mm + 0.5).astype(int)
+    shift_mm = rng.uniform(-0.5, 0.5, 3) * spacing_mm
+    if slab_mm is not None:
+        reach[0], shift_mm[0] = 0, rng.uniform(-radius_mm, radius_mm)
+    offsets = np.indices(2 * reach + 1).reshape(3, -1) - reach[:, None]
+    thickness_mm = slab_mm or spacing_mm[0]
+    layers = int(np.ceil(thickness_mm))
+    points_mm = np.tile((offsets.T * spacing_mm - shift_mm).astype(np.float32), (layers, 1, 1))
+    points_mm[..., 0] += ((np.arange(layers)[:, None] + 0.5) / layers - 0.5) * thickness_mm
+    waves = rng.normal(0, 2 / radius_mm, (3, 3)).astype(np.float32)
+    lumps = 1 + 0.08 * np.sin(points_mm @ waves + rng.uniform(0, 6, 3).astype("f4")).sum(axis=2)
+    inside_mm = radius_mm * lumps - np.linalg.norm(points_mm, axis=2)
+    shares = np.clip(0.5 + inside_mm / spacing_mm[2], 0, 1).mean(axis=0).astype(np.float32)
+    return offsets[:, shares > 0], shares[shares > 0]
