@@ -18,6 +18,7 @@ COMMANDS = (
     "demo",
     "info",
     "convert",
+    "measure",
     "compare",
     "add",
     "matrix",

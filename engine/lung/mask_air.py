@@ -1,6 +1,7 @@
 """Which air is lung, and which is room, couch, airway or bowel. All on the coarse grid."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.lung.mask_grid import (
@@ -23,6 +24,7 @@ LEAST_BODY_SHARE = 0.06
 # The room has at least half its outline on the edge of the field of view; a cut lung has less.
 MOST_OPEN_OUTLINE = 0.42
 ROOM_BELOW_HU = -975
+CENTRE_REACH_MM = (45.0, 75.0)
 # Free gas reads darker than this. Most of a lung reads brighter, and some of the worst one does.
 GAS_BELOW_HU = -930
 # The trachea and main bronchi lie this near the midline, and no cut through them is larger.
@@ -63,12 +65,31 @@ def air_in_body(coarse: Coarse, body: Cells) -> Cells:
     walled = tally(pieces, count, grow(body, IN_PLANE) & air)
     opened = tally(pieces, count, field_edge(coarse) & air)
     enclosed = opened < MOST_OPEN_OUTLINE * (opened + walled)
+    # A narrow field of view leaves a lung no outer wall, but only lung comes so near the heart.
+    central = tally(pieces, count, air & _centre_of(coarse, body)) > 0
     enclosed[0] = False
-    air = enclosed.take(pieces)
-    area = tally(pieces, count, air)
-    flanked = tally(pieces, count, air & (_between(body, 1) | _between(body, 2)))
-    room = (opened > 0) & (tally(pieces, count, air & (coarse.hu < ROOM_BELOW_HU)) > 0.7 * area)
-    return np.asarray((enclosed & ~room & (flanked > 0.3 * area)).take(pieces))
+    air = (enclosed | central).take(pieces)
+    area = np.maximum(tally(pieces, count, air), 1)
+
+    def share(cells: Cells) -> NDArray[np.float64]:
+        return tally(pieces, count, air & cells) / area
+
+    empty = (opened > 0) * share(coarse.hu < ROOM_BELOW_HU)
+    enclosed &= (share(_between(body, 1) | _between(body, 2)) > 0.3) & (empty < 0.8)
+    central &= (share(body.max(axis=2, keepdims=True)) > 0.85) & (empty < 0.65)
+    return np.asarray((enclosed | central).take(pieces))
+
+
+def _centre_of(coarse: Coarse, body: Cells) -> Cells:
+    """[y, x]: a window around the body's centre that lies inside any chest."""
+    plane = body[:: max(1, len(body) // 16)].sum(axis=0) + 1e-9
+    y, x = (
+        np.abs(index - np.average(index, weights=plane)) * cell_mm < reach_mm
+        for index, cell_mm, reach_mm in zip(
+            np.indices(plane.shape), coarse.cell_mm[1:], CENTRE_REACH_MM, strict=True
+        )
+    )
+    return np.asarray(y & x)
 
 
 def _between(body: Cells, axis: int) -> Cells:

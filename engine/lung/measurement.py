@@ -29,6 +29,27 @@ class LungMeasurement:
     def verdict(self) -> Verdict:
         return verdict_on(self.facts)
 
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """A header and one row a region, for export. Each row says how far it can be trusted."""
+        regions, verdict = self.densitometry.regions, self.verdict
+        normalised = ("ra950_normalised", "pd15_normalised")
+        notes = {
+            "coverage": self.densitometry.coverage,
+            "synthetic": self.facts.traits["synthetic"],
+            "quote": verdict.quote,
+            "verdict": verdict.sentence,
+        }
+        rows: list[list[object]] = [
+            [
+                name,
+                *asdict(row).values(),
+                *(self.facts.figures[key] if name == "both" else None for key in normalised),
+                *notes.values(),
+            ]
+            for name, row in regions.items()
+        ]
+        return ["region", *asdict(regions["both"]), *normalised, *notes], rows
+
 
 def measure_lungs(
     volume: Volume, mask: NDArray[Any] | None = None, progress: Progress = silent
