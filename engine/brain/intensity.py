@@ -39,7 +39,7 @@ class Intensities:
 
     def white(self) -> Image:
         """The scan's value for white matter at each voxel of GRID."""
-        return np.exp(separable(self.log_white, _axis_terms()).clip(*self.log_range))
+        return np.asarray(np.exp(separable(self.log_white, _axis_terms()).clip(*self.log_range)))
 
     def standardise(self, relative: Image) -> Image:
         """From values relative to white matter to those with grey matter at GREY_LEVEL too."""

@@ -1,0 +1,61 @@
+"""Two brains' pyramids side by side: everything that explains their dissimilarity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain.imaging import Image
+from engine.brain.matching import cell_matches
+from engine.brain.presets import Parameters
+from engine.brain.pyramid import Pyramid, pyramid
+
+
+@dataclass(frozen=True)
+class Level:
+    level: int
+    weight: float  # w_l
+    matches: float  # I_l, the histogram intersection
+    new_matches: float  # N_l: those that the next finer level did not make
+    similarity: float  # w_l N_l, normalised. The levels' sum is the normalised kernel.
+
+
+@dataclass(frozen=True, eq=False)
+class PyramidComparison:
+    """Arrays run over the cells of `pyramid`, which also gives their geometry."""
+
+    pyramid: Pyramid
+    counts_a: Image  # [cell, code]
+    counts_b: Image
+    cell_similarities: NDArray[np.float64]  # sum to the normalised kernel
+    levels: tuple[Level, ...]
+    dissimilarity: float
+
+    @property
+    def intersections(self) -> Image:
+        """[cell, code]: the matches."""
+        return np.minimum(self.counts_a, self.counts_b)
+
+    @property
+    def agreement(self) -> Image:
+        """How well each cell matches, from 0 to 1; NaN where it holds less than one edge."""
+        mean = (self.counts_a + self.counts_b).sum(axis=1) / 2
+        matches = self.intersections.sum(axis=1)
+        return np.asarray(np.divide(matches, mean, np.full_like(mean, np.nan), where=mean >= 0.5))
+
+    def summary(self) -> dict[str, object]:
+        return {"kernel": 1 - self.dissimilarity, "levels": [vars(one) for one in self.levels]}
+
+
+def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidComparison:
+    cells, weights = pyramid(parameters), np.array(parameters.level_weights)
+    similarities = cell_matches(a, b)
+    norm = np.sqrt(a.sum(dtype=float) * b.sum(dtype=float))
+    matches = np.bincount(cells.levels, similarities) * norm / np.diff(weights, prepend=0)
+    new = -np.diff(matches, append=0)
+    table = np.transpose([weights, matches, new, weights * new / norm]).tolist()
+    levels = tuple(Level(level, *row) for level, row in enumerate(table))
+    dissimilarity = 0.0 if np.array_equal(a, b) else float(1 - similarities.sum())
+    return PyramidComparison(
+        cells, cells.counts(a), cells.counts(b), similarities, levels, dissimilarity
+    )

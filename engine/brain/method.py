@@ -1,0 +1,110 @@
+"""Brain MRI as a Method: spatial pyramids of coded edges, after Zhu et al. 2011."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain import matching, measurements
+from engine.brain.codebook import learn_codebook, shipped_codebook
+from engine.brain.comparison import PyramidComparison, compare_pyramids
+from engine.brain.correlation import VOXEL_CORRELATION, correlation_dissimilarities
+from engine.brain.features import code_edges, sample_descriptors, thumbnail
+from engine.brain.normalisation import Normalised, normalise
+from engine.brain.presets import PRESETS, SIGNATURE_VERSION
+from engine.brain.pyramid import Pyramid, pyramid
+from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
+from engine.progress import Progress, part_of, silent
+from engine.scans.volume import Volume
+
+SAMPLE_SIZE = 4000
+
+
+class BrainMethod:
+    """See `engine.method.Method`."""
+
+    measures = ("pyramid",)
+
+    def __init__(self, settings: Settings, vocabulary: Arrays | None = None) -> None:
+        self.settings = settings
+        self._parameters = PRESETS[settings.preset]
+        self.vocabulary = vocabulary or {"codebook": shipped_codebook(self._parameters)}
+        self._codebook = np.asarray(self.vocabulary["codebook"], np.float32)
+
+    @property
+    def parameters(self) -> Mapping[str, object]:
+        return asdict(self._parameters) | {
+            "level_weights": list(self._parameters.level_weights),
+            "codes": len(self._codebook),
+            "version": SIGNATURE_VERSION,
+        }
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return measurements.TERMS if self.settings.preset == "default" else ()
+
+    @property
+    def baseline_figures(self) -> Mapping[str, int]:
+        return {}
+
+    @property
+    def pyramid(self) -> Pyramid:
+        return pyramid(self._parameters)
+
+    def analyse(
+        self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
+    ) -> Analysis:
+        result = normalise(volume, mask, part_of(progress, 0, 0.8))
+        progress("Coding edges", 0.8)
+        coded = code_edges(result.brain.image, self._parameters, self._codebook)
+        arrays = {"thumbnail": thumbnail(coded.aligned), **result.brain.to_arrays()}
+        signature = Signature(coded.features(), measurements.measure(volume, result), arrays)
+        return Analysis(signature, {"original": volume, **coded.stages()})
+
+    def stages(self, arrays: Arrays) -> dict[str, Volume]:
+        """The images of `analyse`, all but "original", from a stored signature's arrays."""
+        aligned = Normalised.from_arrays(arrays).image
+        return code_edges(aligned, self._parameters, self._codebook).stages()
+
+    def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
+        aligned = normalise(volume, mask).brain.image
+        return sample_descriptors(aligned, self._parameters, SAMPLE_SIZE, self.settings.seed)
+
+    def learn_vocabulary(self, samples: Sequence[NDArray[Any]]) -> Arrays:
+        size, seed = len(self._codebook), self.settings.seed
+        return {"codebook": learn_codebook(np.concatenate(samples), size, seed)}
+
+    def dissimilarities(
+        self, rows: Stack, columns: Stack | None = None, *, measures: Sequence[str] | None = None
+    ) -> Matrix:
+        return matching.dissimilarities(rows, columns)[None]
+
+    def region_dissimilarities(
+        self, query: NDArray[Any], others: Stack, cells: Iterable[int]
+    ) -> Matrix:
+        """[other]: the dissimilarity within the chosen cells alone, which may be of any level."""
+        return np.asarray(
+            matching.dissimilarities(Stack.of([query]), others, self.pyramid.region(cells))[0]
+        )
+
+    def compare(self, a: Signature, b: Signature) -> PyramidComparison:
+        return compare_pyramids(a.features, b.features, self._parameters)
+
+    def parts(self, query: NDArray[Any], others: Stack) -> Matrix:
+        shares = [matching.cell_shares(query, others[scan]) for scan in range(len(others))]
+        return np.reshape(shares, (len(others), len(query))).T
+
+    def instances(self, scans: Stack) -> Stack | None:
+        return None
+
+    def baselines(self, scans: Stack, arrays: Callable[[int], Arrays]) -> Mapping[str, Matrix]:
+        images = (Normalised.from_arrays(arrays(scan)).image for scan in range(len(scans)))
+        try:
+            return {VOXEL_CORRELATION: correlation_dissimilarities(images, len(scans))}
+        except KeyError:  # a shared cohort has no images
+            return {}
+
+    def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
+        return measurements.mismatches(scan, cohort)

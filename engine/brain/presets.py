@@ -1,0 +1,35 @@
+"""The parameters of a brain signature. The poster gives none, so all values are ours."""
+
+from dataclasses import dataclass, replace
+
+from engine.method import Preset
+
+# Raise this whenever the same scan and parameters would give other features.
+SIGNATURE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Parameters:
+    codes: int = 18
+    # The poster's w_l, the worth of a match first made at each level, from 0 to the finest, L.
+    level_weights: tuple[float, ...] = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
+    edge_sigma_mm: float = 1.0
+    # Curvatures enter the codebook as tanh(curvature × this).
+    curvature_radius_mm: float = 5.0
+    # Width of the Gaussian that shares an edge among codes; 0 gives hard labels.
+    label_softness: float = 0.0
+    # Width of the Gaussian that shares an edge among cells; 0 gives hard borders.
+    border_sigma_mm: float = 0.0
+    # An edge counts as its height to this power; at 0 every edge counts as one.
+    height_power: float = 0.0
+    # How much more the cells around the ventricles count.
+    ventricle_weight: float = 1.0
+
+
+PAPER = Parameters()
+PRESETS: dict[Preset, Parameters] = {
+    "paper": PAPER,
+    "default": Parameters(label_softness=0.4, border_sigma_mm=3.0, height_power=1.0),
+}
+# The poster's SPM₁, SPM₆ and SPM₁₈, read as sizes of the codebook.
+SPM = {f"SPM{codes}": replace(PAPER, codes=codes) for codes in (1, 6, 18)}

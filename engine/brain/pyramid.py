@@ -1,0 +1,124 @@
+"""The spatial pyramid: which cells there are, what each is worth, and counting edges into them.
+
+Level l cuts the template's grid into 2^l parts along each axis. Cells that no brain reaches are
+left out. A signature has one row per cell, coarsest level first, and one column per code. Its
+counts are already weighted, so that the poster's kernel is one plain histogram intersection:
+
+    Σ_l w_l (I_l − I_{l+1}) = Σ_l (w_l − w_{l−1}) I_l
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain.imaging import Image, Mask, dilate, gaussian_matrix, separable
+from engine.brain.presets import Parameters
+from engine.brain.template import GRID, SPACING_MM, template
+
+Cells = NDArray[np.int64]
+
+# Edges further than this outside the template's brain are not counted.
+MARGIN_MM = 8.0
+# Enlarged ventricles have their walls this far outside the template's.
+VENTRICLE_MARGIN_MM = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pyramid:
+    """The cells. A cell's number is its row in a signature's features and in these arrays."""
+
+    levels: NDArray[np.int64]
+    positions_zyx: NDArray[np.int64]  # among the 2^l cells along each axis
+    weights: Image  # from counts to features
+    ventricle_shares: Image  # the part of each cell that lies around the ventricles
+
+    @property
+    def depth(self) -> int:
+        """The finest level, L."""
+        return int(self.levels[-1])
+
+    def cells(self, level: int) -> Cells:
+        return np.flatnonzero(self.levels == level)
+
+    def box(self, cell: int) -> tuple[slice, ...]:
+        """The cell's voxels on the template's grid."""
+        size = np.array(GRID.shape) >> self.levels[cell]
+        return tuple(
+            map(slice, self.positions_zyx[cell] * size, (self.positions_zyx[cell] + 1) * size)
+        )
+
+    def cell_map(self, level: int) -> NDArray[np.int32]:
+        """On the template's grid, each voxel's cell at a level; −1 where there is none."""
+        cells = self.cells(level)
+        result = np.full((2**level,) * 3, -1, np.int32)
+        result[*self.positions_zyx[cells].T] = cells
+        for axis, length in enumerate(GRID.shape):
+            result = result.repeat(length >> level, axis)
+        return result
+
+    def region(self, chosen: Iterable[int]) -> Cells:
+        """The chosen cells, of any levels, and all finer cells inside them."""
+        inside = np.zeros(len(self.levels), bool)
+        for cell in chosen:
+            finer = self.levels - self.levels[cell]
+            ancestors = self.positions_zyx >> np.maximum(finer, 0)[:, None]
+            inside |= (finer >= 0) & (ancestors == self.positions_zyx[cell]).all(axis=1)
+        return np.flatnonzero(inside)
+
+    def named_regions(self) -> dict[str, Cells]:
+        """Ready-made choices of cells, all at the finest level."""
+        finest = self.levels == self.depth
+        return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 0.5))}
+
+    def counts(self, features: Image) -> Image:
+        """[cell, code]: edges, without the cells' weights."""
+        return features / self.weights[:, None]
+
+
+@cache
+def counted_voxels() -> Mask:
+    return template().grown(MARGIN_MM)
+
+
+@cache
+def pyramid(parameters: Parameters) -> Pyramid:
+    around = dilate(template().ventricles, VENTRICLE_MARGIN_MM / SPACING_MM)
+    levels, positions, shares = [], [], []
+    for level in range(len(parameters.level_weights)):
+        means = [_members(length, level) / (length >> level) for length in GRID.shape]
+        reached, share = separable(np.stack([counted_voxels(), around]), means)
+        positions.append(np.argwhere(reached > 0))
+        shares.append(share[reached > 0])
+        levels.append(np.full(len(positions[-1]), level))
+    level_of, share_of = np.concatenate(levels), np.concatenate(shares)
+    weights = np.diff(parameters.level_weights, prepend=0)[level_of]
+    weights *= 1 + (parameters.ventricle_weight - 1) * share_of
+    return Pyramid(level_of, np.concatenate(positions), weights.astype(np.float32), share_of)
+
+
+def count_edges(index_zyx: NDArray[np.intp], labels: Image, parameters: Parameters) -> Image:
+    """[cell, code]: the features of edges at these voxels, with `labels` [code, edge]."""
+    cells = pyramid(parameters)
+    finest = [_members(length, cells.depth) for length in GRID.shape]
+    if sigma := parameters.border_sigma_mm / SPACING_MM:
+        finest = [members @ gaussian_matrix(members.shape[1], sigma) for members in finest]
+    at = np.ravel_multi_index(tuple(index_zyx), GRID.shape)
+    image, per_code = np.zeros(GRID.shape, np.float32), []
+    for shares in labels * counted_voxels().ravel()[at]:
+        image.ravel()[at] = shares
+        per_code.append(separable(image, finest))
+    counts = np.array(per_code)
+    result = np.empty((len(cells.levels), len(labels)), np.float32)
+    for level in range(cells.depth + 1):
+        rows = cells.cells(level)
+        summed = separable(counts, [_members(2**cells.depth, level)] * 3)
+        result[rows] = summed[:, *cells.positions_zyx[rows].T].T
+    return result * cells.weights[:, None]
+
+
+def _members(length: int, level: int) -> NDArray[np.float64]:
+    """[cell, voxel] along one axis: 1 where the voxel lies in the cell."""
+    return np.eye(2**level).repeat(length >> level, axis=1)
