@@ -72,6 +72,8 @@ def run_jobs(
         workers = max(1, min(compute.cpus, len(waiting)))
         start, backlog = partial(_processes, workers, compute.cpus // workers), 2 * workers
     else:
+        if compute.jobs:
+            limit_threads(compute.cpus)
         start, backlog = partial(ThreadPoolExecutor, 1), 2
     while waiting:
         # One dead process fails every job in its pool, so those are tried again one by one.

@@ -59,6 +59,8 @@ class Analysis:
 
     signature: Signature
     images: Mapping[str, Volume] = field(default_factory=dict)
+    # The method's own by-products, for its views.
+    details: object = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from engine.errors import CohortError
-from engine.method import Arrays, Kind, Method, Settings
+from numpy.typing import NDArray
+
+from engine.errors import CohortError, ScanError
+from engine.method import Analysis, Arrays, Kind, Method, Settings
+from engine.progress import Progress, silent
 from engine.scans.volume import Volume
 
 KIND_NAMES: dict[Kind, str] = {"lung": "chest CT", "brain": "brain MRI", "bags": "feature table"}
@@ -57,3 +61,19 @@ def kind_of(volume: Volume) -> Kind:
     if volume.acquisition.modality in ("CT", "MR"):
         return "lung" if volume.acquisition.modality == "CT" else "brain"
     return "lung" if (volume.voxels[::4, ::4, ::4] < AIR_BELOW_HU).mean() > 0.01 else "brain"
+
+
+def analyse_as(
+    method: Method, volume: Volume, mask: NDArray[Any] | None = None, progress: Progress = silent
+) -> Analysis:
+    """Analyse a scan by a method that others chose, and say so if it is of the other kind."""
+    try:
+        return method.analyse(volume, mask=mask, progress=progress)
+    except ScanError as error:
+        found, wanted = KIND_NAMES[kind_of(volume)], KIND_NAMES[method.settings.kind]
+        if found == wanted:
+            raise
+        raise ScanError(
+            f"This looks like a {found}, which cannot be compared with a {wanted}: lungs and "
+            f"brains need separate pairs and cohorts. {error}"
+        ) from error

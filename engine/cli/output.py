@@ -15,6 +15,7 @@ from engine.progress import Progress, silent
 
 if TYPE_CHECKING:
     from engine.method import Method
+    from engine.methods import Recipe
 
 EXIT_SOME_FAILED = 3
 
@@ -34,7 +35,7 @@ def emit(
     readable: Iterable[Table | str],
     *,
     warnings: Iterable[str] = (),
-    method: "Method | None" = None,
+    method: "Method | Recipe | None" = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
     """Print `result` as JSON, or else the `readable` tables and lines.

@@ -17,7 +17,7 @@ from engine.cohort.index import INDEX_NAME, checksum, damaged, transaction
 from engine.cohort.records import Entry, Header, Slot
 from engine.cohort.subjects import group_subjects
 from engine.errors import CohortError
-from engine.executor import LOCAL
+from engine.executor import LOCAL, Compute
 from engine.method import Arrays, Matrix, Method, Signature, Stack
 from engine.methods import Recipe
 from engine.progress import Progress, silent
@@ -145,7 +145,9 @@ class Cohort:
         kept = (entry for entry in self.entries if entry.slot)
         return sorted(kept, key=lambda entry: slot_of(entry).number)
 
-    def matrix(self, measure: str | None = None, progress: Progress = silent) -> Matrix:
+    def matrix(
+        self, measure: str | None = None, progress: Progress = silent, compute: Compute = LOCAL
+    ) -> Matrix:
         """All pairs of `scans` by one measure, the method's first by default. Read-only."""
         measure = measure or self.header.measures[0]
         if measure not in self.header.measures:
@@ -154,12 +156,12 @@ class Cohort:
         if measure not in self._matrices:
             position = {entry.id: at for at, entry in enumerate(self.in_slot_order)}
             chosen = np.array([position[scan.id] for scan in self.scans], int)
-            matrix = self._matrix_in_slot_order(measure, progress)[chosen][:, chosen]
+            matrix = self._matrix_in_slot_order(measure, progress, compute)[chosen][:, chosen]
             self._matrices[measure] = np.ascontiguousarray(matrix)
             self._matrices[measure].flags.writeable = False
         return self._matrices[measure]
 
-    def _matrix_in_slot_order(self, measure: str, progress: Progress) -> Matrix:
+    def _matrix_in_slot_order(self, measure: str, progress: Progress, compute: Compute) -> Matrix:
         numbers = np.array([slot_of(entry).number for entry in self.in_slot_order], int)
         missing = {row_key(measure, number): at for at, number in enumerate(numbers)}
         columns = numbers - self.header.first_slot
@@ -174,7 +176,7 @@ class Cohort:
                         del missing[f"{measure}/{number}"]
         if missing:  # `add` was stopped or is still running, or a stored row is damaged.
             scans, wanted = self.stack_of(self.in_slot_order), list(missing.values())
-            for rows in compute_rows(self.recipe, scans, wanted, [measure], LOCAL, progress):
+            for rows in compute_rows(self.recipe, scans, wanted, [measure], compute, progress):
                 for at, (row,) in rows.items():
                     matrix[at, : at + 1] = matrix[: at + 1, at] = row
         return matrix

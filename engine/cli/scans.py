@@ -1,0 +1,38 @@
+"""`kinscan scans`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from engine.cli.options import CohortArgument, JsonOption
+from engine.cli.output import Table, emit
+
+MOST_COLUMNS_PRINTED = 10
+
+
+def scans(
+    folder: CohortArgument,
+    out: Annotated[
+        Path | None, Option("--out", metavar="F.csv", help="Write every column to this table.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a cohort's scans, with labels, measurements, protocol, warnings and failures.
+
+    Example: kinscan scans study --out scans.csv
+    """
+    from engine.cohort.listing import scan_table
+    from engine.cohort.store import open_cohort
+    from engine.files import write_csv
+
+    cohort = open_cohort(folder)
+    header, rows = scan_table(cohort)
+    shown: Table | str = Table(
+        header[:MOST_COLUMNS_PRINTED], [row[:MOST_COLUMNS_PRINTED] for row in rows]
+    )
+    if out:
+        write_csv(out, header, rows, cohort.inputs)
+        shown = f"Wrote {len(rows)} scans to {out}"
+    result = {"scans": [dict(zip(header, row, strict=True)) for row in rows]}
+    emit(as_json, result, [shown], method=cohort.recipe)
