@@ -23,6 +23,8 @@ COMMANDS = (
     "add",
     "matrix",
     "search",
+    "evaluate",
+    "score",
     "share",
     "scans",
     "relabel",

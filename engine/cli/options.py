@@ -48,6 +48,9 @@ TargetOption = Annotated[
 PositiveOption = Annotated[
     str | None, Option("--positive", metavar="CLASS", help="The class that counts as positive.")
 ]
+ClassesOption = Annotated[
+    bool, Option("--classes", help="The target's numbers are codes for classes.")
+]
 SubjectOption = Annotated[
     str | None,
     Option("--subject", help="Whose scan this is, where the cohort holds other scans of them."),

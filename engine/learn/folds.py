@@ -31,7 +31,7 @@ class Scheme:
     # Completes "evaluated by ...".
     description: str
     folds: tuple[Fold, ...]
-    # Whether a figure is the mean over folds. Otherwise each scan is tested once and all are pooled.
+    # Whether a figure is the mean over folds. If not, each scan is tested once and all are pooled.
     resampled: bool = False
     # A code for each scan. If given, only scans with the same code are ranked against each other.
     strata: Indices | None = None
@@ -40,6 +40,12 @@ class Scheme:
     def tested(self) -> Indices:
         """The scan behind each row of a method's outputs: the folds' test scans, end to end."""
         return np.concatenate([fold.test for fold in self.folds])
+
+    @property
+    def batches(self) -> list[Indices]:
+        """The rows of `tested` that give one figure together."""
+        ends = np.cumsum([len(fold.test) for fold in self.folds])
+        return np.split(np.arange(ends[-1]), ends[:-1] if self.resampled else 1)
 
 
 def repeated_folds(target: Target, seed: int = 0, repeats: int | None = None) -> Scheme:

@@ -27,9 +27,9 @@ class TermScale:
         medians, widths = np.zeros(terms.shape[1]), np.full(terms.shape[1], np.inf)
         for index, column in enumerate(terms.T):
             known = np.sort(column[np.isfinite(column)])
-            if len(known) and known[0] < known[-1]:
+            if len(known):
                 low, medians[index], high = known[np.arange(1, 4) * len(known) // 4]
-                widths[index] = high - low or known.std()
+                widths[index] = high - low or (known.std() if known[0] < known[-1] else np.inf)
         spreads = cls(medians, widths, np.ones_like(widths))(terms).std(axis=0)
         return cls(medians, widths, np.where(spreads > 0, spreads, 1))
 

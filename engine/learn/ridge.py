@@ -120,7 +120,7 @@ def _term_priors(count: int) -> Matrix:
     if not count:
         return np.zeros((1, 0))
     together = np.outer([0, *TERM_STRENGTHS], np.full(count, 1 / count))
-    return np.sqrt(np.vstack([together, LONE_TERM_STRENGTH * np.eye(count)]))
+    return np.asarray(np.sqrt(np.vstack([together, LONE_TERM_STRENGTH * np.eye(count)])))
 
 
 def _rotate(basis: Matrix, arrays: Matrix) -> Matrix:

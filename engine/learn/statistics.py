@@ -1,5 +1,7 @@
 """AUC and mean absolute error by subject, with intervals and paired tests."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from engine.learn.folds import Scheme
 from engine.learn.model import Vector
-from engine.learn.targets import Indices, Target, codes
+from engine.learn.targets import Indices, Mask, Target, codes
 from engine.method import Matrix
 
 
@@ -15,7 +17,7 @@ from engine.method import Matrix
 class Estimate:
     """A figure, with the independent contributions (of subjects or folds) to its error.
 
-    Two estimates from one scheme have matching contributions, so `a - b` is their paired difference.
+    Estimates from one scheme have matching contributions, so `a - b` is their paired difference.
     """
 
     value: float
@@ -54,6 +56,18 @@ class Estimate:
         freedom = self.degrees_of_freedom
         return 2 * float(ndtr(below) if freedom is None else stdtr(freedom, below))
 
+    def describe(self, decimals: int = 3) -> str:
+        return with_interval(self.value, self.ci95, decimals)
+
+
+def with_interval(value: float, interval: tuple[float, float], decimals: int = 3) -> str:
+    """Such as "0.817 (0.768 to 0.866)". Small figures get more decimals, and large ones fewer."""
+    size = max(map(abs, interval))
+    if size > 1 or 1e-9 < size < 0.01:
+        decimals = max(0, 2 - math.floor(math.log10(size)))
+    middle, low, high = (f"{number:z.{decimals}f}" for number in (value, *interval))
+    return f"{middle} ({low} to {high})"
+
 
 def accuracy(
     outputs: Matrix, target: Target, scheme: Scheme, strata: Indices | None = None
@@ -75,9 +89,8 @@ def accuracies(
         strata = strata * len(target) + scheme.strata
     limits = (0.0, 1.0 if target.classes else np.inf)
     tested = scheme.tested
-    ends = np.cumsum([len(fold.test) for fold in scheme.folds])[:-1] if scheme.resampled else []
     found = []
-    for rows in np.split(np.arange(len(tested)), ends):
+    for rows in scheme.batches:
         some, scans = outputs[:, rows], tested[rows]
         found.append(
             _delong(some, target.take(scans), strata[scans])
@@ -109,11 +122,32 @@ def means_by(groups: Indices, values: Matrix) -> Matrix:
     return np.asarray((sums.T / np.bincount(groups)).T)
 
 
-def roc_curve(scores: Vector, positive: Vector) -> Matrix:
-    """[point, (false positive rate, true positive rate)], from (0, 0) to (1, 1)."""
-    _, levels = np.unique(-scores, return_inverse=True)
-    counts = np.stack([np.bincount(levels, 1 - positive), np.bincount(levels, positive)], axis=1)
-    return np.vstack([[0, 0], counts.cumsum(axis=0) / counts.sum(axis=0)])
+def roc_curve(outputs: Matrix, target: Target, scheme: Scheme) -> Matrix:
+    """[point, (false, true positive rate)] from (0, 0) to (1, 1), whose area is the AUC.
+
+    It is the vertical average over whatever the AUC averages: folds, strata and classes.
+    """
+    strata = np.zeros(len(target), np.int64) if scheme.strata is None else scheme.strata
+    tested, curves, weights = scheme.tested, [], []
+    for rows in scheme.batches:
+        scores, members, _, places = _by_unit(
+            outputs[rows], target.take(tested[rows]), strata[tested[rows]]
+        )
+        for score, member in zip(scores.T, members.T, strict=True):
+            pairs = []
+            for high, low in _opponents(member, places):
+                levels = np.unique(-score[high | low])
+                counts = [
+                    np.sort(-score[side]).searchsorted(levels, "right") for side in (low, high)
+                ]
+                curves.append(np.vstack([[0, 0], np.transpose(counts) / [low.sum(), high.sum()]]))
+                pairs.append(high.sum() * low.sum())
+            weights += [count / sum(pairs) for count in pairs]
+    # Each step is approached from both sides, which keeps it vertical.
+    steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
+    beside = (steps[:, None] + [-1e-12, 1e-12]).ravel()
+    rates = np.average([np.interp(beside, *curve.T) for curve in curves], axis=0, weights=weights)
+    return np.stack([steps.repeat(2), rates], axis=1)
 
 
 def _absolute_error(outputs: Matrix, target: Target) -> tuple[Vector, Matrix]:
@@ -128,19 +162,11 @@ def _delong(outputs: Matrix, target: Target, strata: Indices) -> tuple[Vector, M
     A subject's scans of one class are averaged. Several classes give the mean AUC of each against
     the rest, and several strata the mean weighted by their pairs.
     """
-    units = codes(target.units * (strata.max() + 1) + strata)
-    first = np.unique(units, return_index=True)[1]
-    scores = (
-        means_by(units, outputs.swapaxes(0, 1))
-        if len(first) < len(units)
-        else outputs.swapaxes(0, 1)
-    )
-    owners, strata = codes(target.subjects)[first], strata[first]
+    scores, memberships, owners, strata = _by_unit(outputs.swapaxes(0, 1), target, strata)
     aucs, deviations = [], np.zeros((owners.max() + 1, len(outputs)))
-    for output, members in enumerate(target.columns[first].T == 1):
+    for output, members in enumerate(memberships.T):
         pairs, wins, spread = 0, np.zeros(len(outputs)), np.zeros_like(deviations)
-        for stratum in np.intersect1d(strata[members], strata[~members]):
-            high, low = members & (strata == stratum), ~members & (strata == stratum)
+        for high, low in _opponents(members, strata):
             above = _beaten(scores[high, :, output], scores[low, :, output])
             below = _beaten(-scores[low, :, output], -scores[high, :, output])
             pairs += len(above) * len(below)
@@ -154,6 +180,23 @@ def _delong(outputs: Matrix, target: Target, strata: Indices) -> tuple[Vector, M
     return (np.mean(aucs, axis=0), deviations.T / len(aucs)) if aucs else None
 
 
+def _by_unit(
+    outputs: Matrix, target: Target, strata: Indices
+) -> tuple[Matrix, Mask, Indices, Indices]:
+    """Each unit's mean outputs, membership of the outputs' classes, subject and stratum."""
+    units = codes(target.units * (strata.max() + 1) + strata)
+    first = np.unique(units, return_index=True)[1]
+    # Rounding, or the same votes averaged over other numbers of scans would not tie.
+    scores = means_by(units, outputs).round(12)
+    return scores, target.columns[first] == 1, codes(target.subjects)[first], strata[first]
+
+
+def _opponents(members: Mask, strata: Indices) -> Iterator[tuple[Mask, Mask]]:
+    """The members and the others of each stratum that has both."""
+    for stratum in np.intersect1d(strata[members], strata[~members]):
+        yield members & (strata == stratum), ~members & (strata == stratum)
+
+
 def _beaten(scores: Matrix, rivals: Matrix) -> Matrix:
     """[unit, method]: how many rivals score lower, with a tie as half."""
     ranked = np.sort(rivals.T)
@@ -161,4 +204,4 @@ def _beaten(scores: Matrix, rivals: Matrix) -> Matrix:
         row.searchsorted(own, "left") + row.searchsorted(own, "right")
         for row, own in zip(ranked, scores.T, strict=True)
     ]
-    return np.array(counts).T / 2
+    return np.asarray(np.array(counts).T / 2)

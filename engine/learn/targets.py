@@ -12,6 +12,7 @@ from engine.errors import CohortError
 from engine.method import Matrix
 
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 # Five folds need a subject of each class in every fold.
 MIN_SUBJECTS_PER_CLASS = 5
@@ -46,6 +47,10 @@ class Target:
         return replace(self, values=self.values[scans], subjects=self.subjects[scans])
 
     @property
+    def output_classes(self) -> tuple[str, ...]:
+        return self.classes[1:] if len(self.classes) == 2 else self.classes
+
+    @property
     def columns(self) -> Matrix:
         """[scan, output]: the number, or 1 for the output's class and 0 for the others."""
         if not self.classes:
@@ -61,10 +66,15 @@ class Target:
         )
 
     @property
+    def shares(self) -> NDArray[np.float64]:
+        """Each scan's share of its unit."""
+        units = self.units
+        return 1 / np.bincount(units)[units]
+
+    @property
     def weights(self) -> NDArray[np.float64]:
         """Weights under which units count alike and classes too. They sum to the units."""
-        units = self.units
-        weights = 1 / np.bincount(units)[units]
+        weights = self.shares
         if self.classes:
             labels = codes(self.values)
             totals = np.bincount(labels, weights)

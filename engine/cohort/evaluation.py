@@ -1,0 +1,166 @@
+"""How well a cohort's signatures predict a label, by the default classifier and its rivals."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from engine.cohort.evaluation_data import Labelled, cells_of
+from engine.cohort.evaluation_design import Design, Question, groups_of
+from engine.cohort.evaluation_protocol import check_protocol
+from engine.cohort.evaluation_results import Counts, Evaluation, GroupResult, Prediction, Row
+from engine.cohort.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
+from engine.cohort.scoring_grounds import Grounds, is_synthetic
+from engine.cohort.store import Cohort
+from engine.errors import CohortError
+from engine.learn.calibration import operation
+from engine.learn.folds import Scheme
+from engine.learn.statistics import accuracies, accuracy
+from engine.learn.targets import Target
+from engine.learn.trained import train
+from engine.method import Matrix
+from engine.progress import Progress, part_of, silent
+from engine.threads import thread_count
+
+# Below this many scans, the linear algebra of one fit is slower on several threads than on one.
+THREADED_ALGEBRA_FROM_SCANS = 800
+
+
+def evaluate(cohort: Cohort, question: Question, progress: Progress = silent) -> Evaluation:
+    """Raises CohortError if the labels cannot answer the question."""
+    labelled = Labelled.of(cohort, question.goal)
+    design = Design.of(labelled, question)
+    target, scheme, own = design.target, design.scheme, len(labelled.rows)
+    with algebra_threads(own):
+        rows = _rows(design, question.covariates, part_of(progress, 0, 0.95))
+        scores = _frozen_scores(design) if design.external else None
+    progress("Checking the protocols", 0.95)
+    confounders, within, confounded = check_protocol(design, rows[0].values)
+    scans = tuple(_tested_scans(design))
+    estimates = {row.method: row.estimate for row in rows}
+    tested = target.take(np.unique(scheme.tested))
+    synthetic = any(is_synthetic(scan.facts) for scan in design.scans)
+    warnings = [
+        *(["These results come from synthetic scans."] if synthetic else []),
+        *confounded,
+        *labelled.warnings,
+        *_warnings(design, question, rows[0], scans),
+        *(row.note for row in rows if row.note),
+    ]
+    return Evaluation(
+        column=labelled.goal.column,
+        settings=cohort.settings,
+        seed=design.seed,
+        rows=rows,
+        scans=scans,
+        counts=_counts(cohort, labelled.target),
+        target=target,
+        scheme=scheme,
+        synthetic=synthetic,
+        confounders=confounders,
+        within_protocol=within,
+        groups=tuple(_groups(design, question.group, rows[0])) if question.group else (),
+        covariates=question.covariates,
+        added_value=(
+            estimates[COVARIATES_AND_SCORE] - estimates[COVARIATES] if question.covariates else None
+        ),
+        test_counts=_counts(design.external, tested) if design.external else None,
+        test_scores=scores,
+        operation=operation(scores, tested) if scores is not None and target.classes else (),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def algebra_threads(scans: int) -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object]
+    limit = threadpool_limits(thread_count() if scans >= THREADED_ALGEBRA_FROM_SCANS else 1, "blas")
+    return limit
+
+
+def _rows(design: Design, covariates: Sequence[str], progress: Progress) -> tuple[Row, ...]:
+    outputs = all_outputs(design, covariates, progress)
+    outputs.sort(key=lambda row: row.method != design.labelled.default_name)
+    estimates = accuracies(np.stack([row.values for row in outputs]), design.target, design.scheme)
+    rows = [
+        Row(**vars(row), estimate=found)
+        for row, found in zip(outputs, estimates, strict=True)
+        if found
+    ]
+    if not rows:
+        raise CohortError("Too few folds hold subjects of two classes. Add or label more scans.")
+    return tuple(rows)
+
+
+def _frozen_scores(design: Design) -> Matrix:
+    labelled, own = design.labelled, len(design.labelled.rows)
+    matrix = design.matrix(labelled.cohort.method.measures[0])
+    trained = train(
+        matrix[:own], labelled.terms, labelled.target, svm=labelled.uses_svm, seed=design.seed
+    )
+    return trained.calibration.scores(trained.model.outputs(matrix[own:], design.terms[own:]))
+
+
+def _tested_scans(design: Design) -> Iterator[Prediction]:
+    labelled, cohort = design.labelled, design.external or design.labelled.cohort
+    grounds, matrix = Grounds.of(labelled), design.matrix(labelled.cohort.method.measures[0])
+    column, subjects = cohort.column(labelled.goal.column), design.target.subjects
+    for index in np.unique(design.scheme.tested):
+        scan, usable = design.scans[index], subjects[: len(labelled.rows)] != subjects[index]
+        reasons = grounds.doubts(scan.facts, matrix[index], usable).reasons
+        yield Prediction(scan.id, cohort.subject_of[scan.id], scan.labels[column], reasons)
+
+
+def _counts(cohort: Cohort, target: Target) -> Counts:
+    statuses = Counter(entry.status for entry in cohort.entries)
+    return Counts(
+        found=len(cohort.entries),
+        failed=statuses["failed"],
+        waiting=statuses["waiting"],
+        excluded=statuses["excluded"],
+        unlabelled=statuses["analysed"] - len(target),
+        analysed=len(target),
+        subjects=len(np.unique(target.subjects)),
+        subjects_by_class=dict(zip(target.classes, target.subject_counts(), strict=False)),
+    )
+
+
+def _groups(design: Design, name: str, default: Row) -> Iterator[GroupResult]:
+    names, start = groups_of(design.scans, name), 0
+    for fold in design.scheme.folds:
+        outputs = default.values[start : (start := start + len(fold.test))]
+        estimate = accuracy(outputs, design.target, Scheme("", (fold,)))
+        subjects = len(np.unique(design.target.subjects[fold.test]))
+        yield GroupResult(names[fold.test[0]], subjects, estimate)
+
+
+def _warnings(
+    design: Design, question: Question, default: Row, scans: Sequence[Prediction]
+) -> Iterator[str]:
+    target, scheme, estimate = design.target, design.scheme, default.estimate
+    if withheld := [scan for scan in scans if scan.withheld]:
+        yield (
+            f"`score` would withhold {len(withheld)} of the {len(scans)} tested scans, which count "
+            f"here all the same. For example {withheld[0].id}: {withheld[0].withheld[0]}"
+        )
+    for name in question.covariates:
+        if missing := cells_of(design.scans, name).count(None):
+            yield f"{missing} scans have no {name}, and were given the training median."
+    if not target.classes:
+        return
+    if estimate.standard_error == 0 and estimate.value == 1:
+        yield (
+            "The classes separate perfectly, so the interval has no width. With "
+            f"{len({scan.subject for scan in scans})} subjects the true AUC may well be lower."
+        )
+    if question.group and scheme.strata is None:
+        yield (
+            f"No {question.group} holds two classes, so the AUC ranks the outputs of different "
+            "models and cannot tell the label from the group."
+        )
+    elif not scheme.resampled and len(scheme.folds) > 1 and estimate.ci95[1] < 0.5:
+        yield (
+            "An AUC below 0.5 is the known bias of pooling held-out scores from a weak classifier. "
+            "Read it as no signal."
+        )

@@ -1,0 +1,124 @@
+"""The labelled scans of a cohort, as the arrays that `engine.learn` works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.cohort.records import Entry
+from engine.cohort.store import Cohort
+from engine.errors import CohortError
+from engine.learn.model import Vector
+from engine.learn.targets import Indices, Target, as_number, is_control, make_target
+from engine.method import Facts, Matrix
+from engine.progress import Progress, silent
+
+# Whole numbers of no more values than this may well be codes for classes.
+MOST_CODES = 6
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to predict."""
+
+    column: str
+    # Set against all other classes. By default, of two classes the one not named like a control.
+    positive: str | None = None
+    # Read numbers as codes for classes.
+    as_classes: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    cohort: Cohort
+    goal: Goal
+    # Positions in `cohort.scans`.
+    rows: Indices
+    target: Target
+
+    @classmethod
+    def of(cls, cohort: Cohort, goal: Goal) -> "Labelled":
+        """Refuses a target with too few subjects."""
+        goal = Goal(cohort.column(goal.column), goal.positive, goal.as_classes)
+        rows, labels, subjects = labels_of(cohort, goal.column)
+        target = make_target(labels, subjects, positive=goal.positive, as_classes=goal.as_classes)
+        target.require_enough()
+        return cls(cohort, goal, rows, target)
+
+    @cached_property
+    def scans(self) -> list[Entry]:
+        return [self.cohort.scans[row] for row in self.rows]
+
+    @property
+    def uses_svm(self) -> bool:
+        """The paper on bags has its own classifier, but for classes only."""
+        paper = self.cohort.settings.preset == "paper" and bool(self.target.classes)
+        return paper and self.cohort.method.instances(self.cohort.stack.take([0])) is not None
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        return () if self.uses_svm else self.cohort.method.terms
+
+    @property
+    def default_name(self) -> str:
+        return f"{self.cohort.method.measures[0]}_{'svm' if self.uses_svm else 'ridge'}"
+
+    @cached_property
+    def terms(self) -> Matrix:
+        return figures_of([scan.facts for scan in self.scans], self.term_names)
+
+    def matrix(self, measure: str | None = None, progress: Progress = silent) -> Matrix:
+        whole = self.cohort.matrix(measure, progress)
+        return whole if len(self.rows) == len(whole) else whole[np.ix_(self.rows, self.rows)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Where the reading of the labels was a guess."""
+        classes, column, values = self.target.classes, self.goal.column, self.target.values
+        if not classes and len(np.unique(values)) <= MOST_CODES and (values % 1 == 0).all():
+            return [f"{column} was read as a number. If its values are classes, give --classes."]
+        if len(classes) == 2 and self.goal.positive is None and not is_control(classes[0]):
+            return [f"“{classes[1]}” was taken as the positive class. --positive names another."]
+        return []
+
+
+def labels_of(cohort: Cohort, column: str) -> tuple[Indices, list[str], list[str]]:
+    """The positions, labels and subjects of the analysed scans that have a label."""
+    labels, subjects = cohort.labels(column), cohort.subjects
+    rows = [row for row, label in enumerate(labels) if label]
+    if not rows:
+        raise CohortError(
+            f"No analysed scan of {cohort.folder.name} has a value for {column}. "
+            "Load labels with `kinscan relabel COHORT --table F`."
+        )
+    return np.array(rows), [str(labels[row]) for row in rows], [subjects[row] for row in rows]
+
+
+def figures_of(scans: Sequence[Facts], names: Sequence[str]) -> Matrix:
+    """[scan, name], with NaN for a figure that was not given."""
+    figures = [[facts.figures.get(name) for name in names] for facts in scans]
+    return np.array(figures, np.float64).reshape(len(scans), len(names))
+
+
+def cells_of(scans: Sequence[Entry], name: str) -> list[str | None]:
+    """A label column, or else a measured figure or a trait of the protocol, as text."""
+    known: dict[str, None] = {}
+    for tables in zip(*((s.labels, s.facts.figures, s.facts.traits) for s in scans), strict=True):
+        names = dict.fromkeys(key for table in tables for key in table)
+        known |= names
+        spellings = [key for key in names if key.casefold() == name.strip().casefold()]
+        if spellings:
+            found = ([t[key] for key in spellings if t.get(key) is not None] for t in tables)
+            return [str(cells[0]) if cells else None for cells in found]
+    raise CohortError(f"The scans have no {name!r}. Choose from: {', '.join(known)}.")
+
+
+def covariate_columns(cells: Sequence[str | None]) -> list[Vector]:
+    """One column for a number, or one for each category. An empty cell is NaN."""
+    numbers = [as_number(cell) for cell in cells]
+    if 2 * sum(number is not None for number in numbers) > sum(cell is not None for cell in cells):
+        return [np.array(numbers, np.float64)]
+    keys = [cell and cell.casefold() for cell in cells]
+    levels = sorted({key for key in keys if key})
+    return [np.array([key and key == level for key in keys], np.float64) for level in levels]

@@ -1,0 +1,74 @@
+"""Whether the way the scans were made gives the label away."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from engine.cohort.evaluation_design import Design
+from engine.cohort.evaluation_results import Confounder
+from engine.learn.folds import repeated_folds
+from engine.learn.plain import category_outputs
+from engine.learn.statistics import Estimate, accuracy
+from engine.learn.targets import Indices, codes
+from engine.method import Matrix
+
+PROTOCOL_TRAITS = {
+    "scanner": "scanner",
+    "kernel": "kernel",
+    "thickness_mm": "slice thickness",
+    "contrast": "contrast agent",
+}
+
+
+def check_protocol(
+    design: Design, outputs: Matrix
+) -> tuple[tuple[Confounder, ...], Estimate | None, list[str]]:
+    """Each varying trait's accuracy alone, the AUC of `outputs` within protocol, and warnings."""
+    levels = {trait: _levels(design, trait) for trait in PROTOCOL_TRAITS}
+    protocols = codes(list(zip(*levels.values(), strict=True)))
+    within = None
+    if design.target.classes and np.ptp(protocols[design.scheme.tested]):
+        within = accuracy(outputs, design.target, design.scheme, protocols)
+    confounders = tuple(_confounders(design, levels))
+    warnings = [_warning(found, design, within) for found in confounders if found.predicts_label]
+    return confounders, within, warnings
+
+
+def _confounders(design: Design, levels: dict[str, Indices]) -> Iterator[Confounder]:
+    """Always by random folds: a site or cohort that is left out whole takes its scanner along."""
+    cohorts = np.split(np.arange(len(design.target)), [len(design.labelled.rows)])
+    for external, scans in enumerate(cohorts):
+        varying = {
+            trait: found[scans] for trait, found in levels.items() if len(set(found[scans])) > 1
+        }
+        if not varying:
+            continue
+        target = design.target.take(scans)
+        scheme = repeated_folds(target, design.seed)
+        blind = accuracy(category_outputs(np.zeros_like(scans), target, scheme), target, scheme)
+        for trait, found in varying.items():
+            alone = accuracy(category_outputs(found, target, scheme), target, scheme)
+            if alone and blind:
+                predicts = alone.ci95[0] > 0.5 if target.classes else (alone - blind).ci95[1] < 0
+                yield Confounder(trait, bool(external), alone, predicts)
+
+
+def _levels(design: Design, trait: str) -> Indices:
+    """An unknown trait is a level too, since whether a tag is filled in can give a site away."""
+    found = (scan.facts.traits.get(trait) for scan in design.scans)
+    return codes([round(value, 1) if isinstance(value, float) else value for value in found])
+
+
+def _warning(confounder: Confounder, design: Design, within: Estimate | None) -> str:
+    metric = "AUC" if design.target.classes else "mean error"
+    where = " in the test cohort" if confounder.in_test_cohort else ""
+    sentence = (
+        f"The {PROTOCOL_TRAITS[confounder.trait]} alone predicts {design.labelled.goal.column}"
+        f"{where} ({metric} {confounder.estimate.value:.2f}), so the results may reflect the "
+        "protocol rather than the patient."
+    )
+    if within:
+        return f"{sentence} Within protocol the AUC is {within.describe(2)}."
+    if design.target.classes and confounder.in_test_cohort == bool(design.external):
+        return f"{sentence} Too few scans of different classes share a protocol to tell."
+    return sentence

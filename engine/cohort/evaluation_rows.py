@@ -1,0 +1,167 @@
+"""Every method that an evaluation compares, each run through the same folds."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.cohort.evaluation_data import cells_of, covariate_columns, figures_of
+from engine.cohort.evaluation_design import Design
+from engine.errors import CohortError
+from engine.learn.neighbours import FUSIONS, NEIGHBOURHOODS, fused_instance_votes
+from engine.learn.paper_table import CLASSIFIERS, table_line
+from engine.learn.plain import figure_outputs
+from engine.learn.targets import Indices, is_control
+from engine.learn.validation import ridge_outputs
+from engine.method import Matrix, Stack
+from engine.progress import Progress, part_of
+
+COVARIATES, COVARIATES_AND_SCORE = "covariates", "covariates_and_score"
+
+# Instance-level k-NN compares all instances with all. The paper has 14,800. Beyond these limits
+# every bag is thinned evenly, which keeps it to about half a minute on any cohort.
+MOST_PROTOTYPES = 20_000
+MOST_QUERIES = 150_000
+
+NEIGHBOURHOOD_LABELS = {"1nn": "1-NN", "sqrt_nn": "√n-NN"}
+CLASSIFIER_LABELS = {
+    "svm": "SVM in dissimilarity space",
+    **{
+        f"space_{key}": f"{knn} in dissimilarity space" for key, knn in NEIGHBOURHOOD_LABELS.items()
+    },
+    **{key: f"{knn} directly" for key, knn in NEIGHBOURHOOD_LABELS.items()},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    method: str
+    label: str
+    # "model", "baseline", "table" or "roi".
+    family: str
+    # [tested scan, output]
+    values: Matrix
+    note: str = ""
+
+
+def all_outputs(design: Design, covariates: Sequence[str], progress: Progress) -> list[Outputs]:
+    measures = design.labelled.cohort.method.measures
+    design.matrix(measures[0], part_of(progress, 0, 0.1))
+    rows = [
+        *_ridge_rows(design, covariates, part_of(progress, 0.1, 0.35)),
+        *_baseline_rows(design, part_of(progress, 0.35, 0.5)),
+    ]
+    for done, measure in enumerate(measures):
+        progress(f"Classifiers on {measure}", 0.5 + 0.25 * done / len(measures))
+        line = table_line(design.matrix(measure), design.target, design.scheme)
+        rows += [
+            Outputs(f"{measure}_{key}", f"{measure}: {CLASSIFIER_LABELS[key]}", "table", values)
+            for key, values in zip(CLASSIFIERS, line, strict=True)
+        ]
+    return [*rows, *_instance_rows(design, part_of(progress, 0.75, 1))]
+
+
+def cross_validated_ridge(
+    design: Design, matrix: Matrix | None, terms: Matrix | None, progress: Progress
+) -> Matrix:
+    outputs = []
+    for done, fold in enumerate(design.scheme.folds):
+        progress("Cross-validating", done / len(design.scheme.folds))
+        outputs.append(ridge_outputs(matrix, terms, design.target, fold))
+    return np.concatenate(outputs)
+
+
+def default_outputs(
+    design: Design, matrix: Matrix, terms: Matrix | None, progress: Progress
+) -> Matrix:
+    if design.labelled.uses_svm:
+        return np.asarray(table_line(matrix, design.target, design.scheme)[0])
+    return cross_validated_ridge(design, matrix, terms, progress)
+
+
+def _ridge_rows(design: Design, covariates: Sequence[str], progress: Progress) -> Iterator[Outputs]:
+    labelled, measure = design.labelled, design.labelled.cohort.method.measures[0]
+    matrix, terms = design.matrix(measure), design.terms
+    models: list[tuple[str, str, Matrix | None, Matrix | None]] = []
+    if not labelled.uses_svm:
+        extra = " with whole-scan figures" if labelled.term_names else ""
+        models.append((labelled.default_name, f"{measure}: kernel ridge{extra}", matrix, terms))
+    if labelled.term_names:
+        models.append((f"{measure}_ridge_alone", f"{measure}: kernel ridge alone", matrix, None))
+        models.append(("figures_alone", "whole-scan figures alone: ridge", None, terms))
+    if covariates:
+        given = _covariates(design, covariates)
+        names, both = ", ".join(covariates), np.hstack([terms, given])
+        models.append((COVARIATES, f"{names}: ridge", None, given))
+        models.append((COVARIATES_AND_SCORE, f"{names} and the scan: kernel ridge", matrix, both))
+    for done, (method, label, pairs, figures) in enumerate(models):
+        part = part_of(progress, done / len(models), (done + 1) / len(models))
+        yield Outputs(method, label, "model", cross_validated_ridge(design, pairs, figures, part))
+
+
+def _covariates(design: Design, names: Sequence[str]) -> Matrix:
+    columns = []
+    for name in names:
+        if name.casefold() == design.labelled.goal.column.casefold():
+            raise CohortError(
+                f"{name} is the target, so it cannot be a covariate too. Leave it out."
+            )
+        more = covariate_columns(cells_of(design.scans, name))
+        if not 0 < len(more) <= len(design.labelled.rows) // 4:
+            raise CohortError(
+                f"The covariate {name} has {len(more)} categories, from which nothing can be "
+                "learnt. Give a number, or a few categories."
+            )
+        columns += more
+    return np.stack(columns, axis=1)
+
+
+def _baseline_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
+    method, target = design.labelled.cohort.method, design.target
+    figures = figures_of([scan.facts for scan in design.scans], list(method.baseline_figures))
+    # A figure points towards disease, which is the positive class unless that is the controls.
+    towards = -1 if len(target.classes) == 2 and is_control(target.classes[1]) else 1
+    for (name, sign), figure in zip(method.baseline_figures.items(), figures.T, strict=True):
+        missing = int(np.isnan(figure).sum())
+        if missing < len(figure):
+            values = figure_outputs(towards * sign * figure, target, design.scheme)
+            note = f"{missing} scans have no {name}, and were given the training median."
+            yield Outputs(name, f"{name} alone", "baseline", values, note if missing else "")
+    progress("Computing the baselines", 0)
+    classifier = "SVM" if design.labelled.uses_svm else "kernel ridge"
+    for name, matrix in method.baselines(design.stack, design.arrays).items():
+        own = matrix[:, : len(design.labelled.rows)].astype(np.float64)
+        values = default_outputs(design, own, None, progress)
+        yield Outputs(name, f"{name.replace('_', ' ')}: {classifier}", "baseline", values)
+
+
+def _instance_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
+    bags = design.labelled.cohort.method.instances(design.stack)
+    if bags is None:
+        return
+    sizes = bags.stops - bags.starts
+    most = _largest_bag(sizes[: len(design.labelled.rows)], MOST_PROTOTYPES)
+    queries = _thinned(bags, _largest_bag(sizes, MOST_QUERIES))
+    fused = fused_instance_votes(
+        queries, _thinned(bags, most), design.target, design.scheme, progress
+    )
+    note = f"To bound its time, ROI k-NN took at most {most} ROIs of each scan as prototypes."
+    for size, by_fusion in zip(NEIGHBOURHOODS, fused, strict=True):
+        for fusion, values in zip(FUSIONS, by_fusion, strict=True):
+            label = f"ROI {NEIGHBOURHOOD_LABELS[size]}, fused by the {fusion}"
+            thin = most < sizes[: len(design.labelled.rows)].max()
+            yield Outputs(f"roi_{size}_{fusion}", label, "roi", values, note if thin else "")
+
+
+def _largest_bag(sizes: Indices, total: int) -> int:
+    """The size to which larger bags must be cut for all to hold at most `total` instances."""
+    limits = range(1, sizes.max() + 1)
+    return max(1, bisect_right(limits, total, key=lambda most: np.minimum(sizes, most).sum()))
+
+
+def _thinned(bags: Stack, most: int) -> Stack:
+    kept = (bags[scan] for scan in range(len(bags)))
+    return Stack.of(
+        [bag[np.linspace(0, len(bag) - 1, min(most, len(bag))).round().astype(int)] for bag in kept]
+    )

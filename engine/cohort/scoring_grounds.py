@@ -1,0 +1,82 @@
+"""Whether a cohort gives any grounds for scoring a scan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.cohort.evaluation_data import Labelled, figures_of
+from engine.learn.model import Vector
+from engine.learn.targets import Mask
+from engine.method import Facts, Matrix
+
+# A scan is far outside if its nearest labelled scan lies beyond both of these, taken over the
+# cohort's own nearest other subjects: Tukey's far fence, and this multiple of the 95th percentile.
+# The second keeps at least 95% of the cohort's own scans inside, however skewed it is.
+FENCE_QUARTILE_RANGES = 3.0
+BEYOND_95TH_PERCENTILE = 1.3
+# Disease beyond that of this share of the cohort, by every figure, explains being far from it.
+SEVERE_QUANTILE = 0.9
+
+
+@dataclass(frozen=True)
+class Doubts:
+    # Any of these withholds the score.
+    reasons: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds:
+    """What the labelled scans are like."""
+
+    labelled: Labelled
+    # Each scan's dissimilarity to its nearest other subject.
+    nearest: Vector
+    # [scan, baseline figure], signed to rise with disease.
+    severities: Matrix
+
+    @classmethod
+    def of(cls, labelled: Labelled) -> "Grounds":
+        subjects = labelled.target.subjects
+        nearest = labelled.matrix().min(axis=1, where=subjects[:, None] != subjects, initial=np.inf)
+        return cls(labelled, nearest, _severities(labelled, [s.facts for s in labelled.scans]))
+
+    def doubts(self, facts: Facts, distances: Vector, usable: Mask) -> Doubts:
+        """Judge a scan by its `distances` to the labelled scans. Only the `usable` count."""
+        scans = self.labelled.scans
+        others = [scans[index].facts for index in np.flatnonzero(usable).tolist()]
+        reasons = self.labelled.cohort.method.mismatches(facts, others)
+        if all(is_synthetic(other) != is_synthetic(facts) for other in others):
+            ours, theirs = ("synthetic", "real") if is_synthetic(facts) else ("real", "synthetic")
+            reasons = [f"This scan is {ours}, and the cohort’s scans are {theirs}.", *reasons]
+        low, high, top = np.quantile(self.nearest[usable], [0.25, 0.75, 0.95])
+        limit = max(high + FENCE_QUARTILE_RANGES * (high - low), BEYOND_95TH_PERCENTILE * top)
+        distance = distances[usable].min()
+        if distance <= limit:
+            return Doubts(tuple(reasons))
+        far = (
+            f"its nearest labelled scan is {distance:.3g} away, where 95% of the cohort’s own have "
+            f"one within {top:.3g}"
+        )
+        if not reasons and self._is_severe(facts, usable):
+            beyond = f"This scan is more diseased than nearly all of the cohort, and {far}."
+            return Doubts((), (f"{beyond} Its score is an extrapolation.",))
+        return Doubts((*reasons, f"This scan lies far outside the cohort: {far}."))
+
+    def _is_severe(self, facts: Facts, usable: Mask) -> bool:
+        (own,) = _severities(self.labelled, [facts])
+        beyond = [
+            value >= np.nanquantile(others, SEVERE_QUANTILE)
+            for value, others in zip(own, self.severities[usable].T, strict=True)
+            if np.isfinite(value) and np.isfinite(others).any()
+        ]
+        return bool(beyond) and all(beyond)
+
+
+def is_synthetic(facts: Facts) -> bool:
+    return bool(facts.traits.get("synthetic"))
+
+
+def _severities(labelled: Labelled, scans: list[Facts]) -> Matrix:
+    signs = labelled.cohort.method.baseline_figures
+    return figures_of(scans, list(signs)) * np.array(list(signs.values()), np.float64)

@@ -1,0 +1,107 @@
+"""An evaluation in words: a paragraph for the methods section of a paper."""
+
+from collections.abc import Iterator
+
+from engine import __version__
+from engine.cohort.evaluation_protocol import PROTOCOL_TRAITS
+from engine.cohort.evaluation_results import Counts, Evaluation
+from engine.methods import KIND_NAMES
+
+
+def methods_paragraph(evaluation: Evaluation) -> str:
+    return " ".join([*_data(evaluation), *_analysis(evaluation), *findings(evaluation)])
+
+
+def headline(evaluation: Evaluation) -> str:
+    estimate = evaluation.default.estimate
+    figure = "an AUC" if evaluation.classes else "a mean absolute error"
+    return f"The default classifier reached {figure} of {estimate.describe()}."
+
+
+def task(evaluation: Evaluation) -> str:
+    classes = evaluation.classes
+    if len(classes) == 2:
+        return f"{evaluation.column}, “{classes[1]}” (positive) against “{classes[0]}”"
+    if classes:
+        return f"{evaluation.column}, each of {len(classes)} classes against the rest"
+    return f"{evaluation.column}, as a number"
+
+
+def counted(counts: Counts) -> str:
+    waiting = f"{counts.waiting} had not been processed, " if counts.waiting else ""
+    by_class = ", ".join(f"{count} “{name}”" for name, count in counts.subjects_by_class.items())
+    return (
+        f"{counts.found} scans were found, {counts.failed} failed, {waiting}{counts.excluded} were "
+        f"excluded, {counts.unlabelled} had no label, and {counts.analysed} were analysed, from "
+        f"{counts.subjects} subjects" + (f" ({by_class})." if by_class else ".")
+    )
+
+
+def findings(evaluation: Evaluation) -> Iterator[str]:
+    """The main results, a sentence each."""
+    yield headline(evaluation)
+    for found in evaluation.operation:
+        yield (
+            f"For “{found.positive}”, sensitivity was {found.sensitivity.describe()} and "
+            f"specificity {found.specificity.describe()}, with a Brier score of {found.brier:.3f} "
+            f"and a calibration slope of {found.calibration_slope:.2f} "
+            f"(intercept {found.calibration_intercept:.2f})."
+        )
+    if added := evaluation.added_value:
+        yield (
+            f"Adding the scan to {' and '.join(evaluation.covariates)} changed the "
+            f"{'AUC' if evaluation.classes else 'error'} by {added.describe()}, "
+            f"p = {added.p_value:.2g}."
+        )
+    if evaluation.within_protocol:
+        yield f"Within protocol the AUC was {evaluation.within_protocol.describe()}."
+
+
+def _data(evaluation: Evaluation) -> Iterator[str]:
+    settings = evaluation.settings
+    yield (
+        f"The data ({'synthetic ' * evaluation.synthetic}{KIND_NAMES[settings.kind]}) were "
+        f"analysed with Kinscan {__version__} ({settings.preset} preset, seed {settings.seed})."
+    )
+    yield f"In the cohort, {counted(evaluation.counts)}"
+    if evaluation.test_counts:
+        yield f"In the external cohort, {counted(evaluation.test_counts)}"
+    yield f"The target was {task(evaluation)}."
+
+
+def _analysis(evaluation: Evaluation) -> Iterator[str]:
+    scheme = evaluation.scheme
+    yield (
+        f"The default classifier ({evaluation.default.label}) was fixed beforehand, and it and "
+        f"{len(evaluation.rows) - 1} other methods were evaluated by {scheme.description}"
+        + (f" (seed {evaluation.seed})." if scheme.resampled else ".")
+    )
+    yield "Held-out subjects served neither as prototypes nor to choose any scale or parameter."
+    if evaluation.classes:
+        yield "A subject’s scans of one class were averaged to one score."
+    else:
+        yield "Errors were averaged within each subject first."
+    if scheme.resampled:
+        yield "Figures are means over the folds."
+    if scheme.strata is not None:
+        yield "Subjects were ranked within their own group."
+    if evaluation.operation:
+        yield (
+            "Scores were calibrated on the training cohort’s out-of-fold outputs at equal priors, "
+            "and each subject was called by its highest score."
+        )
+    yield (
+        f"Intervals (95%) and paired two-sided tests follow {evaluation.statistics}, without "
+        "correction for multiple comparisons."
+    )
+    if evaluation.withheld:
+        yield (
+            f"Scans too unlike the rest to be scored singly ({evaluation.withheld}) were counted "
+            "like any other."
+        )
+    for found in evaluation.confounders:
+        if found.predicts_label:
+            yield (
+                f"The {PROTOCOL_TRAITS[found.trait]} alone predicted the target, with "
+                f"{evaluation.metric.upper()} {found.estimate.describe()}."
+            )

@@ -1,0 +1,52 @@
+"""The look of printed figures, and how they are saved. Needs neither pyplot nor a display."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from engine.files import whole_file
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+INK, FAINT = "#222222", "#999999"
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Build and save figures inside this, so that users' text is never read as mathematics."""
+    look = rc_context(
+        {
+            "text.parse_math": False,
+            "text.usetex": False,
+            "font.family": "DejaVu Sans",
+            "font.size": 9,
+            "text.color": INK,
+            "axes.edgecolor": FAINT,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlelocation": "left",
+            "axes.titlesize": 10,
+            "legend.frameon": False,
+            "legend.fontsize": 8,
+            "savefig.dpi": 200,
+            "svg.fonttype": "none",
+            "pdf.fonttype": 42,
+        }
+    )
+    with look, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def new_figure(width_in: float, height_in: float) -> Figure:
+    return Figure((width_in, height_in), layout="constrained")
+
+
+def save_figure(figure: Figure, path: Path, inputs: Iterable[Path] = ()) -> None:
+    """In the format that the suffix names."""
+    with whole_file(path, inputs) as draft:
+        figure.savefig(draft)
