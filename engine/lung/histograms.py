@@ -8,32 +8,31 @@ from engine.l1 import Floats
 from engine.lung.recipes import Recipe
 from engine.method import Matrix
 
-# The outer bins of a cumulative histogram hold this share: a few small lesions in a whole lung.
-TAIL_SHARE = 0.002
 # Features are multiples of this, so single precision sums them without rounding. Ties between
 # matchings are then true ties, and ROI shares add up exactly.
-QUANTUM = 2.0**-20
+QUANTUM = 2.0**-19
 
 
 def bin_edges(responses: Floats, recipe: Recipe) -> Matrix:
-    """[filter, edge] from [filter, voxel]: equal-frequency, or finer tails if cumulative."""
-    if recipe.cumulative:
-        reach = np.log(1 / TAIL_SHARE - 1)
-        levels = 1 / (1 + np.exp(np.linspace(reach, -reach, recipe.bins - 1)))
-    else:
-        levels = np.arange(1, recipe.bins) / recipe.bins
-    return np.asarray(np.quantile(responses, levels, axis=1).T, np.float64)
+    """[filter, edge] from [filter, voxel]: of equal frequency, unless the filter has its own."""
+    levels = np.arange(1, recipe.bins) / recipe.bins
+    pairs = zip(recipe.filters, responses, strict=True)
+    return np.array([each.edges or np.quantile(values, levels) for each, values in pairs], float)
 
 
-def shares_below(responses: Floats, edges: Matrix) -> Matrix:
-    """[filter, edge]: the share of [filter, voxel] below each edge."""
-    ordered = np.sort(responses, axis=1)
-    counts = list(map(np.searchsorted, ordered, edges.astype(np.float32)))
-    return np.asarray(np.array(counts) / ordered.shape[1])
+def shares_below(rois: Sequence[Floats], edges: Matrix) -> Matrix:
+    """[ROI, filter, edge]: the share of each ROI's lung whose response is below each edge."""
+    limits = np.column_stack([edges, np.full(len(edges), np.inf)]).astype(np.float32)
+    counts = np.empty((len(rois), *limits.shape))
+    for roi, responses in enumerate(rois):
+        ordered = np.sort(responses.reshape(len(edges), -1), axis=1)
+        for index, values in enumerate(ordered):
+            counts[roi, index] = values.searchsorted(limits[index])
+    return counts[..., :-1] / counts[..., -1:]
 
 
-def features_of(below: Sequence[Matrix], recipe: Recipe) -> Floats:
-    """[ROI, feature] from each ROI's `shares_below`."""
+def features_of(below: Matrix, recipe: Recipe) -> Floats:
+    """[ROI, feature] from `shares_below`."""
     if recipe.cumulative:
         # The arcsine gives every share the same sampling noise, so 0% and 2% are far apart.
         features = np.arcsin(np.sqrt(below))

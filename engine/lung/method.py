@@ -1,16 +1,15 @@
 """The Method for chest CT: a bag of ROI texture histograms (Sørensen 2010)."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.l1 import Floats
 from engine.lung import bags, suitability
 from engine.lung.bag_method import BagMeasures
 from engine.lung.comparison import BagComparison, Scale, Side
@@ -18,15 +17,16 @@ from engine.lung.histograms import bin_edges, features_of, histograms_of, shares
 from engine.lung.mask_picture import mask_thumbnail
 from engine.lung.measurement import LungMeasurement, measure_lungs
 from engine.lung.recipes import RECIPES, Recipe
-from engine.lung.rois import POINTS_PER_ROI, random_voxels, spread_evenly
-from engine.lung.texture import PAPER_ROI_VOXELS, is_in_plane, roi_field, slice_field
-from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature
+from engine.lung.rois import representatives
+from engine.lung.texture import Texture, is_in_plane, texture_in_3d, texture_in_plane
+from engine.method import Analysis, Arrays, Facts, Settings, Signature
 from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
-from engine.threads import thread_map
 
 VOCABULARY_FILE = "lung_vocabulary.json"
 SAMPLED_VOXELS = 20_000
+# `hole_depth` is how much thinner than its surroundings this darkest percentage of the lung is.
+HOLE_PERCENT = 0.5
 
 
 class LungMethod(BagMeasures):
@@ -50,28 +50,36 @@ class LungMethod(BagMeasures):
     ) -> Analysis:
         lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.6))
         progress("Describing texture", 0.6)
+        signature = self.describe(volume, lungs)
+        return Analysis(signature, {"mask": replace(volume, voxels=lungs.mask.labels)}, lungs)
+
+    def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
+        """The signature of a scan that has been measured."""
         in_plane = is_in_plane(volume, self.recipe)
+        texture = self._texture(volume, lungs, in_plane)
         edges = self.vocabulary["edges_2d" if in_plane else "edges_3d"]
-        centres, size, below = self._visit_rois(
-            volume, lungs, in_plane, lambda responses: shares_below(responses, edges)
-        )
+        features = features_of(shares_below(texture.responses, edges), self.recipe)
+        centres = texture.centres
+        if self.recipe.candidates > 1:
+            chosen = representatives(features, self.recipe.rois)
+            features, centres = features[chosen], centres[chosen]
         arrays: Arrays = {
             "thumbnail": mask_thumbnail(volume, lungs.mask),
             "roi_centres_mm": volume.grid.index_to_patient_mm(centres),
-            "roi_size_mm": size * volume.grid.spacing_mm,
+            "roi_size_mm": texture.size * volume.grid.spacing_mm,
         }
-        signature = Signature(features_of(below, self.recipe), lungs.facts, arrays)
-        return Analysis(signature, {"mask": replace(volume, voxels=lungs.mask.labels)})
+        figures = {**lungs.facts.figures, **self._darkest_lung(texture)}
+        return Signature(features, replace(lungs.facts, figures=figures), arrays)
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         """[analysis, filter, voxel]: in-plane responses, then 3-D ones if the scan has them."""
         lungs = measure_lungs(volume, mask)
         rng = np.random.default_rng(self.settings.seed)
         samples = []
-        for in_plane in sorted({True, is_in_plane(volume, self.recipe)}, reverse=True):
-            rois = self._visit_rois(volume, lungs, in_plane, lambda responses: responses)[2]
-            count = SAMPLED_VOXELS // len(rois)
-            samples.append(np.hstack([rng.choice(roi, count, axis=1) for roi in rois]))
+        for in_plane in dict.fromkeys([True, is_in_plane(volume, self.recipe)]):
+            rois = self._texture(volume, lungs, in_plane).responses
+            voxels = np.hstack([roi[:, np.isfinite(roi[0])] for roi in rois])
+            samples.append(rng.choice(voxels, SAMPLED_VOXELS, axis=1))
         return np.stack(samples)
 
     def learn_vocabulary(self, samples: Sequence[NDArray[Any]]) -> Arrays:
@@ -102,31 +110,23 @@ class LungMethod(BagMeasures):
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return suitability.mismatches(scan, cohort)
 
-    def _visit_rois(
-        self,
-        volume: Volume,
-        lungs: LungMeasurement,
-        in_plane: bool,
-        visit: Callable[[Floats], NDArray[Any]],
-    ) -> tuple[Matrix, Matrix, list[NDArray[Any]]]:
-        """The ROIs' centres and size in voxels, and `visit` of each one's [filter, voxel]."""
-        recipe, rng = self.recipe, np.random.default_rng(self.settings.seed)
-        if recipe.roi_mm is None:
-            size = np.array([1 if in_plane else PAPER_ROI_VOXELS, *[PAPER_ROI_VOXELS] * 2], float)
-        else:
-            size = np.array(recipe.roi_mm) / volume.grid.spacing_mm
-        if not in_plane:
-            centres = random_voxels(lungs.mask, recipe.rois, rng).astype(float)
-            fields = partial(roi_field, volume, lungs.mask, recipe)
-            return centres, size, thread_map(lambda c: visit(fields(c).within(c, size)), centres)
-        field = slice_field(volume, lungs.mask, recipe, lungs.normalisation)
-        drawn = rng.choice(np.flatnonzero(field.lung), recipe.rois * POINTS_PER_ROI)
-        index = np.unravel_index(drawn, field.lung.shape)
-        points = np.column_stack([p[i] for p, i in zip(field.places, index, strict=True)])
-        centres = points[: recipe.rois]
-        if recipe.spread:
-            centres = points[spread_evenly(points * volume.grid.spacing_mm, recipe.rois, rng)]
-        return centres, size, thread_map(lambda c: visit(field.within(c, size)), centres)
+    def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
+        rng = np.random.default_rng(self.settings.seed)
+        if in_plane:
+            return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
+        return texture_in_3d(volume, lungs.mask, self.recipe, rng)
+
+    def _darkest_lung(self, texture: Texture) -> dict[str, float]:
+        """Whole-lung figures for disease that is too sparse to move PD15."""
+        if texture.field is None:
+            return {}
+        figures, lung = {}, texture.field.lung
+        for each, values in zip(self.recipe.filters, texture.field.values, strict=True):
+            if each.kind == "density":
+                figures["pd1_smoothed"] = float(np.percentile(values[lung], 1))
+            if each.kind == "contrast":
+                figures["hole_depth"] = 100 * (1 - float(np.percentile(values[lung], HOLE_PERCENT)))
+        return figures
 
 
 def _shipped_vocabulary(preset: str) -> Arrays:

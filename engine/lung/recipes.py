@@ -1,8 +1,10 @@
 """The two presets as settings of one pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from engine.lung.filters import Filter
+import numpy as np
+
+from engine.lung.filters import NO_TISSUE_HU, Filter
 from engine.method import Preset
 
 
@@ -17,6 +19,8 @@ class Recipe:
     roi_mm: tuple[float, float, float] | None = None
     # Spread the ROIs evenly instead of drawing them at random.
     spread: bool = False
+    # Draw this many candidates for each ROI, and keep those that represent all of them best.
+    candidates: int = 1
     # Even out kernel and noise first.
     normalise: bool = False
     # Filter slice by slice on a grid this fine, whatever the scan. None means on its own voxels,
@@ -34,21 +38,27 @@ PAPER = Recipe(
     rois=50,
     bins=41,
 )
+# Our lungs seldom reach the range of emphysema, so these edges are not learnt from them.
+# Density runs from -995 to -650 HU in equal ratios of tissue: steps of 10 HU around -950.
+DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().tolist())
+CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
+
 DEFAULT = Recipe(
-    version=1,
+    version=2,
     filters=(
-        *PAPER.filters,
-        Filter("density", 1.2),
-        Filter("laplacian", 2.4),
-        Filter("contrast", 1.2),
+        Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
+        Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),
+        Filter("laplacian", 2.4, weight=0.5),
+        *(replace(each, weight=0.25) for each in PAPER.filters),
     ),
     rois=64,
     bins=21,
     roi_mm=(41.0, 31.0, 31.0),
     spread=True,
+    candidates=8,
     normalise=True,
-    grid_mm=1.0,
+    grid_mm=1.5,
     cumulative=True,
-    terms=("pd15", "ra950", "pd15_normalised", "ra950_normalised"),
+    terms=("pd15_normalised", "ra950_normalised", "pd1_smoothed", "hole_depth"),
 )
 RECIPES: dict[Preset, Recipe] = {"paper": PAPER, "default": DEFAULT}

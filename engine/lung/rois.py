@@ -3,35 +3,64 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.l1 import Floats, l1_distances
 from engine.lung.mask import LungMask
 from engine.method import Matrix
 
-Voxels = NDArray[np.int64]
+Indices = NDArray[np.intp]
 
-POINTS_PER_ROI = 128
-LLOYD_ROUNDS = 12
+# Each cut is across the longest of this many random directions: compact parts, yet other ones for
+# every seed.
+DIRECTIONS_TRIED = 8
+EXCHANGE_ROUNDS = 5
 
 
-def random_voxels(mask: LungMask, count: int, rng: np.random.Generator) -> Voxels:
+def random_voxels(mask: LungMask, count: int, rng: np.random.Generator) -> Matrix:
     """[count, zyx]: lung voxels drawn with equal chances."""
     labels = mask.labels[mask.box]
     areas = np.array([np.count_nonzero(plane) for plane in labels])
     voxels = [
-        np.unravel_index(
-            z * labels[0].size + rng.choice(np.flatnonzero(labels[z] > 0), n), labels.shape
-        )
-        for z, n in enumerate(rng.multinomial(count, areas / areas.sum()))
-        if n
+        (z, *voxel)
+        for z, drawn in enumerate(rng.multinomial(count, areas / areas.sum()))
+        if drawn
+        for voxel in rng.choice(np.argwhere(labels[z]), drawn)
     ]
-    return np.add(np.concatenate(voxels, axis=1).T, [span.start for span in mask.box])
+    return np.array(voxels, float) + np.array([span.start for span in mask.box], float)
 
 
-def spread_evenly(points_mm: Matrix, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Which of the points lie nearest the centres of `count` k-means clusters."""
-    centres = points_mm[rng.choice(len(points_mm), count)]
-    for _ in range(LLOYD_ROUNDS):
-        nearest = ((centres**2).sum(axis=1) - 2 * points_mm @ centres.T).argmin(axis=1)
-        sizes = np.bincount(nearest, minlength=count)[:, None]
-        sums = np.column_stack([np.bincount(nearest, axis, count) for axis in points_mm.T])
-        centres = np.where(sizes, sums / np.maximum(sizes, 1), centres)
-    return np.asarray(((points_mm**2).sum(axis=1) - 2 * centres @ points_mm.T).argmin(axis=1))
+def spread_evenly(points_mm: Matrix, count: int, rng: np.random.Generator) -> Indices:
+    """Halve the points into `count` equal parts, and give the index of each part's middle one.
+
+    Both numbers are powers of two. Neighbours in the result come from the same larger part.
+    """
+    parts = np.arange(len(points_mm))[None]
+    while True:
+        offsets = points_mm[parts]
+        offsets -= offsets.mean(axis=1, keepdims=True)
+        each = np.arange(len(parts))
+        if len(parts) >= count:
+            return np.asarray(parts[each, (offsets**2).sum(axis=2).argmin(axis=1)])
+        directions = rng.normal(size=(len(parts), DIRECTIONS_TRIED, 3))
+        directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+        spreads = (directions @ (offsets.mT @ offsets) * directions).sum(axis=2)
+        along = offsets @ directions[each, spreads.argmax(axis=1), :, None]
+        order = along[..., 0].argsort(axis=1, kind="stable")
+        parts = np.take_along_axis(parts, order, axis=1).reshape(2 * len(parts), -1)
+
+
+def representatives(candidates: Floats, count: int) -> Indices:
+    """One ROI from each of `count` equal runs of candidates, together most like all of them.
+
+    Exchanges lower the energy distance between the chosen and all candidates. The bag is then
+    nearly as good a sample of the lung as all of them, and costs far less to match.
+    """
+    distances = l1_distances(candidates, candidates).astype(np.float64)
+    to_all = count * distances.mean(axis=1)
+    runs = np.arange(len(candidates)).reshape(count, -1)
+    chosen = runs[:, 0].copy()
+    to_chosen = distances[chosen].sum(axis=0)
+    for part in list(range(count)) * EXCHANGE_ROUNDS:
+        to_chosen -= distances[chosen[part]]
+        chosen[part] = runs[part, (to_all - to_chosen)[runs[part]].argmin()]
+        to_chosen += distances[chosen[part]]
+    return chosen

@@ -5,65 +5,113 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.errors import ScanError
 from engine.l1 import Floats
 from engine.lung.filters import Axis, responses
 from engine.lung.mask import LungMask
 from engine.lung.normalisation import REACH_MM, Normalisation
 from engine.lung.recipes import Recipe
+from engine.lung.rois import random_voxels, spread_evenly
 from engine.method import Matrix
 from engine.scans.volume import Volume
 from engine.threads import thread_map
 
 PAPER_ROI_VOXELS = 41
 # Closer slices repeat each other's texture.
-SLICE_STEP_MM = 3.0
+SLICE_STEP_MM = 5.0
+# The lung is divided among the ROIs by this many points for each.
+POINTS_PER_ROI = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """Filter responses at the lung's places on a grid."""
+    """Filter responses at the places of a grid; infinite outside the lung."""
 
     values: Floats  # [filter, z, y, x]
-    lung: NDArray[np.bool_]
     # Along z, y and x, the index in the scan of each place.
     places: tuple[Matrix, ...]
 
-    def within(self, centre: Matrix, size: Matrix) -> Floats:
-        """[filter, place]: the responses in a box given in the scan's voxels."""
-        box = tuple(
-            slice(*places.searchsorted([middle - extent / 2, middle + extent / 2]))
-            for places, middle, extent in zip(self.places, centre, size, strict=True)
+    @property
+    def lung(self) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.values[0]))
+
+    def boxes(self, centres: Matrix, size: Matrix) -> list[Floats]:
+        """Views of the values in boxes that are given in the scan's voxels."""
+        ends = (
+            places.searchsorted(middles[:, None] + [-extent / 2, extent / 2]).tolist()
+            for places, middles, extent in zip(self.places, centres.T, size, strict=True)
         )
-        lung = self.lung[box]
-        return np.stack([values[box][lung] for values in self.values])
+        return [self.values[:, *(slice(*span) for span in box)] for box in zip(*ends, strict=True)]
+
+    def points(self, count: int, rng: np.random.Generator) -> Matrix:
+        """[count, zyx] in the scan's voxels: a random place from each equal share of the lung."""
+        lung = np.flatnonzero(self.lung)
+        drawn = lung[((np.arange(count) + rng.random(count)) / count * len(lung)).astype(int)]
+        indices = np.unravel_index(drawn, self.values.shape[1:])
+        return np.column_stack(list(map(np.take, self.places, indices)))
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A scan's candidate ROIs, with centres and size in its voxels."""
+
+    centres: Matrix
+    size: Matrix
+    # Each ROI's [filter, z, y, x], infinite outside the lung.
+    responses: list[Floats]
+    # The whole lung's, where they were computed.
+    field: Field | None = None
 
 
 def is_in_plane(volume: Volume, recipe: Recipe) -> bool:
     return recipe.grid_mm is not None or volume.sampling != "contiguous" or len(volume.voxels) == 1
 
 
-def roi_field(volume: Volume, mask: LungMask, recipe: Recipe, centre: Matrix) -> Field:
-    """Filter one of the paper's ROIs in three dimensions, and nothing beyond its margin."""
-    half = PAPER_ROI_VOXELS // 2
-    box = tuple(
-        slice(max(span.start, middle - half), min(span.stop, middle + half + 1))
-        for span, middle in zip(mask.box, centre.astype(int).tolist(), strict=True)
-    )
-    axes = [
-        Axis(span.start - whole.start, span.stop - span.start, 1, voxel_mm)
-        for span, whole, voxel_mm in zip(
-            box, mask.box, volume.grid.spacing_mm.tolist(), strict=True
-        )
-    ]
-    values = responses(volume.voxels[mask.box], mask.labels[mask.box], axes, recipe.filters)
-    places = tuple(np.arange(span.start, span.stop, dtype=float) for span in box)
-    return Field(values, mask.labels[box] > 0, places)
+def texture_in_3d(
+    volume: Volume, mask: LungMask, recipe: Recipe, rng: np.random.Generator
+) -> Texture:
+    """The paper's way, but filtering only the ROIs and their margins."""
+    hu, lung = volume.voxels[mask.box], mask.labels[mask.box]
+    half, spacing_mm = PAPER_ROI_VOXELS // 2, volume.grid.spacing_mm.tolist()
+
+    def filter_roi(centre: list[int]) -> Floats:
+        axes = []
+        for middle, span, voxel_mm in zip(centre, mask.box, spacing_mm, strict=True):
+            start, stop = max(span.start, middle - half), min(span.stop, middle + half + 1)
+            axes.append(Axis(start - span.start, stop - start, 1, voxel_mm))
+        return responses(hu, lung, axes, recipe.filters)
+
+    centres = random_voxels(mask, recipe.rois, rng)
+    rois = thread_map(filter_roi, centres.astype(int).tolist())
+    return Texture(centres, np.full(3, float(PAPER_ROI_VOXELS)), rois)
 
 
-def slice_field(
-    volume: Volume, mask: LungMask, recipe: Recipe, normalisation: Normalisation
+def texture_in_plane(
+    volume: Volume,
+    mask: LungMask,
+    normalisation: Normalisation,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Texture:
+    field = _filter_slices(volume, mask, normalisation, recipe)
+    if not field.lung.any():
+        raise ScanError("The lung mask is too small to hold any texture. Give a mask of the lungs.")
+    count, spacing_mm = recipe.rois * recipe.candidates, volume.grid.spacing_mm
+    points = field.points(count * POINTS_PER_ROI, rng)
+    if recipe.spread:
+        centres = points[spread_evenly(points * spacing_mm, count, rng)]
+    else:
+        centres = rng.choice(points, count)
+    if recipe.roi_mm is None:
+        size = np.array([1.0, PAPER_ROI_VOXELS, PAPER_ROI_VOXELS])
+    else:
+        size = np.array(recipe.roi_mm) / spacing_mm
+    return Texture(centres, size, field.boxes(centres, size), field)
+
+
+def _filter_slices(
+    volume: Volume, mask: LungMask, normalisation: Normalisation, recipe: Recipe
 ) -> Field:
-    """Filter the lungs slice by slice."""
     slice_mm, *pixel_mm = volume.grid.spacing_mm.tolist()
     _, rows, columns = mask.padded_box(round(REACH_MM / min(pixel_mm)))
     axes = []
@@ -71,20 +119,14 @@ def slice_field(
         step = max(1.0, (recipe.grid_mm or 0) / voxel_mm)
         count = int((span.stop - span.start - 1) / step) + 1
         axes.append(Axis(span.start - outer.start, count, step, voxel_mm))
-    nearest = np.ix_(*(axis.places.round().astype(int) for axis in axes))
-
     slices = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
     if recipe.grid_mm is not None:
         slices = slices[:: max(1, round(SLICE_STEP_MM / slice_mm))]
-    lung = np.empty((len(slices), axes[0].count, axes[1].count), bool)
-    values = np.empty((len(recipe.filters), *lung.shape), np.float32)
 
-    def fill(index: int) -> None:
-        hu, labels = (image[slices[index], rows, columns] for image in (volume.voxels, mask.labels))
+    def filter_slice(z: int) -> Floats:
+        hu = volume.voxels[z, rows, columns]
         hu = normalisation.apply(hu) if recipe.normalise else hu
-        values[:, index] = responses(hu, labels, axes, recipe.filters)
-        lung[index] = labels[nearest] > 0
+        return responses(hu, mask.labels[z, rows, columns], axes, recipe.filters)
 
-    thread_map(fill, range(len(slices)))
     places = slices.astype(float), rows.start + axes[0].places, columns.start + axes[1].places
-    return Field(values, lung, places)
+    return Field(np.stack(thread_map(filter_slice, slices.tolist()), axis=1), places)

@@ -4,29 +4,20 @@ import json
 
 import numpy as np
 
-from engine.demo.emphysema import KINDS, Emphysema, plant_emphysema
-from engine.lung.mask import lung_mask
 from engine.lung.method import VOCABULARY_FILE, LungMethod
 from engine.method import Settings, Stack
 from tests.real_data import ROOT
 from tests.real_lungs import PEOPLE, real_lung
 
 CREDIT = (
-    "Learnt from LIDC-IDRI, LCTSC and 4D-Lung (CC BY 3.0) and Lung-PET-CT-Dx and RIDER Lung CT "
-    "(CC BY 4.0), all of The Cancer Imaging Archive; the default also with synthetic emphysema."
+    "Learnt from LIDC-IDRI, LCTSC and 4D-Lung (CC BY 3.0) and from Lung-PET-CT-Dx and "
+    "RIDER Lung CT (CC BY 4.0), all of The Cancer Imaging Archive."
 )
-# These lungs are mostly healthy. Without disease the lowest bin would hold all of emphysema.
-PLANTED_EXTENT = 0.2
 
 
 def learn(preset, volumes):
     method = LungMethod(Settings("lung", preset), vocabulary={})
-    samples = [method.sample(volume) for volume in volumes]
-    for seed, volume in enumerate(volumes if preset == "default" else []):
-        lungs = lung_mask(volume).labels
-        disease = Emphysema(KINDS[seed % len(KINDS)], PLANTED_EXTENT)
-        samples.append(method.sample(plant_emphysema(volume, lungs, disease, seed)[0], mask=lungs))
-    edges = method.learn_vocabulary(samples)
+    edges = method.learn_vocabulary([method.sample(volume) for volume in volumes])
     return {name: _rounded(values) for name, values in edges.items()}
 
 
