@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from engine.brain.imaging import Image
 from engine.brain.matching import cell_matches
 from engine.brain.presets import Parameters
-from engine.brain.pyramid import Pyramid, pyramid
+from engine.brain.pyramid import OCTANT_NAMES, Pyramid, pyramid
+
+# In a cell that a brain barely reaches, the share of matches is chance.
+LEAST_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,9 @@ class PyramidComparison:
     """Arrays run over the cells of `pyramid`, which also gives their geometry."""
 
     pyramid: Pyramid
-    counts_a: Image  # [cell, code]
+    codes: int
+    # [cell, bin]: one bin for each code and then, if the preset has them, for OCTANT_NAMES.
+    counts_a: Image
     counts_b: Image
     cell_similarities: NDArray[np.float64]  # sum to the normalised kernel
     levels: tuple[Level, ...]
@@ -33,15 +38,17 @@ class PyramidComparison:
 
     @property
     def intersections(self) -> Image:
-        """[cell, code]: the matches."""
+        """[cell, bin]: the matches."""
         return np.minimum(self.counts_a, self.counts_b)
 
     @property
     def agreement(self) -> Image:
-        """How well each cell matches, from 0 to 1; NaN where it holds less than one edge."""
+        """How well each cell matches, from 0 to 1; NaN where it holds next to nothing."""
         mean = (self.counts_a + self.counts_b).sum(axis=1) / 2
         matches = self.intersections.sum(axis=1)
-        return np.asarray(np.divide(matches, mean, np.full_like(mean, np.nan), where=mean >= 0.5))
+        return np.asarray(
+            np.divide(matches, mean, np.full_like(mean, np.nan), where=mean >= LEAST_COUNT)
+        )
 
     def summary(self) -> dict[str, object]:
         return {"kernel": 1 - self.dissimilarity, "levels": [vars(one) for one in self.levels]}
@@ -56,6 +63,7 @@ def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidCompa
     table = np.transpose([weights, matches, new, weights * new / norm]).tolist()
     levels = tuple(Level(level, *row) for level, row in enumerate(table))
     dissimilarity = 0.0 if np.array_equal(a, b) else float(1 - similarities.sum())
+    codes = a.shape[1] - (len(OCTANT_NAMES) if parameters.tissue_weight else 0)
     return PyramidComparison(
-        cells, cells.counts(a), cells.counts(b), similarities, levels, dissimilarity
+        cells, codes, cells.counts(a), cells.counts(b), similarities, levels, dissimilarity
     )

@@ -9,7 +9,7 @@ from engine.brain.codebook import label, shipped_codebook
 from engine.brain.edges import Edges, diffuse, find_edges
 from engine.brain.imaging import Image, erode
 from engine.brain.presets import SPM, Parameters
-from engine.brain.pyramid import count_edges
+from engine.brain.pyramid import count_edges, count_tissue
 from engine.brain.template import GRID, SPACING_MM, template
 from engine.scans.volume import Volume
 
@@ -29,7 +29,10 @@ class CodedEdges:
 
     def features(self) -> Image:
         weighted = self.labels * self.edges.steps**self.parameters.height_power
-        return count_edges(self.edges.index_zyx, weighted, self.parameters)
+        edges = count_edges(self.edges.index_zyx, weighted, self.parameters)
+        if not self.parameters.tissue_weight:
+            return edges
+        return np.hstack([edges, count_tissue(self.aligned, self.parameters)])
 
     def stages(self) -> dict[str, Volume]:
         """On the template's grid. "edges" has their heights; "codes" counts from 1, 0 for none."""

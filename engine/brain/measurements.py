@@ -1,24 +1,157 @@
-"""Whole-brain figures and traits: what alignment removes, or a pyramid of edges sees poorly."""
+"""Whole-brain figures and traits: what alignment removes, or a pyramid sees poorly.
+
+The figures are for ranking scans of one protocol. `segment` gives volumes that can be quoted.
+"""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
-from engine.brain.normalisation import Normalisation
-from engine.brain.template import GRID
+from engine.brain.imaging import Image, Mask, blur, moved, resample
+from engine.brain.intensity import GREY_LEVEL
+from engine.brain.normalisation import Normalisation, Normalised
+from engine.brain.pyramid import around_ventricles
+from engine.brain.suitability import GOOD_FIT, POOREST_FIT, is_outside
+from engine.brain.template import GRID, SPACING_MM, axes_mm, template
 from engine.method import Facts
-from engine.scans.volume import Volume
+from engine.scans.volume import Grid, Volume
 
-TERMS = ("brain_ml",)
+TERMS = (
+    "brain_ml",
+    "head_ml",
+    "skull_base_cm2",
+    "grey_percent",
+    "sulcal_fluid_percent",
+    "ventricle_percent",
+    "deep_grey_roughness",
+    "grey_white_ratio",
+)
+# A voxel goes from all fluid to none between these levels.
+FLUID_LEVELS = (0.3, 0.6)
+# Grey matter unmixed with its neighbours lies about this close to GREY_LEVEL.
+GREY_SPREAD = 0.1
+# Around the putamen: centre and radii along z, y and distance from the midline.
+DEEP_GREY_MM = ((0, -2, 25), (6, 11, 5))
+
+# The head is measured behind the face, which is often erased, and down to the top of the neck.
+HEAD_GRID = Grid.upright((70, 54, 72), (3, 3, 3), (-106.5, -18, -91.5))
+SKULL_BASE_SLICES = 8
+CORD_YX = (22, 35.5)
+# Skin and muscle, relative to white matter.
+HEAD_ABOVE = 0.15
+
+BEST_FIT = 0.6
+COARSE_ABOVE_MM = 2.5
+CUT_OFF_ABOVE = 0.005
+# How far a scan may lie outside a cohort's range and still be scored by it.
+VOXEL_FACTOR = 1.6
+GREY_RATIO_MARGIN = 0.05
 
 
 def measure(volume: Volume, result: Normalisation) -> Facts:
-    brain = result.brain
-    return Facts(
-        {"brain_ml": float(brain.mask.sum() * GRID.voxel_ml * np.linalg.det(brain.affine))},
-        {"synthetic": volume.synthetic},
-    )
+    tags, voxel_mm = volume.acquisition, float(np.cbrt(volume.grid.voxel_ml * 1000))
+    traits: dict[str, str | float | bool] = {
+        "synthetic": volume.synthetic,
+        "stripped": result.was_stripped,
+        "thickness_mm": round(float(volume.grid.spacing_mm.max()), 2),
+        "voxel_mm": round(voxel_mm, 2),
+    }
+    if tags.scanner:
+        traits["scanner"] = tags.scanner
+    head_ml, base_cm2 = (None, None) if result.was_stripped else _head_size(volume, result.brain)
+    figures = {
+        **_brain_figures(result.brain),
+        "head_ml": head_ml,
+        "skull_base_cm2": base_cm2,
+        "template_correlation": result.fit.correlation,
+    }
+    warnings = list(volume.warnings)
+    if result.fit.correlation < GOOD_FIT:
+        warnings.append("The brain fits the template poorly. Check the alignment in the viewer.")
+    if result.share_outside > CUT_OFF_ABOVE:
+        warnings.append(f"About {result.share_outside:.0%} of the brain lies outside the scan.")
+    if volume.grid.spacing_mm.max() > COARSE_ABOVE_MM:
+        warnings.append(f"Slices {traits['thickness_mm']} mm apart blur the gyri.")
+    doubt = float(np.interp(result.fit.correlation, (POOREST_FIT, BEST_FIT), (1, 0)))
+    return Facts(figures, traits, tuple(warnings), doubt)
 
 
 def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:
-    return []
+    """Reasons, as sentences, why a scan was made unlike every scan of a cohort."""
+    reasons = []
+    stripped = scan.traits.get("stripped")
+    if stripped and cohort and not any(facts.traits.get("stripped") for facts in cohort):
+        reasons.append(
+            "This scan is skull-stripped and the cohort's are whole heads, whose size counts "
+            "in a score."
+        )
+    ours, *theirs = (float(facts.traits.get("voxel_mm", np.nan)) for facts in (scan, *cohort))
+    if theirs and (ours < min(theirs) / VOXEL_FACTOR or ours > max(theirs) * VOXEL_FACTOR):
+        reasons.append(
+            f"This scan's voxels measure {ours:.1f} mm, and the cohort's {np.median(theirs):.1f}."
+        )
+    ours, *theirs = (facts.figures.get("grey_white_ratio") or np.nan for facts in (scan, *cohort))
+    if theirs and max(min(theirs) - ours, ours - max(theirs)) > GREY_RATIO_MARGIN:
+        reasons.append(
+            f"This scan's grey matter is {ours:.0%} as bright as its white matter, and the "
+            f"cohort's {min(theirs):.0%} to {max(theirs):.0%}: it comes from another sequence."
+        )
+    return reasons
+
+
+def _brain_figures(brain: Normalised) -> dict[str, float]:
+    image, mask = brain.image, brain.mask
+    sulci, deep_grey = _regions()
+    fluid = np.clip((FLUID_LEVELS[1] - image) / np.float32(np.ptp(FLUID_LEVELS)), 0, 1) * mask
+    tissue_voxels = np.count_nonzero(mask) - float(fluid.sum())
+    grey = np.exp(-0.5 * ((image[mask & template().mask] - GREY_LEVEL) / GREY_SPREAD) ** 2)
+    return {
+        "brain_ml": tissue_voxels * moved(GRID, brain.affine).voxel_ml,
+        "grey_percent": 100 * float(grey.mean()),
+        "sulcal_fluid_percent": 100 * float(fluid[sulci].mean()),
+        "ventricle_percent": 100 * float(fluid[around_ventricles()].sum()) / tissue_voxels,
+        "deep_grey_roughness": _roughness(image, deep_grey),
+        "grey_white_ratio": brain.intensities.grey_ratio,
+    }
+
+
+def _roughness(image: Image, region: Mask) -> float:
+    """The mean gradient, in percent of white matter per mm."""
+    smooth, index = blur(image, 0.6), np.array(np.nonzero(region))
+    steps = [smooth[*(index + s)] - smooth[*(index - s)] for s in np.eye(3, dtype=int)[..., None]]
+    return 100 * float(np.linalg.norm(steps, axis=0).mean()) / (2 * SPACING_MM)
+
+
+def _head_size(volume: Volume, brain: Normalised) -> tuple[float | None, float | None]:
+    """Volume above the skull base, and mean section there; None where the scan stops short."""
+    grid = moved(HEAD_GRID, brain.affine)
+    values = resample(volume.voxels, volume.grid, grid) - volume.voxels.min()
+    tissue = blur(values, 0.5) > HEAD_ABOVE * np.median(brain.intensities.white()[brain.mask])
+    # Bone and fluid are as dark as air, but have tissue on both sides of them.
+    head = (
+        np.logical_or.accumulate(tissue, 2)
+        & np.logical_or.accumulate(tissue[..., ::-1], 2)[..., ::-1]
+    )
+    pieces, _ = ndimage.label(head)
+    head = pieces == 1 + np.bincount(pieces[head])[1:].argmax()
+    sections_ml = head.sum(axis=(1, 2)) * grid.voxel_ml
+    # The lowest slice of each part must lie in the scan, where the spinal cord passes through it.
+    cords = grid.index_to_patient_mm([(z, *CORD_YX) for z in (SKULL_BASE_SLICES, 0)])
+    upper, lower = is_outside(volume.grid, cords)
+    return (
+        None if upper else float(sections_ml[SKULL_BASE_SLICES:].sum()),
+        None if lower else float(sections_ml[:SKULL_BASE_SLICES].mean() * 10 / grid.spacing_mm[0]),
+    )
+
+
+@cache
+def _regions() -> tuple[Mask, Mask]:
+    """The sulci below the brain's surface, and the deep grey matter."""
+    z, y, x = axes_mm(GRID)
+    squares = (
+        ((axis - centre) / radius) ** 2
+        for axis, centre, radius in zip((z, y, abs(x)), *DEEP_GREY_MM, strict=True)
+    )
+    return template().grown(-6) & ~around_ventricles(), np.asarray(sum(squares)) < 1

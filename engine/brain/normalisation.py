@@ -85,7 +85,6 @@ class Normalisation:
     """A normalised brain, with what was seen on the way and is not stored."""
 
     brain: Normalised
-    head: Image  # on GRID and corrected, but not stripped
     fit: Fit
     was_stripped: bool
     share_outside: float
@@ -117,9 +116,7 @@ def normalise(
     # The cut is feathered, so that the mask's staircase makes no edges of its own.
     feathered = head * (2 * blur(inside, 0.8) - 1)
     levels = np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside
-    return Normalisation(
-        Normalised(levels, affine, intensities), head, fit, stripped, share_outside
-    )
+    return Normalisation(Normalised(levels, affine, intensities), fit, stripped, share_outside)
 
 
 def _align(head: Image, grid: Grid, stripped: bool) -> tuple[Affine, Fit]:

@@ -24,12 +24,24 @@ class Parameters:
     height_power: float = 0.0
     # How much more the cells around the ventricles count.
     ventricle_weight: float = 1.0
+    # What a voxel of white matter counts in a cell's eight tissue bins; at 0 there are none.
+    # An edge that has moved out of a cell no longer tells how far it went; the tissue does.
+    tissue_weight: float = 0.0
 
 
 PAPER = Parameters()
 PRESETS: dict[Preset, Parameters] = {
     "paper": PAPER,
-    "default": Parameters(label_softness=0.4, border_sigma_mm=3.0, height_power=1.0),
+    "default": Parameters(
+        codes=10,
+        level_weights=(0.01, 0.02, 0.05, 0.15, 1.0),
+        edge_sigma_mm=3.0,
+        label_softness=0.4,
+        border_sigma_mm=2.0,
+        height_power=1.5,
+        ventricle_weight=1.5,
+        tissue_weight=0.7,
+    ),
 }
 # The poster's SPM₁, SPM₆ and SPM₁₈, read as sizes of the codebook.
 SPM = {f"SPM{codes}": replace(PAPER, codes=codes) for codes in (1, 6, 18)}

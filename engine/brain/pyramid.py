@@ -1,8 +1,9 @@
 """The spatial pyramid: which cells there are, what each is worth, and counting edges into them.
 
 Level l cuts the template's grid into 2^l parts along each axis. Cells that no brain reaches are
-left out. A signature has one row per cell, coarsest level first, and one column per code. Its
-counts are already weighted, so that the poster's kernel is one plain histogram intersection:
+left out. A signature has one row per cell, coarsest level first, and one column per bin: the
+codes, then any tissue octants. Its counts are already weighted, so that the poster's kernel is one
+plain histogram intersection:
 
     Σ_l w_l (I_l − I_{l+1}) = Σ_l (w_l − w_{l−1}) I_l
 """
@@ -10,6 +11,7 @@ counts are already weighted, so that the poster's kernel is one plain histogram 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,9 @@ Cells = NDArray[np.int64]
 MARGIN_MM = 8.0
 # Enlarged ventricles have their walls this far outside the template's.
 VENTRICLE_MARGIN_MM = 8.0
+OCTANT_NAMES = tuple(
+    " ".join(sides) for sides in product(("lower", "upper"), ("front", "back"), ("right", "left"))
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +79,7 @@ class Pyramid:
         return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 0.5))}
 
     def counts(self, features: Image) -> Image:
-        """[cell, code]: edges, without the cells' weights."""
+        """[cell, bin], without the cells' weights."""
         return features / self.weights[:, None]
 
 
@@ -84,12 +89,17 @@ def counted_voxels() -> Mask:
 
 
 @cache
+def around_ventricles() -> Mask:
+    return dilate(template().ventricles, VENTRICLE_MARGIN_MM / SPACING_MM)
+
+
+@cache
 def pyramid(parameters: Parameters) -> Pyramid:
-    around = dilate(template().ventricles, VENTRICLE_MARGIN_MM / SPACING_MM)
+    regions = np.stack([counted_voxels(), around_ventricles()]).astype(np.float32)
     levels, positions, shares = [], [], []
     for level in range(len(parameters.level_weights)):
         means = [_members(length, level) / (length >> level) for length in GRID.shape]
-        reached, share = separable(np.stack([counted_voxels(), around]), means)
+        reached, share = separable(regions, means)
         positions.append(np.argwhere(reached > 0))
         shares.append(share[reached > 0])
         levels.append(np.full(len(positions[-1]), level))
@@ -111,14 +121,33 @@ def count_edges(index_zyx: NDArray[np.intp], labels: Image, parameters: Paramete
         image.ravel()[at] = shares
         per_code.append(separable(image, finest))
     counts = np.array(per_code)
-    result = np.empty((len(cells.levels), len(labels)), np.float32)
+    sums = [[_members(2**cells.depth, level)] * 3 for level in range(cells.depth + 1)]
+    return _features([separable(counts, matrices) for matrices in sums], cells)
+
+
+def count_tissue(aligned: Image, parameters: Parameters) -> Image:
+    """[cell, octant]: the features of the summed intensity in each eighth of each cell.
+
+    A cell's octants are the next level's cells, so these bins nest as the codes' do.
+    """
+    cells, counted = pyramid(parameters), aligned * counted_voxels()
+    levels = []
     for level in range(cells.depth + 1):
-        rows = cells.cells(level)
-        summed = separable(counts, [_members(2**cells.depth, level)] * 3)
-        result[rows] = summed[:, *cells.positions_zyx[rows].T].T
-    return result * cells.weights[:, None]
+        sums = separable(counted, [_members(length, level + 1) for length in GRID.shape])
+        levels.append(np.array([sums[z::2, y::2, x::2] for z, y, x in np.ndindex(2, 2, 2)]))
+    return _features(levels, cells) * np.float32(parameters.tissue_weight)
+
+
+def _features(levels: list[Image], cells: Pyramid) -> Image:
+    """Weighted rows, from each level's counts [bin, z, y, x]."""
+    rows = [
+        counts[:, *cells.positions_zyx[cells.cells(level)].T].T
+        for level, counts in enumerate(levels)
+    ]
+    return np.ascontiguousarray(np.concatenate(rows) * cells.weights[:, None])
 
 
 def _members(length: int, level: int) -> NDArray[np.float64]:
-    """[cell, voxel] along one axis: 1 where the voxel lies in the cell."""
-    return np.eye(2**level).repeat(length >> level, axis=1)
+    """[cell, voxel] along one axis: the part of the voxel that lies in the cell."""
+    borders = np.linspace(0, length, 2**level + 1)[:, None]
+    return np.diff(np.clip(borders - np.arange(length), 0, 1), axis=0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.brain.extraction import flattened
 from engine.brain.imaging import Affine, Image, Mask, moved
@@ -101,11 +102,15 @@ def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
 def check_coverage(grid: Grid, affine: Affine) -> float:
     """The share of the brain outside the field of view; refuse if that is too much."""
     brain = np.argwhere(template().mask[::2, ::2, ::2]) * 2
-    index = grid.patient_mm_to_index(moved(GRID, affine).index_to_patient_mm(brain))
-    outside = float(((index < -0.5) | (index > np.subtract(grid.shape, 0.5))).any(axis=1).mean())
+    outside = float(is_outside(grid, moved(GRID, affine).index_to_patient_mm(brain)).mean())
     if outside > MOST_BRAIN_OUTSIDE:
         raise ScanError(f"About {outside:.0%} of the brain lies outside this scan. {REMEDY}")
     return outside
+
+
+def is_outside(grid: Grid, points_mm: NDArray[np.float64]) -> Mask:
+    index = grid.patient_mm_to_index(points_mm)
+    return np.asarray(((index < -0.5) | (index > np.subtract(grid.shape, 0.5))).any(axis=1))
 
 
 @cache

@@ -56,12 +56,8 @@ class Template:
     @cached_property
     def ventricles(self) -> Mask:
         """The lateral ventricles: deep fluid above the thalami or well off the midline."""
-        depth, height, width = self.grid.shape
-        spacing_mm = self.grid.spacing_mm
-        left_mm, back_mm, up_mm = self.grid.affine[:3, 3]
-        z = up_mm + spacing_mm[0] * np.arange(depth)[:, None, None]
-        y = back_mm + spacing_mm[1] * np.arange(height)[:, None]
-        side = abs(left_mm + spacing_mm[2] * np.arange(width))
+        z, y, x = axes_mm(self.grid)
+        side = abs(x)
         box = (side < 33) & (y > -32) & (y < 56) & (z > 0) & (z < 32)
         cisterns = (side < 14) & (y > 20) & ((z < 14) | (y > 38))
         return np.asarray((self.csf > 0.5) & box & ~cisterns)
@@ -70,6 +66,12 @@ class Template:
         """The brain mask with a margin added or, if negative, removed."""
         change = dilate if margin_mm > 0 else erode
         return change(self.mask, abs(margin_mm) / self.grid.spacing_mm)
+
+
+def axes_mm(grid: Grid) -> list[NDArray[np.float64]]:
+    """The coordinates z, y and x of an upright grid's voxels, shaped to broadcast."""
+    origin, index = grid.affine[2::-1, 3], np.indices(grid.shape, sparse=True)
+    return [origin[axis] + grid.spacing_mm[axis] * index[axis] for axis in range(3)]
 
 
 @cache
