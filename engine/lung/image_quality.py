@@ -28,8 +28,9 @@ EDGE_ROWS = 5
 FEWEST_EDGES = 12
 SOFT_TISSUE_HU = (-150, 150)
 PATCH_MM = 12.0
+TAIL_HU = 10
 # Any less, and the sternum or a collar bone could pass for enhanced blood.
-LEAST_BLOOD_CM2 = 20.0
+LEAST_BLOOD_CM2 = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,9 @@ class ImageQuality:
     # The noise variance in HU² that each of `noise_frequencies` adds in soft tissue.
     noise_power: Floats
     noise_frequencies: Floats
+    # The lowest value that the scanner stores, and how far below it the voxels stuck there belong.
+    floor_hu: float
+    below_floor_hu: float
 
     @property
     def sharpness(self) -> float | None:
@@ -56,13 +60,13 @@ def image_quality(volume: Volume, mask: LungMask) -> ImageQuality:
     _, dy_mm, dx_mm = volume.grid.spacing_mm
     box = widest_slices(mask, SLICES_SAMPLED), *mask.padded_box(round(2 * PATCH_MM / dx_mm))[1:]
     hu, lung = volume.voxels[box].astype(np.float32), mask.labels[box] > 0
-    edges = np.concatenate(
-        [
-            _edge_transfers(hu, lung, dx_mm, dy_mm),
-            _edge_transfers(hu.swapaxes(1, 2), lung.swapaxes(1, 2), dy_mm, dx_mm),
-        ]
-    )
-    return ImageQuality(_typical_transfer(edges), *_noise_spectrum(hu, dy_mm, dx_mm))
+    directions = (hu, lung, dx_mm, dy_mm), (hu.swapaxes(1, 2), lung.swapaxes(1, 2), dy_mm, dx_mm)
+    # In a coronal or sagittal series, one direction runs across the slices and shows no kernel.
+    finest_mm = 1.3 * min(dy_mm, dx_mm)
+    edges = np.concatenate([_edge_transfers(*way) for way in directions if way[2] <= finest_mm])
+    power, frequencies = _noise_spectrum(hu, dy_mm, dx_mm)
+    floor = _clipping(hu[lung], noise_hu=float(np.sqrt(power.sum())))
+    return ImageQuality(_typical_transfer(edges), power, frequencies, *floor)
 
 
 def blood_hu(volume: Volume, mask: LungMask) -> float | None:
@@ -70,20 +74,21 @@ def blood_hu(volume: Volume, mask: LungMask) -> float | None:
     _, dy_mm, dx_mm = volume.grid.spacing_mm
     step = max(1, round(2 / dx_mm))
     _, y, x = mask.box
-    # The front half of the chest, between the lungs, holds no spine.
     box = (
         widest_slices(mask, SLICES_SAMPLED),
-        slice(y.start, (y.start + y.stop) // 2, step),
+        slice(y.start, y.stop, step),
         slice(x.start, x.stop, step),
     )
     labels = mask.labels[box]
     between = (labels == 0) & np.logical_or.accumulate(labels == RIGHT, axis=2)
     between &= np.logical_or.accumulate(labels[..., ::-1] == LEFT, axis=2)[..., ::-1]
     hu = ndimage.uniform_filter(volume.voxels[box].astype(np.float32), (1, 4, 4))
-    blood = hu[between & (hu > 0)]
-    if blood.size * step**2 * dy_mm * dx_mm / 100 < LEAST_BLOOD_CM2:
+    halves = np.array_split(np.where(between, hu, 0), 2, axis=1)
+    dense = [half[half > 0] for half in halves]
+    if min(half.size for half in dense) * step**2 * dy_mm * dx_mm / 100 < LEAST_BLOOD_CM2:
         return None
-    return float(np.percentile(blood, 60))
+    # The half with the spine always reads high. The other does so only with contrast agent.
+    return min(float(np.percentile(half, 60)) for half in dense)
 
 
 def widest_slices(mask: LungMask, count: int) -> NDArray[np.intp]:
@@ -125,9 +130,11 @@ def _edge_transfers(hu: NDArray[Any], lung: NDArray[Any], dx_mm: float, dy_mm: f
     step_mm = (dx_mm / np.hypot(1, slope * dx_mm / dy_mm))[square, None, None]
     distance_mm = (np.arange(shape[1] - 1) + 0.5 - line[square, :, None]) * step_mm
     window = np.clip(2 - 2 * np.abs(distance_mm) / (reach * step_mm), 0, 1)
-    spread = np.diff(rows[square], axis=2) * window
-    waves = np.cos((2 * np.pi * FREQUENCIES).astype("f4") * distance_mm.astype("f4")[..., None])
-    transfer = np.einsum("erx,erxf->ef", spread.astype("f4"), waves)
+    spread = (np.diff(rows[square], axis=2) * window).astype(np.float32)
+    turns = (2 * np.pi * distance_mm).astype(np.float32)
+    transfer = np.stack(
+        [np.einsum("erx,erx->e", spread, np.cos(f * turns)) for f in FREQUENCIES.tolist()], axis=1
+    )
     # Differencing neighbours blurs by one step.
     undo = np.maximum(np.sinc(FREQUENCIES * step_mm[:, 0]), 2 / np.pi)
     return np.asarray(transfer / undo / transfer[:, :1])
@@ -139,6 +146,15 @@ def _typical_transfer(edges: Floats) -> Floats | None:
         return None
     sharpness = edges[:, (FREQUENCIES > 0.1) & (FREQUENCIES <= SHARPNESS_FREQUENCY)].mean(axis=1)
     return np.asarray(np.median(edges[sharpness >= np.median(sharpness)], axis=0))
+
+
+def _clipping(lung_hu: NDArray[Any], noise_hu: float) -> tuple[float, float]:
+    """Most scanners store nothing below -1024 HU, which cuts off the dark half of the noise."""
+    floor_hu = float(lung_hu.min())
+    piled = np.count_nonzero(lung_hu == floor_hu)
+    above = np.count_nonzero(lung_hu <= floor_hu + TAIL_HU) - piled
+    # A tail's mean length is its mass over its height; a Gaussian one is a little shorter.
+    return floor_hu, min(0.8 * piled * TAIL_HU / max(int(above), 1), 0.8 * noise_hu)
 
 
 def _noise_spectrum(hu: NDArray[Any], dy_mm: float, dx_mm: float) -> tuple[Floats, Floats]:

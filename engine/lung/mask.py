@@ -35,14 +35,17 @@ from engine.scans.volume import PADDING_BELOW_HU, Volume
 
 __all__ = ["LEFT", "RIGHT", "LungMask", "lung_mask"]
 
-# The sinuses and mastoids together stay below this in any slice of a head.
+# Any less in the widest slice is a pocket of gas, or too little to measure.
 LEAST_LUNG_CM2 = 12.0
+# Sinuses can pass for small lungs, but a chest as narrow as a head is a child's, and full of lung.
+LARGEST_HEAD_CM2, MOST_SINUS_SHARE = 350.0, 0.18
 # Losing an end with a smaller share of the widest cross-section costs about 1% of the volume.
 CUT_END_SHARE = 0.12
 # The same for the share of the lungs' outline that lies on the edge of the field of view.
 CUT_OUTLINE_SHARE = 0.03
-# A scan that cuts the lungs and runs on this far beyond them was aimed at something else.
-OTHER_REGION_MM = 150.0
+# A scan that cuts the lungs and runs on this far, and twice their length, was aimed elsewhere.
+OTHER_REGION_MM = 75.0
+SHORTEST_LUNG_MM, NARROWEST_LUNG_MM = 130.0, 70.0
 # Below this share of the lung, a side is missing, collapsed or consolidated.
 SMALL_SIDE_SHARE = 0.2
 
@@ -80,7 +83,7 @@ def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask
     labels[list(volume.missing_slices)] = 0
     if not labels.any():
         raise _no_lungs()
-    cut_off = _ends_are_cut(coarse, sides > 0) or _outline_is_cut(coarse, sides > 0)
+    cut_off = _ends_are_cut(coarse, sides > 0) or _field_is_narrow(coarse, sides)
     doubt, warnings = _doubts(coarse, sides, cut_off)
     return LungMask(labels, bounding_box(labels), cut_off, doubt, warnings)
 
@@ -127,7 +130,7 @@ def _find_lungs(coarse: Coarse) -> tuple[Labels, Cells]:
         added = with_vessels(chest, split == side) & (split == 0) & ~airways[box]
         split[added] = side
     sides[box] = split
-    _check_is_chest(coarse, sides > 0)
+    _check_is_chest(coarse, sides > 0, body)
     return sides, airways
 
 
@@ -135,10 +138,20 @@ def _pieces(coarse: Coarse, lung: Cells) -> NDArray[np.int32]:
     return np.asarray((label_slices(lung) if coarse.planar else ndimage.label(lung))[0])
 
 
-def _check_is_chest(coarse: Coarse, lung: Cells) -> None:
-    with_lung = lung.max(axis=IN_PLANE)
+def _check_is_chest(coarse: Coarse, lung: Cells, body: Cells) -> None:
+    area = np.count_nonzero(lung, axis=IN_PLANE)
+    widest, with_lung = area.argmax(), area > 0
+    section = np.count_nonzero(body[widest]) + area[widest]
+    seen_whole = body[widest][field_edge(coarse)[widest] & ~coarse.unseen[widest]].mean() < 0.3
+    narrow = seen_whole and section * coarse.cell_cm2 < LARGEST_HEAD_CM2
+    if narrow and area[widest] < MOST_SINUS_SHARE * section:
+        raise ScanError("This seems to be a scan of the head, with no lungs. Choose a chest CT.")
     lung_mm, other_mm = np.array([with_lung.sum(), (~with_lung).sum()]) * coarse.cell_mm[0]
-    if lung_mm < OTHER_REGION_MM < other_mm > 1.5 * lung_mm and _ends_are_cut(coarse, lung):
+    if (
+        other_mm > max(OTHER_REGION_MM, 2 * lung_mm)
+        and lung_mm < SHORTEST_LUNG_MM
+        and _ends_are_cut(coarse, lung)
+    ):
         region, part = ("abdomen", "bases") if with_lung[-1] else ("head or neck", "tips")
         raise ScanError(
             f"This seems to be a scan of the {region}: it shows only the {part} of the lungs "
@@ -156,7 +169,7 @@ def _adopt(volume: Volume, coarse: Coarse, user_mask: NDArray[Any]) -> Labels:
     lung = (user_mask > 0) & (volume.voxels >= PADDING_BELOW_HU)
     cells = _on_cells(lung, coarse)
     if not cells.any():
-        raise ScanError("The mask is empty where it meets the scan. Give this scan's lung mask.")
+        raise ScanError("The mask covers next to nothing of the scan. Give this scan's lung mask.")
     median_hu = np.median(coarse.hu[cells])
     if median_hu > LUNG_BELOW_HU / 2:
         raise ScanError(
@@ -170,7 +183,7 @@ def _adopt(volume: Volume, coarse: Coarse, user_mask: NDArray[Any]) -> Labels:
         for span, step, size in zip(box, coarse.step, seam.shape, strict=False)
     )
     fine_seam = (seam[np.ix_(z, y)] + 0.5) * coarse.step[2] - box[2].start
-    numbers = np.ceil(user_mask[box]).astype(np.int32) * lung[box]
+    numbers = user_mask[box].astype(np.int32) * lung[box]
     if np.count_nonzero(np.unique(_on_cells(user_mask, coarse))) < 2:
         numbers = _pieces(coarse, lung[box])
     labels = np.zeros(lung.shape, np.uint8)
@@ -194,7 +207,13 @@ def _ends_are_cut(coarse: Coarse, lung: Cells) -> bool:
     return bool(max(area[0], area[-1]) > share * area.max())
 
 
-def _outline_is_cut(coarse: Coarse, lung: Cells) -> bool:
+def _field_is_narrow(coarse: Coarse, sides: Labels) -> bool:
+    """Whether the field of view cuts the lungs, or has no room for one that is missing."""
+    lung = sides > 0
+    columns = np.flatnonzero(lung.max(axis=(0, 1)))
+    for side, room in ((RIGHT, columns[0]), (LEFT, lung.shape[2] - 1 - columns[-1])):
+        if room * coarse.cell_mm[2] < NARROWEST_LUNG_MM and side not in sides:
+            return True
     cut = np.count_nonzero(lung & field_edge(coarse))
     return bool(cut > CUT_OUTLINE_SHARE * np.count_nonzero(grow(lung, IN_PLANE) & ~lung))
 

@@ -113,7 +113,7 @@ def central_airways(coarse: Coarse, air: Cells, midline: float) -> Cells:
         pieces, count = label_slices(dark)
         area = tally(pieces, count, dark)
         ring, outside = grow(pieces, IN_PLANE), ~dark & grow(dark, IN_PLANE)
-        walled = tally(ring, count, outside & wall) >= 0.7 * tally(ring, count, outside)
+        walled = tally(ring, count, outside & wall) >= 0.55 * tally(ring, count, outside)
         hollow = tally(pieces, count, dark & gas) >= np.maximum(1, 0.2 * area)
         # Sharp kernels draw a dark line along the pleura, which has a wall but no width.
         wide = tally(pieces, count, shrink(dark, IN_PLANE)) >= 0.15 * area
@@ -144,10 +144,14 @@ def looks_like_lung(coarse: Coarse, air: Cells, midline: float) -> Cells:
     tissue = tally(pieces, count, core & (coarse.hu > GAS_BELOW_HU)) / np.maximum(core_area, 1)
     sparse = (tissue > 0.1) & (area_cm2 > 8)
     mirror = np.clip(round(2 * midline) - np.arange(air.shape[2]), 0, air.shape[2] - 1)
-    paired = tally(pieces, count, air & sparse.take(pieces)[:, :, mirror]) > 0.5 * area
+    facing = grow(sparse.take(pieces), IN_PLANE, coarse.cells(5.0))[:, :, mirror]
+    paired = tally(pieces, count, air & facing) > 0.4 * area
     lung = (tissue > 0.8) & (area_cm2 > 2)
     lung |= sparse & (paired | (area_cm2 > 45))
-    lung |= area_cm2 > 100
+    # Two large pieces side by side are lungs, however little is left in them.
+    opposite = pieces[:, :, mirror]
+    twin = air & (opposite != pieces) & (area_cm2 > 30).take(opposite)
+    lung |= (area_cm2 > 100) | ((area_cm2 > 30) & (tally(pieces, count, twin) > 0.6 * area))
     return np.asarray(lung.take(pieces))
 
 

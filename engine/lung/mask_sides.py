@@ -24,10 +24,16 @@ def midline_of(air: Cells, body: Cells) -> float:
     chest = area > area.max() // 2
     columns = np.arange(air.shape[2])
     middle = float(np.average(columns, weights=(body | air)[chest].sum(axis=(0, 1))))
-    share = np.cumsum(air[chest].sum(axis=(0, 1))) / area[chest].sum()
-    if 0.25 < share[int(middle)] < 0.75:
-        return float(np.searchsorted(share, (0.01, 0.99)).mean())
-    return middle
+    profile = air[chest].sum(axis=(0, 1))
+    share = np.cumsum(profile) / profile.sum()
+    if not 0.25 < share[int(middle)] < 0.75:
+        return middle
+    first, inner, outer, last = np.searchsorted(share, (0.01, 0.2, 0.8, 0.99))
+    if profile[inner : outer + 1].min() < 0.6 * min(profile[inner], profile[outer]):
+        return float(first + last) / 2
+    # No mediastinum parts the air, so the field of view holds one lung and ends at the midline.
+    right_edge, left_edge = body[chest][:, :, [0, -1]].sum(axis=(0, 1))
+    return middle if right_edge == left_edge else float(columns[-int(left_edge > right_edge)])
 
 
 def seam_between(coarse: Coarse, lung: Cells, midline: float) -> NDArray[np.intp]:

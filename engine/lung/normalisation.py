@@ -1,7 +1,7 @@
 """Filter a scan so that it looks as if made with one standard kernel and a usual dose.
 
-The filter is linear and the same everywhere. It is set from the pleura and from soft tissue, never
-from the lung itself, so disease cannot talk it into erasing disease.
+The filter is linear and the same everywhere. It is set from the pleura and from soft tissue, not
+from the lung's texture, which disease changes.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from engine.lung.densitometry import Figures, count_hu, figures
+from engine.lung.densitometry import EMPHYSEMA_BELOW_HU, Counts, Figures, count_hu, figures
 from engine.lung.image_quality import FREQUENCIES, Floats, ImageQuality
 from engine.lung.mask import LungMask
+from engine.lung.mask_grid import grow
 from engine.scans.volume import PADDING_BELOW_HU, Volume
 from engine.threads import thread_map
 
@@ -28,6 +29,9 @@ MOST_NOISE_HU = 15.0
 SMOOTHING_STEPS_MM = np.linspace(0, 2.5, 126)
 # The filter has died away at this distance.
 REACH_MM = 8.0
+# Normalised noise does not take healthy lung this low, and a hole loses no wider rim.
+SURE_HOLE_BELOW_HU = -965
+HOLE_RIM_MM = 1.6
 # Closer slices tell much the same about the density histogram.
 SAMPLE_EVERY_MM = 3.0
 
@@ -39,6 +43,9 @@ class Normalisation:
     kernel_gain: tuple[float, ...]  # at FREQUENCIES
     smoothing_mm: float  # standard deviation of the Gaussian that brings the noise down
     pixel_mm: tuple[float, float]
+    # Voxels clipped at the scanner's floor are first put back where they belong on average.
+    floor_hu: float
+    below_floor_hu: float
 
     def gain(self, frequencies: Floats) -> Floats:
         """At radial frequencies in cycles per millimetre."""
@@ -55,6 +62,7 @@ class Normalisation:
         gain = _gain_image(self, shape)
         for index in np.ndindex(block.shape[:-2]):
             image = np.pad(block[index], margins, mode="symmetric").astype(np.float32, copy=False)
+            image[image == self.floor_hu] -= self.below_floor_hu
             padding = image < PADDING_BELOW_HU
             if padding.any():
                 # Lung is what matters, and it is least disturbed by a neighbour like itself.
@@ -87,11 +95,17 @@ def normalisation_for(volume: Volume, quality: ImageQuality) -> Normalisation:
     gain = np.ones_like(FREQUENCIES)
     if quality.transfer is not None:
         # Beyond the sampling limit the measured transfer only mirrors what lies below it.
-        sampled = np.minimum(FREQUENCIES, 0.5 / max(dy_mm, dx_mm))
+        sampled = np.minimum(FREQUENCIES, 0.5 / min(dy_mm, dx_mm))
         transfer = np.interp(sampled, FREQUENCIES, quality.transfer)
         gain = np.minimum(STANDARD_TRANSFER / np.maximum(transfer, LEAST_TRANSFER), MOST_GAIN)
     for smoothing_mm in SMOOTHING_STEPS_MM:
-        trial = Normalisation(tuple(gain), float(smoothing_mm), (dy_mm, dx_mm))
+        trial = Normalisation(
+            tuple(gain),
+            float(smoothing_mm),
+            (dy_mm, dx_mm),
+            quality.floor_hu,
+            quality.below_floor_hu,
+        )
         if quality.noise_power @ trial.gain(quality.noise_frequencies) ** 2 <= MOST_NOISE_HU**2:
             break
     return trial
@@ -103,12 +117,16 @@ def normalised_figures(volume: Volume, mask: LungMask, normalisation: Normalisat
     _, rows, columns = mask.padded_box(margin)
     with_lung = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
     step = min(SAMPLE_EVERY_MM / volume.grid.spacing_mm[0], len(with_lung) / 32)
-    counts = thread_map(
-        lambda z: count_hu(
-            # Whole numbers, as a scanner stores them, so that the threshold means the same.
-            np.rint(normalisation.apply(volume.voxels[z, rows, columns])),
-            mask.labels[z, rows, columns],
-        ).sum(axis=0),
-        with_lung[:: max(1, round(step))],
-    )
-    return figures(np.sum(counts, axis=0))
+    rim = max(1, round(HOLE_RIM_MM / max(normalisation.pixel_mm)))
+
+    def count(z: int) -> Counts:
+        original, labels = volume.voxels[z, rows, columns], mask.labels[z, rows, columns]
+        # Whole numbers, as a scanner stores them, so that the threshold means the same.
+        hu = np.rint(normalisation.apply(original))
+        # Smoothing shrinks a hole. Beside one that survives it, the original voxels draw the rim.
+        near_hole = grow((hu < SURE_HOLE_BELOW_HU) & (labels > 0), (0, 1), rim)
+        lost = near_hole & (original < EMPHYSEMA_BELOW_HU) & (hu >= EMPHYSEMA_BELOW_HU)
+        hu[lost] = EMPHYSEMA_BELOW_HU - 1
+        return count_hu(hu, labels)
+
+    return figures(np.sum(thread_map(count, with_lung[:: max(1, round(step))]), axis=(0, 1)))

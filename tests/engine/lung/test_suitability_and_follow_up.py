@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from engine.lung.follow_up import follow_up
+from engine.lung.measurement import measure_lungs
+from engine.lung.suitability import mismatches
+from engine.method import Facts
+from engine.scans.volume import Acquisition
+from tests.chest_phantom import demo_chest, painted
+from tests.lung_simulation import breathe, cut_out, rescan
+
+USUAL = {"coverage": "whole", "contrast": False, "thickness_mm": 1.0, "sharpness": 0.7}
+USUAL |= {"noise_hu": 15.0, "kernel": "B30f", "pixel_mm": 0.7}
+
+
+def facts(volume_ml=5000.0, ra950=5.0, pd15=-920.0, **traits):
+    return Facts({"volume_ml": volume_ml, "ra950": ra950, "pd15": pd15}, USUAL | traits)
+
+
+def untagged_slab(breath=None):
+    return replace(
+        cut_out(demo_chest(None, breath)[0], np.s_[66:90, :, :]), acquisition=Acquisition()
+    )
+
+
+def enhanced(volume):
+    """Contrast agent brightens blood: all that reads as blood between the lungs."""
+    blood = abs(ndimage.uniform_filter(volume.voxels, 3) - 42) < 20
+    blood[:, :50] = blood[:, 160:] = blood[:, :, :110] = blood[:, :, 200:] = False
+    return painted(volume, blood, volume.voxels + 180)
+
+
+@pytest.mark.parametrize(
+    ("make", "faults", "quote"),
+    [
+        (untagged_slab, set(), "ra950"),
+        (
+            lambda: rescan(untagged_slab(), kernel="lung"),
+            {"sharpness", "noise"},
+            "ra950_normalised",
+        ),
+        (lambda: rescan(untagged_slab(), noise_hu=40), {"noise"}, "ra950_normalised"),
+        (lambda: rescan(untagged_slab(), thickness_mm=5), {"thickness"}, "ra950"),
+        (lambda: enhanced(untagged_slab()), {"contrast"}, "ra950"),
+        (lambda: untagged_slab(breath=0.0), {"inspiration"}, "ra950"),
+    ],
+)
+def test_the_verdict_finds_the_planted_fault_without_tags(make, faults, quote):
+    verdict = measure_lungs(make()).verdict
+    assert {item.aspect for item in verdict.findings if not item.suitable} == faults
+    assert (verdict.suitable, verdict.quote) == (not faults, quote)
+
+
+@pytest.mark.parametrize(
+    ("traits", "words"),
+    [
+        ({"coverage": "single"}, "single slice"),
+        ({"coverage": "part"}, "part of the lungs"),
+        ({"contrast": True}, "contrast agent"),
+        ({"thickness_mm": 5.0}, "slice thickness"),
+        ({"sharpness": 1.5}, "sharpness"),
+        ({"noise_hu": 60.0}, "noise"),
+    ],
+)
+def test_an_unlike_scan_has_a_reason_against_cohort_and_follow_up(traits, words):
+    scan = facts(None if "coverage" in traits else 5000.0, **traits)
+    (reason,) = mismatches(scan, [facts(), facts(thickness_mm=1.25)])
+    assert words in reason
+    assert mismatches(scan, [facts(), scan]) == []
+    result = follow_up(facts(), scan)
+    assert result.change is None
+    assert words in " ".join(result.reasons)
+
+
+def test_small_differences_and_unknown_traits_are_no_mismatch():
+    assert mismatches(facts(kernel="STANDARD", thickness_mm=1.25, noise_hu=22.0), [facts()]) == []
+    assert mismatches(Facts(), [facts()]) == mismatches(facts(), [Facts()]) == []
+
+
+def test_follow_up_reports_later_minus_earlier():
+    change = follow_up(facts(), facts(5250.0, 7.0, -930.0)).change
+    assert (change.volume_ml, change.ra950, change.pd15) == (250, 2, -10)
+    assert change.pd15_adjusted == pytest.approx(70 * 1.05 - 80)
+
+
+def test_follow_up_refuses_another_breath_or_kernel():
+    assert "breath depth" in follow_up(facts(), facts(4000.0)).reasons[0]
+    assert "B30f and B31f" in follow_up(facts(), facts(kernel="B31f")).reasons[0]
+
+
+def test_a_deeper_breath_alone_leaves_adjusted_pd15_alone():
+    volume, _ = demo_chest(None, None)
+    first = measure_lungs(volume)
+    change = follow_up(first.facts, measure_lungs(breathe(volume, first.mask.labels, 1.08)).facts)
+    assert change.change.pd15 < -6
+    assert change.change.pd15_adjusted == pytest.approx(0, abs=3)
