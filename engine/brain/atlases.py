@@ -1,26 +1,27 @@
 """Carrying atlases' labels onto a scan, and measuring the result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.fusion import REACH, Carried, fuse
+from engine.brain.fusion import REACH, Carried
 from engine.brain.imaging import Affine, Image
 from engine.brain.normalisation import Normalised
 from engine.brain.registration import register, shrink
 from engine.brain.smoothing import smooth
-from engine.brain.warping import Labels, at_rest, warp, warp_labels
+from engine.brain.warping import Field, Labels, at_rest, enlarge, warp, warp_labels
 from engine.scans.volume import Grid, Volume
 
+# Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
+VERSION = 1
 # Finer scans are fused at 1 mm, which bounds time and memory.
 FINEST_MM = 0.9
 # Labels may reach this far beyond the brain mask.
 MARGIN_MM = 4.0
 # An atlas is given the scan's mean brightness within a Gaussian of this width.
-BRIGHTNESS_SIGMA_MM = 4.0
+BRIGHTNESS_SIGMA_MM = 6.0
 # Below this mean there is only background, whose brightness is left alone. White matter is at 1.
 DARK = 0.02
 
@@ -57,21 +58,26 @@ class Brain:
         return smooth(self.image, 0.3 * np.sqrt(excess))
 
 
-def carry(atlas: Brain, labels: Labels, onto: Brain) -> Carried:
-    """Register an atlas, with `labels` on its grid, to a boxed brain."""
+def fit(atlas: Brain, onto: Brain) -> tuple[Image, Field, NDArray[Any]]:
+    """Register an atlas to a boxed brain: its image there, and the arguments of `warp` for it."""
     to_atlas_mm = atlas.affine @ np.linalg.solve(onto.affine, onto.grid.affine)
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
-    source, spacing_mm = atlas.as_sharp_as(onto.grid), onto.grid.spacing_mm
-    field = register(onto.image, warp(source, at_rest(onto.grid.shape), to_atlas), spacing_mm)
-    image = warp(source, field, to_atlas)
-    image *= _gain(image, onto.image, spacing_mm)
+    source = atlas.as_sharp_as(onto.grid)
+    aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
+    field = register(onto.image, aligned, onto.grid.spacing_mm)
+    return warp(source, field, to_atlas), field, to_atlas
+
+
+def carry(atlas: Brain, labels: Labels, onto: Brain) -> Carried:
+    """An atlas, with `labels` on its grid, registered to a boxed brain."""
+    image, field, to_atlas = fit(atlas, onto)
+    image *= _gain(image, onto.image, onto.grid.spacing_mm)
     return Carried(image, warp_labels(labels, field, to_atlas))
 
 
-def label(box: Brain, atlases: Sequence[Carried], whole: Grid) -> tuple[Labels, Image]:
-    """Fused labels and the atlases' disagreement, on the scan's `whole` grid."""
-    labels, disagreement = fuse(box.image, atlases, box.grid.spacing_mm)
-    to_box, rest = np.linalg.solve(box.grid.affine, whole.affine), at_rest(whole.shape)
+def unboxed(labels: Labels, disagreement: Image, box: Grid, whole: Grid) -> tuple[Labels, Image]:
+    """What was found in the box, on the scan's whole grid."""
+    to_box, rest = np.linalg.solve(box.affine, whole.affine), at_rest(whole.shape)
     return warp_labels(labels, rest, to_box), warp(disagreement, rest, to_box)
 
 
@@ -94,4 +100,4 @@ def _gain(image: Image, wanted: Image, spacing_mm: NDArray[np.float64]) -> Image
     strides = np.maximum(np.rint(2 / spacing_mm), 1).astype(int)
     sigma = BRIGHTNESS_SIGMA_MM / (spacing_mm * strides)
     have, want = (smooth(shrink(one, strides), sigma) + DARK for one in (image, wanted))
-    return warp(want / have, at_rest(image.shape), np.diag([*(1 / strides), 1.0]))
+    return enlarge(want / have, strides, image.shape)

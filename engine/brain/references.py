@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from engine.brain.descent import Vector, minimise
 from engine.brain.imaging import Image, blur, separable
 from engine.brain.template import SPACING_MM
-from engine.brain.warping import Field, compose, compose_gradients, mismatch
+from engine.brain.warping import Field, compose, compose_gradients, mismatch, tents
 
 # Cached distances are kept under this number. Raise it with any change to their values.
 VERSION = 1
@@ -83,7 +83,9 @@ class _Problem:
         self.node_mm = NODE_STEP * spacing_mm
         nodes = [size // NODE_STEP + 1 for size in self.where.shape]
         self.to_nodes = [_cosines(count) for count in nodes]
-        self.to_voxels = [_tents(*sizes) for sizes in zip(self.where.shape, nodes, strict=True)]
+        self.to_voxels = [
+            tents(*sizes, NODE_STEP) for sizes in zip(self.where.shape, nodes, strict=True)
+        ]
         z, y, x = (
             2 - 2 * np.cos(np.pi * np.arange(basis.shape[1]) / len(basis))
             for basis in self.to_nodes
@@ -141,9 +143,3 @@ def _cosines(nodes: int) -> NDArray[np.float32]:
     modes = np.arange(int(nodes * MODE_SHARE))
     basis = np.cos(np.pi * np.outer(np.arange(nodes) + 0.5, modes) / nodes)
     return np.asarray(basis * np.where(modes, np.sqrt(2), 1), np.float32)
-
-
-def _tents(voxels: int, nodes: int) -> NDArray[np.float32]:
-    """[voxel, node]: linear interpolation."""
-    apart = np.arange(voxels)[:, None] / NODE_STEP - np.arange(nodes)
-    return np.asarray(np.maximum(1 - np.abs(apart), 0), np.float32)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from engine.brain.imaging import Image
 from engine.brain.smoothing import smooth
-from engine.brain.warping import Field, at_rest, compose, warp
+from engine.brain.warping import Field, at_rest, compose, enlarge, warp
 from engine.jit import kernel
 
 # Voxel size in mm, and steps taken. A 1 mm level gains nothing once fusion searches nearby patches.
-LEVELS = ((4.0, 30), (2.0, 20))
+LEVELS = ((4.0, 25), (2.0, 14))
 # These count in voxels of the level.
 WINDOW_SIGMA = 2.0
 STEP_SIGMA = 1.0
@@ -52,10 +52,7 @@ def _antialias_sigma(strides: NDArray[np.int_]) -> NDArray[np.float64]:
 
 def _refined(field: Field, factors: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
     """The same displacements on a grid with `factors` times as many voxels."""
-    to_coarse, finer = np.diag([*(1 / factors), 1.0]), np.empty((3, *shape), np.float32)
-    for axis, factor in enumerate(factors):
-        finer[axis] = warp(field[axis] * np.float32(factor), at_rest(shape), to_coarse)
-    return finer
+    return enlarge(field * factors.astype(np.float32).reshape(3, 1, 1, 1), factors, shape)
 
 
 def _ascend(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32, uint64
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image
+from engine.brain.imaging import Image, separable
 from engine.jit import kernel
 
 Field = NDArray[np.float32]
@@ -22,18 +22,29 @@ def at_rest(shape: tuple[int, ...]) -> Field:
     return np.zeros((3, *shape), np.float32)
 
 
-def warp(image: Image, field: Field, to_image: NDArray[Any] | None = None) -> Image:
-    """`image` at x + field(x), after the 4×4 `to_image` if its grid is not the field's."""
+def warp(image: Image, field: Field, to_image: NDArray[Any]) -> Image:
+    """`image` at x + field(x), which the 4×4 `to_image` takes to the image's own voxels."""
     out = np.empty(field.shape[1:], np.float32)
-    _warp(image, field, np.asarray(np.eye(4) if to_image is None else to_image, np.float32), out)
+    _warp(image, field, _numbers(to_image), out)
     return out
 
 
 def warp_labels(labels: Labels, field: Field, to_labels: NDArray[Any]) -> Labels:
     """As `warp`, taking the label with the largest trilinear weight. Outside is label 0."""
     out = np.zeros(field.shape[1:], np.int32)
-    _warp_labels(labels, field, np.asarray(to_labels, np.float32), out)
+    _warp_labels(labels, field, _numbers(to_labels), out)
     return out
+
+
+def tents(voxels: int, nodes: int, step: float) -> NDArray[np.float32]:
+    """[voxel, node]: linear interpolation between nodes that lie `step` voxels apart."""
+    apart = np.minimum(np.arange(voxels) / step, nodes - 1)[:, None] - np.arange(nodes)
+    return np.asarray(np.maximum(1 - np.abs(apart), 0), np.float32)
+
+
+def enlarge(array: Image, factors: NDArray[Any], shape: tuple[int, ...]) -> Image:
+    """The last three axes on a grid with `factors` times as many voxels, cut to `shape`."""
+    return separable(array, list(map(tents, shape, array.shape[-3:], factors)))
 
 
 def compose(first: Field, then: Field) -> Field:
@@ -54,6 +65,11 @@ def mismatch(images: Image, fields: Field, where: NDArray[np.bool_]) -> tuple[fl
     """Half the summed squared difference of two images, each moved by its field; its gradient."""
     gradient = np.zeros_like(fields)
     return _mismatch(images, fields, where, gradient), gradient
+
+
+def _numbers(matrix: NDArray[Any]) -> tuple[np.float32, ...]:
+    """A tuple stays in registers, where an array would be read again after every write."""
+    return tuple(matrix[:3].astype(np.float32).ravel())
 
 
 @kernel(fastmath=True)
@@ -101,9 +117,9 @@ def _moved(field: Any, k: Any, j: Any, i: Any) -> Any:
 def _mapped(m: Any, point: Any) -> Any:
     z, y, x = point
     return (
-        m[0, 0] * z + m[0, 1] * y + m[0, 2] * x + m[0, 3],
-        m[1, 0] * z + m[1, 1] * y + m[1, 2] * x + m[1, 3],
-        m[2, 0] * z + m[2, 1] * y + m[2, 2] * x + m[2, 3],
+        m[0] * z + m[1] * y + m[2] * x + m[3],
+        m[4] * z + m[5] * y + m[6] * x + m[7],
+        m[8] * z + m[9] * y + m[10] * x + m[11],
     )
 
 

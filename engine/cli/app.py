@@ -25,6 +25,8 @@ COMMANDS = (
     "search",
     "evaluate",
     "score",
+    "segment",
+    "agreement",
     "share",
     "scans",
     "relabel",

@@ -1,0 +1,42 @@
+"""Three tissues without labelled scans: the template's maps as priors for the scan's intensities.
+
+The template is an average, too blurred for its patches to match one person's folds.
+"""
+
+import numpy as np
+
+from engine.brain.atlases import Brain, fit
+from engine.brain.imaging import Image
+from engine.brain.smoothing import smooth
+from engine.brain.template import CSF, GREY, WHITE, fine_template
+from engine.brain.warping import Labels, warp
+
+TISSUE_NAMES = {CSF: "CSF", GREY: "grey matter", WHITE: "white matter"}
+ROUNDS = 6
+# No tissue is quite ruled out anywhere, so that a fold which the template lacks is still found.
+PRIOR_FLOOR = 0.02
+# Neighbours within this distance share their evidence, which removes the speckle of noise.
+COHERENCE_MM = 0.6
+
+
+def classify_tissues(box: Brain) -> tuple[Labels, Image]:
+    """Labels of a boxed brain, and the probability that each voxel is of another tissue."""
+    maps = fine_template()
+    _, field, to_template = fit(Brain(maps.t1 * maps.mask, maps.grid, np.eye(4)), box)
+    priors = np.stack([warp(one, field, to_template) for one in (maps.csf, maps.grey, maps.white)])
+    inside = (priors.sum(axis=0) > 0.5) & (box.image > 0)
+    values, prior = box.image[inside], priors[:, inside] + np.float32(PRIOR_FLOOR)
+    shares = prior / prior.sum(axis=0)
+    for _ in range(ROUNDS):
+        squares = (values - (shares @ values / shares.sum(axis=1))[:, None]) ** 2
+        # One variance for all: with its own, grey matter swallows the partial voxels on both sides.
+        variance = (shares * squares).sum() / len(values)
+        shares = prior * np.exp((squares.min(axis=0) - squares) / (2 * variance))
+        shares /= shares.sum(axis=0)
+    priors[:] = 0
+    priors[:, inside] = shares
+    shares = smooth(priors, COHERENCE_MM / box.grid.spacing_mm)[:, inside]
+    labels, doubt = np.zeros(box.grid.shape, np.int32), np.zeros_like(box.image)
+    labels[inside] = np.array(list(TISSUE_NAMES))[shares.argmax(axis=0)]
+    doubt[inside] = 1 - shares.max(axis=0) / shares.sum(axis=0)
+    return labels, doubt

@@ -1,0 +1,99 @@
+"""Which members of a cohort may label a scan, and reading them at full detail."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain.atlases import VERSION, Brain, carry
+from engine.brain.correlation import correlation_dissimilarities
+from engine.brain.fusion import Carried
+from engine.brain.normalisation import Normalised
+from engine.cohort.records import Entry
+from engine.cohort.store import Cohort, slot_of
+from engine.errors import CohortError, ScanError
+from engine.method import Arrays, Matrix
+from engine.methods import KIND_NAMES
+from engine.scans.read import find_series, fingerprint, read_labels, read_series
+from engine.scans.series import short_hash
+from engine.scans.volume import Volume
+
+# Aligned images that correlate this well are one scan, saved twice. Two people stay below 0.9.
+COPY_CORRELATION = 0.98
+
+
+def require_brains(cohort: Cohort, job: str) -> None:
+    if cohort.settings.kind != "brain":
+        kind = KIND_NAMES[cohort.settings.kind]
+        raise CohortError(f"{job} needs a cohort of brain MRIs, and this is a {kind} cohort.")
+
+
+def normalised_from(arrays: Arrays) -> Normalised:
+    try:
+        return Normalised.from_arrays(arrays)
+    except KeyError as error:
+        raise CohortError(
+            "This is a shared copy of a cohort, which holds no images. Use the original cohort."
+        ) from error
+
+
+def are_atlases(cohort: Cohort) -> NDArray[np.bool_]:
+    return np.array([bool(scan.labelmap) for scan in cohort.scans], bool)
+
+
+def allowed_atlases(
+    cohort: Cohort, scan: Normalised, distances: Matrix, same_subject: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The members with a label map that are neither this scan, a copy of it, nor its subject."""
+    allowed, subjects = ~same_subject, np.array(cohort.subjects)
+    # A copy in another format has another fingerprint, but it would be the nearest scan.
+    for at in np.argsort(distances, kind="stable"):
+        if allowed[at]:
+            other = normalised_from(cohort.arrays(cohort.scans[at]))
+            unlike = correlation_dissimilarities([scan.image, other.image], 2)[0, 1]
+            if 1 - unlike < COPY_CORRELATION:
+                break
+            allowed &= subjects != subjects[at]
+    return np.asarray(allowed & are_atlases(cohort))
+
+
+def read_member(entry: Entry) -> Volume:
+    """A member's original scan, which must still be the one that was analysed."""
+    if not Path(entry.path).exists():
+        raise CohortError(
+            f"The scan of {entry.id} is no longer at {entry.path}, and segmentation needs it. "
+            "Point the cohort to its new place with `kinscan relink`."
+        )
+    series = find_series(Path(entry.path), entry.series or None)
+    if fingerprint(series) != entry.fingerprint:
+        raise CohortError(
+            f"The scan of {entry.id} has changed since it was added. Run `kinscan add` on it again."
+        )
+    return read_series(series)
+
+
+def read_labelmap(entry: Entry, volume: Volume) -> NDArray[np.int32]:
+    try:
+        return read_labels(Path(entry.labelmap), volume.grid).astype(np.int32)
+    except ScanError as error:
+        raise ScanError(f"The label map of {entry.id} cannot be used. {error}") from error
+
+
+def carry_member(cohort: Cohort, scan_id: str, onto: Brain) -> Carried:
+    entry = cohort[scan_id]
+    volume = read_member(entry)
+    atlas = Brain.of(volume, normalised_from(cohort.arrays(entry)))
+    return carry(atlas, read_labelmap(entry, volume), onto)
+
+
+def content_key(cohort: Cohort, groups: Iterable[Sequence[str]]) -> str:
+    """Changes with the segmentation method, these members' signatures or their label maps."""
+
+    def marks(entry: Entry) -> tuple[object, ...]:
+        path = Path(entry.labelmap)
+        state = path.stat() if entry.labelmap and path.is_file() else None
+        saved = state and (state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+        return slot_of(entry).number, entry.labelmap, saved
+
+    return short_hash(VERSION, [[marks(cohort[one]) for one in ids] for ids in groups], digits=32)

@@ -1,0 +1,171 @@
+"""Multi-atlas segmentation of one scan."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain.atlases import Brain, dice, unboxed, voxel_counts
+from engine.brain.fusion import Carried, fuse
+from engine.brain.normalisation import Normalised, normalise
+from engine.brain.tissues import TISSUE_NAMES, classify_tissues
+from engine.cohort.atlas_choice import (
+    allowed_atlases,
+    are_atlases,
+    carry_member,
+    normalised_from,
+    read_labelmap,
+    read_member,
+    require_brains,
+)
+from engine.cohort.query import Neighbour, Query, neighbours, query_scan
+from engine.cohort.store import Cohort
+from engine.errors import CohortError
+from engine.progress import Progress, part_of, silent
+from engine.scans.read import read_labels, read_scan
+from engine.scans.volume import Volume
+from engine.threads import thread_map
+
+ATLAS_COUNT = 5
+# Atlases of one labelling protocol share far more of their label numbers than this.
+LEAST_SHARED_LABELS = 0.5
+
+Table = tuple[list[str], list[list[object]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The three volumes share the scan's own grid. Mappings go by label number, without 0."""
+
+    name: str
+    scan: Volume
+    labels: Volume
+    # From 0 to 1: the share of the vote that other labels got.
+    disagreement: Volume
+    # Nearest first. Empty where the template served, and only then do labels have names.
+    atlases: tuple[Neighbour, ...]
+    label_names: Mapping[int, str]
+    volumes_ml: Mapping[int, float]
+    # Empty where the scan has no reference.
+    dice: Mapping[int, float]
+    warnings: tuple[str, ...]
+
+    @property
+    def mean_dice(self) -> float | None:
+        return fmean(self.dice.values()) if self.dice else None
+
+    def table(self) -> Table:
+        columns: dict[str, Mapping[int, object]] = {
+            "name": self.label_names,
+            "volume_ml": dict.fromkeys(self.dice, 0.0) | dict(self.volumes_ml),
+            "dice": self.dice,
+        }
+        shown = {name: column for name, column in columns.items() if column}
+        numbers = sorted(columns["volume_ml"])
+        return ["label", *shown], [[n, *(one.get(n) for one in shown.values())] for n in numbers]
+
+
+def segment_scan(
+    cohort: Cohort | None,
+    scan: str | Path,
+    k: int = ATLAS_COUNT,
+    *,
+    series: str | None = None,
+    subject: str | None = None,
+    mask: Path | None = None,
+    reference: Path | None = None,
+    progress: Progress = silent,
+) -> Segmentation:
+    """Label a file, or a member given by its id as a `str`, from the k nearest atlases.
+
+    Without a cohort, or without label maps in it, the template's tissue maps serve. Dice is
+    measured against `reference`, or else against a member's own label map.
+    """
+    preparing, member = part_of(progress, 0, 0.2), None
+    atlases: list[Neighbour] = []
+    if cohort is None:
+        volume = read_scan(Path(scan), series)
+        inside = read_labels(mask, volume.grid) if mask else None
+        normalised = normalise(volume, inside, preparing).brain
+        name, warnings = Path(scan).name, list(volume.warnings)
+    else:
+        require_brains(cohort, "Segmentation")
+        query = query_scan(
+            cohort, scan, series=series, subject=subject, mask=mask, progress=preparing
+        )
+        normalised, member = normalised_from(query.signature.arrays), query.entry
+        by_id = isinstance(scan, str) and scan in cohort
+        volume = read_member(cohort[str(scan)]) if by_id else read_scan(Path(scan), query.series)
+        atlases = _choose(cohort, query, normalised, k)
+        name, warnings = query.name, list(query.signature.facts.warnings)
+    truth = read_labels(reference, volume.grid) if reference else None
+    if truth is None and member and member.labelmap:
+        truth = read_labelmap(member, volume)
+
+    box = Brain.of(volume, normalised).boxed()
+    if cohort and atlases:
+        carried = _carry_all(cohort, atlases, box, part_of(progress, 0.2, 0.85))
+        progress("Fusing labels", 0.85)
+        found = fuse(box.image, carried, box.grid.spacing_mm)
+        if len(atlases) < k:
+            warnings.append(f"Only {len(atlases)} of the {k} atlases asked for could be used.")
+    else:
+        progress("Registering the template", 0.2)
+        found = classify_tissues(box)
+        warnings.append("There are no labelled scans, so the template's tissue maps were used.")
+    labels, disagreement = unboxed(*found, box.grid, volume.grid)
+    return Segmentation(
+        name,
+        volume,
+        replace(volume, voxels=_narrowed(labels)),
+        replace(volume, voxels=disagreement),
+        tuple(atlases),
+        {} if atlases else TISSUE_NAMES,
+        {number: n * volume.grid.voxel_ml for number, n in voxel_counts(labels).items()},
+        {} if truth is None else dice(labels, truth),
+        tuple(warnings),
+    )
+
+
+def _choose(cohort: Cohort, query: Query, scan: Normalised, k: int) -> list[Neighbour]:
+    if not are_atlases(cohort).any():
+        return []
+    allowed = allowed_atlases(cohort, scan, query.distances, query.same_subject)
+    if not allowed.any():
+        raise CohortError(
+            f"Every labelled scan in the cohort is {query.name} itself or of the same subject. "
+            "Add other people's scans with a `labelmap`, or segment without a cohort."
+        )
+    return neighbours(cohort, query, k, allowed)
+
+
+def _carry_all(
+    cohort: Cohort, atlases: Sequence[Neighbour], box: Brain, progress: Progress
+) -> list[Carried]:
+    started = count()
+
+    def carry_one(atlas: Neighbour) -> Carried:
+        progress("Registering atlases", next(started) / len(atlases))
+        return carry_member(cohort, atlas.id, box)
+
+    carried = thread_map(carry_one, atlases)
+    first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
+    for atlas, numbers in zip(atlases[1:], others, strict=True):
+        if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):
+            raise CohortError(
+                f"The label maps of {atlases[0].id} and {atlas.id} use different label numbers, "
+                "so they cannot be fused. Give every atlas a label map of the same protocol."
+            )
+    return carried
+
+
+def _narrowed(labels: NDArray[np.int32]) -> NDArray[Any]:
+    highest = labels.max()
+    return labels.astype(
+        next(t for t in (np.uint8, np.int16, np.int32) if highest <= np.iinfo(t).max)
+    )

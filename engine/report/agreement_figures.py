@@ -1,0 +1,70 @@
+"""The comparison with registration as a folder of tables and figures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from engine.cohort.agreement_results import RANDOM, REGISTRATION, Agreement, DiceCurves
+from engine.files import write_csv
+from engine.report.evaluation_files import prepare_folder
+from engine.report.style import COLOURS, FAINT, new_figure, save_figure, styled
+
+
+def write_agreement(agreement: Agreement, folder: Path, inputs: Sequence[Path] = ()) -> list[Path]:
+    """Return the files written. None of them replaces one of the `inputs`."""
+    prepare_folder(folder, inputs)
+    tables, written = agreement.tables(), []
+    for name in agreement.references:
+        rows = zip(agreement.ids, agreement.matrices[name].tolist(), strict=True)
+        tables[name] = ["id", *agreement.ids], [[scan, *row] for scan, row in rows]
+    for name, table in tables.items():
+        written.append(folder / f"{name}.csv")
+        write_csv(written[-1], *table, inputs)
+    with styled():
+        mark = " (SYNTHETIC)" * agreement.synthetic
+        figures = {"regression": _regressions(agreement, mark)}
+        if agreement.curves:
+            figures["dice"] = _dice_against_k(agreement.curves, mark)
+        for name, figure in figures.items():
+            for suffix in ("png", "svg"):
+                written.append(folder / f"{name}.{suffix}")
+                save_figure(figure, written[-1], inputs)
+    return written
+
+
+def _regressions(agreement: Agreement, mark: str) -> Figure:
+    rows, columns = agreement.references, agreement.methods
+    figure = new_figure(2.1 * len(columns), 0.6 + 1.9 * len(rows))
+    title = f"Registration distance against fast dissimilarity, one point a pair{mark}"
+    figure.suptitle(title, x=0.01, ha="left")
+    panels = figure.subplots(len(rows), len(columns), sharex="col", sharey="row", squeeze=False)
+    for (row, column), axes in np.ndenumerate(panels):
+        fit = agreement.regression(rows[row], columns[column])
+        ends = np.array([fit.x.min(), fit.x.max()])
+        axes.plot(fit.x, fit.y, ".", color=COLOURS[0], markersize=2, alpha=0.4, rasterized=True)
+        axes.plot(ends, fit.intercept + fit.slope * ends, color=COLOURS[1])
+        axes.text(0.04, 0.96, f"r = {fit.r:.2f}", transform=axes.transAxes, va="top")
+        axes.set(xlabel=columns[column], ylabel=rows[row])
+        axes.locator_params(nbins=4)
+        axes.label_outer()
+    return figure
+
+
+def _dice_against_k(curves: DiceCurves, mark: str) -> Figure:
+    figure = new_figure(8, 3.6)
+    figure.suptitle(f"Choice of atlases, over {len(curves.ids)} scans{mark}", x=0.01, ha="left")
+    overlap, paired = figure.subplots(1, 2)
+    for place, (choice, means) in enumerate(curves.means.items()):
+        colour = FAINT if choice == RANDOM else COLOURS[place]
+        label = f"{choice} ({curves.reference})" if choice == REGISTRATION else choice
+        overlap.plot(curves.ks, means, "o-", color=colour, markersize=4, label=label)
+        if choice != RANDOM:
+            apart = np.add(curves.ks, 0.1 * place - 0.05)
+            paired.errorbar(apart, *curves.gain(choice), fmt="o-", color=colour, markersize=4)
+    paired.axhline(0, color=FAINT)
+    overlap.set(xlabel="Atlases, k", xticks=curves.ks, ylabel="Dice, mean over labels")
+    paired.set(xlabel="Atlases, k", xticks=curves.ks, ylabel="Gain over random, with 95% interval")
+    overlap.legend(loc="lower right")
+    return figure
