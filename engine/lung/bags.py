@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine import l1
 from engine.l1 import Floats
@@ -91,16 +90,29 @@ def matchings(a: Floats, b: Floats) -> tuple[Matrix, dict[str, Matching]]:
 
 
 def assignment_parts(query: Floats, others: Stack) -> Matrix:
-    """[ROI, other]: each ROI's share of `assignment`. Identical ROIs get identical shares."""
+    """[ROI, other]: each ROI's share of `assignment`, whatever the order of the ROIs.
+
+    A share is the ROI's dual price: what more tissue like it would add to the total. The cost to
+    its own partner would add up too, but carries the luck of which partner was left for it.
+    """
     order = _canonical_order(query)
-    parts = np.zeros((len(query), len(others)))
+    parts = np.empty((len(query), len(others)))
     for scan in range(len(others)):
-        costs = roi_costs(query, others[scan])
-        rois, partners = _assign(costs, order, _canonical_order(others[scan])).T
-        parts[rois, scan] = costs[rois, partners] * PAPER_ROIS / len(rois)
-    _, group, sizes = np.unique(_as_records(query), return_inverse=True, return_counts=True)
-    for twins in np.flatnonzero(sizes > 1):
-        parts[group == twins] = parts[group == twins].mean(axis=0)
+        other = others[scan]
+        costs = roi_costs(query[order], other[_canonical_order(other)])
+        # Prices are not unique. Equal bags can be solved from both sides, for a more central set.
+        prices = []
+        if len(query) <= len(other):
+            solved = _solve(costs)
+            prices.append((costs - solved.prices * solved.unit).min(axis=1))
+            total = costs[solved.rows, solved.columns].sum()
+        if len(query) >= len(other):
+            solved = _solve(costs.T)
+            prices.append(solved.prices * solved.unit)
+            total = costs[solved.columns, solved.rows].sum()
+        shares = np.mean(prices, axis=0)
+        shares += (total - shares.sum()) / len(query)
+        parts[order, scan] = shares * PAPER_ROIS / min(costs.shape)
     return parts
 
 
@@ -122,27 +134,42 @@ def _assign(costs: Matrix, order_a: Integers, order_b: Integers) -> Integers:
     return pairs[pairs[:, 0].argsort()]
 
 
-def _solve_evenly(costs: Matrix) -> tuple[Integers, Integers]:
-    """Of all assignments of least cost, the one of least squared cost. Needs rows <= columns."""
+@dataclass(frozen=True, eq=False)
+class _Solution:
+    """An optimal assignment, with the costs and the columns' prices as multiples of `unit`."""
+
+    rows: Integers
+    columns: Integers
+    costs: Integers
+    prices: Integers
+    unit: float
+
+
+def _solve(costs: Matrix) -> _Solution:
+    """Needs rows <= columns."""
     rows, columns = costs.shape
     floats, whole, work = _scratch(rows, columns, columns)
     floats[:rows, :columns] = costs
-    kernels.to_integers(floats, 0, rows, columns, whole)
+    unit = kernels.to_integers(floats, 0, rows, columns, whole)
     kernels.solve(whole, rows, columns, work)
+    row_of, prices = work[[kernels.ROW_OF, kernels.PRICE], :columns]
+    used = np.flatnonzero(row_of >= 0)
+    return _Solution(row_of[used], used, whole[:rows, :columns], prices, unit)
 
+
+def _solve_evenly(costs: Matrix) -> tuple[Integers, Integers]:
+    """Of all assignments of least cost, the one of least squared cost. Needs rows <= columns."""
+    rows, columns = costs.shape
+    first = _solve(costs)
     # By duality, an assignment is optimal if it uses only each row's cheapest columns at these
     # prices and leaves no column with a discount unused. Either breach outweighs all the squares.
-    prices = work[kernels.PRICE, :columns]
-    reduced = whole[:rows, :columns] - prices
+    reduced = first.costs - first.prices
     dearer = reduced > reduced.min(axis=1, keepdims=True)
-    undiscounted = (prices == 0) & (rows < columns)
-    breach = 1 << (kernels.KEY_BITS - 2 * columns.bit_length() - 1)
     squares = np.where(dearer, 0, costs**2)
-    squares *= breach / (rows + 1) / (squares.max() or 1)
-    whole[:rows, :columns] = squares + breach * dearer + breach * undiscounted
-    kernels.solve(whole, rows, columns, work)
-    used = np.flatnonzero(work[kernels.ROW_OF, :columns] >= 0)
-    return work[kernels.ROW_OF, used], used
+    breach = (rows + 1) * squares.max() or 1
+    undiscounted = (first.prices == 0) & (rows < columns)
+    second = _solve(squares + breach * dearer + breach * undiscounted)
+    return second.rows, second.columns
 
 
 def _measure(rows: Stack, columns: Stack, assign: bool) -> Matrix:
@@ -167,10 +194,7 @@ def _scratch(rows: int, columns: int, widest_bag: int) -> tuple[Floats, Integers
     )
 
 
-def _as_records(bag: Floats) -> NDArray[np.void]:
-    return np.ascontiguousarray(bag).view(f"V{bag.shape[1] * bag.itemsize}").ravel()
-
-
 def _canonical_order(bag: Floats) -> Integers:
     """An order of the ROIs that depends only on their features, to settle the last ties."""
-    return np.argsort(_as_records(bag), kind="stable")
+    records = np.ascontiguousarray(bag).view(f"V{bag.shape[1] * bag.itemsize}").ravel()
+    return np.argsort(records, kind="stable")

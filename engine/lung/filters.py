@@ -133,12 +133,14 @@ def _response(
     axes, unit = range(len(steps_mm)), np.eye(len(steps_mm), dtype=int)
 
     def first(i: int, at: ArrayLike = 0) -> NDArray[Any]:
-        return (_at(image, at + unit[i]) - _at(image, at - unit[i])) / (2 * steps_mm[i])
+        rise: Floats = _at(image, at + unit[i]) - _at(image, at - unit[i])
+        return rise / (2 * steps_mm[i])
 
     def second(i: int, j: int) -> NDArray[Any]:
         if i != j:
-            return (first(i, unit[j]) - first(i, -unit[j])) / (2 * steps_mm[j])
-        return (_at(image, unit[i]) + _at(image, -unit[i]) - 2 * _at(image)) / steps_mm[i] ** 2
+            return np.asarray((first(i, unit[j]) - first(i, -unit[j])) / (2 * steps_mm[j]))
+        bend: Floats = _at(image, unit[i]) + _at(image, -unit[i]) - 2 * _at(image)
+        return bend / steps_mm[i] ** 2
 
     match kind:
         case "density":

@@ -24,9 +24,10 @@ from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
 
 VOCABULARY_FILE = "lung_vocabulary.json"
-SAMPLED_VOXELS = 20_000
-# `hole_depth` is how much thinner than its surroundings this darkest percentage of the lung is.
-HOLE_PERCENT = 0.5
+SAMPLED_VOXELS = 10_000
+# `hole_depth` is by how many percent this share of the lung is thinner than its surroundings. A
+# smaller share would be filled by bronchi, and a larger would dilute minimal disease.
+DARKEST_SHARE = 0.02
 
 
 class LungMethod(BagMeasures):
@@ -91,24 +92,24 @@ class LungMethod(BagMeasures):
         return learnt
 
     def compare(self, a: Signature, b: Signature) -> BagComparison:
-        sides = (
-            Side(
-                histograms_of(scan.features, self.recipe),
-                scan.arrays.get("roi_centres_mm"),
-                scan.arrays.get("roi_size_mm"),
-            )
-            for scan in (a, b)
-        )
+        # The paper preset's scale is that of volumes: its in-plane ROIs are far noisier.
+        coverages = {scan.facts.traits.get("coverage") for scan in (a, b)}
+        scale_holds = self.recipe.grid_mm is not None or not coverages & {"single", "gapped"}
+        scale = self.vocabulary.get("scale") if scale_holds else None
         return BagComparison(
-            next(sides),
-            next(sides),
+            self._side(a),
+            self._side(b),
             *bags.matchings(a.features, b.features),
             filter_names=tuple(each.name for each in self.recipe.filters),
-            scale=Scale(*self.vocabulary["scale"].tolist()) if "scale" in self.vocabulary else None,
+            scale=None if scale is None else Scale(*scale.tolist()),
         )
 
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return suitability.mismatches(scan, cohort)
+
+    def _side(self, scan: Signature) -> Side:
+        places = (scan.arrays.get(name) for name in ("roi_centres_mm", "roi_size_mm"))
+        return Side(histograms_of(scan.features, self.recipe), *places)
 
     def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
         rng = np.random.default_rng(self.settings.seed)
@@ -125,7 +126,8 @@ class LungMethod(BagMeasures):
             if each.kind == "density":
                 figures["pd1_smoothed"] = float(np.percentile(values[lung], 1))
             if each.kind == "contrast":
-                figures["hole_depth"] = 100 * (1 - float(np.percentile(values[lung], HOLE_PERCENT)))
+                darkest = np.sort(values[lung])[: 1 + int(DARKEST_SHARE * lung.sum())]
+                figures["hole_depth"] = 100 * (1 - float(darkest.mean()))
         return figures
 
 

@@ -44,7 +44,7 @@ DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().toli
 CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
 
 DEFAULT = Recipe(
-    version=2,
+    version=3,
     filters=(
         Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
         Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),
@@ -53,9 +53,9 @@ DEFAULT = Recipe(
     ),
     rois=64,
     bins=21,
-    roi_mm=(41.0, 31.0, 31.0),
+    roi_mm=(45.0, 36.0, 36.0),
     spread=True,
-    candidates=8,
+    candidates=16,
     normalise=True,
     grid_mm=1.5,
     cumulative=True,

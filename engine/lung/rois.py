@@ -25,7 +25,7 @@ def random_voxels(mask: LungMask, count: int, rng: np.random.Generator) -> Matri
         if drawn
         for voxel in rng.choice(np.argwhere(labels[z]), drawn)
     ]
-    return np.array(voxels, float) + np.array([span.start for span in mask.box], float)
+    return np.asarray(np.add(voxels, [span.start for span in mask.box]), float)
 
 
 def spread_evenly(points_mm: Matrix, count: int, rng: np.random.Generator) -> Indices:

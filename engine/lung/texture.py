@@ -20,7 +20,7 @@ PAPER_ROI_VOXELS = 41
 # Closer slices repeat each other's texture.
 SLICE_STEP_MM = 5.0
 # The lung is divided among the ROIs by this many points for each.
-POINTS_PER_ROI = 32
+POINTS_PER_ROI = 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,8 @@ def learn(preset, volumes):
 
 def scale(preset, vocabulary, volumes):
     """Median dissimilarities: of a scan with itself under another seed, and between people."""
+    if preset == "paper":
+        volumes = [volume for volume in volumes if volume.sampling == "contiguous"]
     methods = [LungMethod(Settings("lung", preset, seed), vocabulary) for seed in (0, 1)]
     stacks = [Stack.of([m.analyse(v).signature.features for v in volumes]) for m in methods]
     matrix = methods[0].dissimilarities(*stacks)[0]

@@ -94,7 +94,7 @@ def test_parts_add_up_and_ignore_the_order_of_rois(style, seed):
     np.testing.assert_allclose(parts.sum(axis=0), totals, rtol=1e-6)
     order = rng.permutation(len(query))
     shuffled = bags.assignment_parts(query[order], Stack.of([rng.permutation(b) for b in others]))
-    np.testing.assert_allclose(shuffled, parts[order], rtol=1e-12)
+    np.testing.assert_allclose(shuffled, parts[order], atol=1e-9 * totals.max())
 
 
 def test_a_pair_has_one_value_however_it_is_asked_for():
