@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.cohort.records import Entry
-from engine.cohort.store import Cohort, slot_of
+from engine.cohort.store import Cohort
 from engine.cohort.subjects import group_subjects, hash_patient
 from engine.errors import CohortError, ScanError
 from engine.method import Matrix, Signature, Stack
@@ -144,7 +144,6 @@ def neighbours(
 def shared_subjects(cohort: Cohort, other: Cohort) -> list[str]:
     """Ids of the `other` cohort's scans whose person is in `cohort` too."""
     named = {entry.subject for entry in cohort.scans} - {""}
-    features = {slot_of(entry).checksum for entry in cohort.scans}
     visitors = []
     for entry in other.scans:
         patient = ""
@@ -159,7 +158,5 @@ def shared_subjects(cohort: Cohort, other: Cohort) -> list[str]:
     return [
         entry.id
         for entry, visitor in zip(other.scans, visitors, strict=True)
-        if joined[visitor.id] in known
-        or entry.subject in named
-        or slot_of(entry).checksum in features
+        if joined[visitor.id] in known or entry.subject in named
     ]

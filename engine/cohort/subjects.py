@@ -31,7 +31,7 @@ def shared_placeholders(entries: Sequence[Entry]) -> set[str]:
 def group_subjects(entries: Sequence[Entry]) -> dict[str, str]:
     """Each id's subject, named by the first id among that subject's scans.
 
-    Scans belong together if they have the same content or the same named subject. PatientID joins
+    Scans belong together if they have the same content, features or named subject. PatientID joins
     them too, except where the user's table puts its scans under different subjects.
     """
     named: dict[str, set[str]] = {}
@@ -49,7 +49,8 @@ def group_subjects(entries: Sequence[Entry]) -> dict[str, str]:
     first_with: dict[tuple[int, str], str] = {}
     for entry in entries:
         patient = "" if entry.patient in unusable else entry.patient
-        for mark in enumerate((entry.subject, patient, entry.fingerprint)):
+        features = entry.slot.checksum if entry.slot else ""
+        for mark in enumerate((entry.subject, patient, entry.fingerprint, features)):
             if mark[1]:
                 low, high = sorted((root(entry.id), root(first_with.setdefault(mark, entry.id))))
                 leader[high] = low

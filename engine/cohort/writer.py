@@ -63,9 +63,9 @@ def editing(folder: Path, create_with: Method | None = None) -> Iterator["Writer
             check_room_for_cohort(folder)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)
-            refuse_links(folder)
         else:
             open_cohort(folder)
+        refuse_links(folder)
         with FileLock(folder / LOCK_NAME, timeout=0, mode=0o600):
             if create_with and not is_cohort(folder):
                 with whole_file(folder / INDEX_NAME) as draft:
