@@ -51,6 +51,11 @@ def fit_affine(brain: Image, grid: Grid, start: Affine | None = None) -> Affine:
     return start
 
 
+def movement_mm(change: Affine) -> float:
+    """About how far the difference of two affines moves the brain's surface."""
+    return float(abs(change * [RADIUS_MM, RADIUS_MM, RADIUS_MM, 1]).max())
+
+
 def centroid_mm(weights: NDArray[np.generic], grid: Grid) -> NDArray[np.float64]:
     profiles = [weights.sum(axis=others, dtype=float) for others in ((1, 2), (0, 2), (0, 1))]
     return grid.index_to_patient_mm([np.arange(len(p)) @ p / p.sum() for p in profiles])
@@ -89,7 +94,7 @@ def _descend(
             break  # nothing like the template is here; the caller's checks will say so
         step = np.eye(4)
         step[:3] += solution[1:].reshape(3, 4) / solution[0]
-        length_mm = abs((step - np.eye(4)) * [RADIUS_MM, RADIUS_MM, RADIUS_MM, 1]).max()
+        length_mm = movement_mm(step - np.eye(4))
         # The linearisation holds for about the width of the blur.
         step = np.eye(4) + (step - np.eye(4)) * level.sigma_mm / max(level.sigma_mm, length_mm)
         affine = affine @ np.linalg.inv(step)

@@ -11,8 +11,12 @@ from engine.brain.imaging import Image, Mask, blur, dilate, erode
 from engine.brain.template import SPACING_MM, template
 from engine.scans.volume import Grid
 
-# The brain lies within this distance of the top of the head, whatever neck or chest is below.
+# This much of the head, from its top, has the brain at its centre, whatever neck is below.
 CRANIUM_HEIGHT_MM = 130.0
+# No brain reaches further from that centre or from the top. The spinal cord would lead on into
+# the muscles of the neck.
+BRAIN_RADIUS_MM = 105.0
+LOWEST_BRAIN_MM = 150.0
 # A head's section reaches this within a few mm of its top; noise and markers do not.
 CROWN_AREA_MM2 = 2000.0
 # A ball of this radius at the brain's centre is mostly white matter and never scalp.
@@ -42,13 +46,15 @@ def rough_brain(head: Image, grid: Grid, darkest: float, bridge_mm: float) -> Im
     centre = grid.patient_mm_to_index(centroid_mm(bright, grid))
     z, y, x = ((np.arange(head.shape[axis]) - centre[axis]) * spacing_mm[axis] for axis in range(3))
     core = (z[:, None, None] ** 2 < CORE_RADIUS_MM**2 - y[:, None] ** 2 - x**2) & bright
+    possible = z[:, None, None] ** 2 < BRAIN_RADIUS_MM**2 - y[:, None] ** 2 - x**2
+    possible[: max(0, wide[-1] - round(LOWEST_BRAIN_MM / spacing_mm[0]))] = False
     if not core.any():
         return np.zeros_like(head)
     # Follow the bias field outwards from the core, so that one threshold serves the whole head.
     brain = core
     for _ in range(FLATTENING_ROUNDS):
         head = flattened(head, brain, grid)
-        tissue = _is_tissue(head / np.percentile(head[core], 75), darkest)
+        tissue = _is_tissue(head / np.percentile(head[core], 75), darkest) & possible
         lump = _central_lump(tissue, core, bridge_mm / spacing_mm)
         brain = dilate(lump, (bridge_mm + 2) / spacing_mm) & tissue
     return flattened(head, brain, grid) * _closed(brain, 4 / spacing_mm)
@@ -62,15 +68,21 @@ def flattened(image: Image, tissue: Mask, grid: Grid) -> Image:
     return np.asarray(image * (weight + 1e-3) / (total + 1e-3 * mean))
 
 
-def close_brain(head: Image) -> Mask:
-    """The brain with its sulci and ventricles, in an aligned and standardised head."""
+def close_brain(head: Image) -> Image:
+    """The brain with its sulci and ventricles, from an aligned and standardised head.
+
+    It is positive throughout, on a background of zeros.
+    """
     inner, outer = _bounds()
     tissue = (head > DARKEST_TISSUE) & outer | inner
     lump = _central_lump(tissue, inner, 3.5 / SPACING_MM)
     brain = dilate(lump, 4.5 / SPACING_MM) & tissue
     # Gyri too thin to outlast the erosion are regained by growing through tissue alone.
     brain = ndimage.binary_dilation(brain, iterations=2, mask=tissue & (head < BRIGHTEST_TISSUE))
-    return dilate(_closed(brain, 4 / SPACING_MM), RIM_MM / SPACING_MM)
+    brain = _closed(brain, 4 / SPACING_MM)
+    # Anything bright in the rim is marrow or scalp.
+    dimmed = np.where(brain, head, np.minimum(head, DARKEST_TISSUE))
+    return np.where(dilate(brain, RIM_MM / SPACING_MM), np.maximum(dimmed, 1e-3), 0)
 
 
 @cache

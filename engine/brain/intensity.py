@@ -20,12 +20,14 @@ GREY_LEVEL = 0.65
 BRIGHTEST = 1.5
 # Stretching less contrast than this to GREY_LEVEL would only magnify noise.
 MAX_GREY_RATIO = 0.92
-DEGREE = 3
+DEGREE = 4
 POINT_COUNT = 20_000
 ROUNDS = 15
 # An affine fit leaves gyri unmatched, so the priors are blurred and never quite rule a tissue out.
 PRIOR_BLUR_MM = 2.5
 PRIOR_FLOOR = 0.03
+# Thin cortex is darkened by the fluid beside it, which a field would take for bias.
+GREY_TRUST = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ def fit_intensities(aligned: Image) -> Intensities:
         weights = priors * np.exp(-0.5 * squares / variances[:, None]) / np.sqrt(variances)[:, None]
         weights = (weights + 1e-12) / (weights + 1e-12).sum(axis=0)
         # Fluid is mostly partial volume, and says nothing about the field.
-        precisions = weights[1:] / variances[1:, None]
+        precisions = weights[1:] / variances[1:, None] * [[GREY_TRUST], [1]]
         precision = precisions.sum(axis=0)
         residual = precision * logs - means[1:] @ precisions
         coefficients = np.linalg.lstsq((terms * precision) @ terms.T, terms @ residual)[0]

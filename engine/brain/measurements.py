@@ -35,10 +35,10 @@ GREY_SPREAD = 0.1
 # Around the putamen: centre and radii along z, y and distance from the midline.
 DEEP_GREY_MM = ((0, -2, 25), (6, 11, 5))
 
-# The head is measured behind the face, which is often erased, and down to the top of the neck.
-HEAD_GRID = Grid.upright((70, 54, 72), (3, 3, 3), (-106.5, -18, -91.5))
+# The head down to the top of the neck, without the nose and lips, which are often erased.
+HEAD_GRID = Grid.upright((70, 72, 72), (3, 3, 3), (-106.5, -72, -91.5))
 SKULL_BASE_SLICES = 8
-CORD_YX = (22, 35.5)
+CORD_YX = (40, 35.5)
 # Skin and muscle, relative to white matter.
 HEAD_ABOVE = 0.15
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.alignment import fit_affine
+from engine.brain.alignment import fit_affine, movement_mm
 from engine.brain.extraction import close_brain, flattened, rough_brain
 from engine.brain.imaging import Affine, Image, Mask, blur, moved, regrid, resample
 from engine.brain.intensity import BRIGHTEST, Intensities, fit_intensities
 from engine.brain.suitability import (
     GOOD_FIT,
+    HOPELESS_FIT,
     Fit,
     check_coverage,
     check_fit,
@@ -28,8 +29,13 @@ from engine.scans.volume import Grid, Volume
 STRIPPED_BELOW_ML = 2300
 SMALLEST_BRAIN_ML = 300
 # The darkest tissue and the bridges to cut, for `rough_brain`. They are tried in turn until one
-# fits well: the later ones suit thin skulls, and sequences with dark grey matter.
-ATTEMPTS = ((0.55, 4.0), (0.68, 5.0), (0.42, 4.0), (0.6, 8.0))
+# fits well: the later ones suit blurred scans, dark grey matter and thin skulls.
+ATTEMPTS = ((0.55, 4.0), (0.55, 7.0), (0.4, 4.0), (0.64, 5.0), (0.28, 5.0))
+# The cut and the fit improve each other until the brain's surface moves less than this.
+SETTLED_MM = 1.0
+MOST_REFITS = 8
+# A refit whose correlation falls by this much is growing into the scalp, and is dropped.
+WORSE_BY = 0.02
 # One step of the stored 8-bit image. Its zero is kept for what lies outside the brain.
 LEVEL_STEP = np.float32(BRIGHTEST / 255)
 
@@ -110,9 +116,9 @@ def normalise(
 
     progress("Correcting intensities", 0.7)
     head, intensities = _corrected(to_template(voxels, volume.grid, affine))
-    inside = (
-        close_brain(head) if mask is None else to_template(mask != 0, volume.grid, affine) > 0.1
-    )
+    if mask is None:
+        head = close_brain(head)
+    inside = head > 0 if mask is None else to_template(mask != 0, volume.grid, affine) > 0.1
     # The cut is feathered, so that the mask's staircase makes no edges of its own.
     feathered = head * (2 * blur(inside, 0.8) - 1)
     levels = np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside
@@ -120,25 +126,37 @@ def normalise(
 
 
 def _align(head: Image, grid: Grid, stripped: bool) -> tuple[Affine, Fit]:
-    """Fit a rough brain, then fit again with the closer cut that the first fit allows."""
+    """Fit a rough brain, then fit again with the closer cuts that each fit allows."""
     tried: list[tuple[Affine, Fit]] = []
     for attempt in ([None] if stripped else []) + list(ATTEMPTS):
         rough = rough_brain(head, grid, *attempt) if attempt else _flat_brain(head, grid)
         if np.count_nonzero(rough) * grid.voxel_ml < SMALLEST_BRAIN_ML:
             continue
-        affine = fit_affine(rough, grid)
-        aligned = resample(head, grid, moved(GRID, affine))
-        fit = measure_fit(aligned, affine)
-        if fit.quality > GOOD_FIT / 2:
-            corrected, _ = _corrected(aligned)
-            affine = fit_affine(corrected * close_brain(corrected), moved(GRID, affine), affine)
-            fit = measure_fit(resample(head, grid, moved(GRID, affine)), affine)
+        affine, fit = _refined(head, grid, fit_affine(rough, grid))
         tried.append((affine, fit))
         if fit.quality >= GOOD_FIT:
             break
     tried.sort(key=lambda pair: -pair[1].quality)
     check_fit(tried[0][1] if tried else None, [fit for _, fit in tried])
     return tried[0]
+
+
+def _refined(head: Image, grid: Grid, affine: Affine) -> tuple[Affine, Fit]:
+    aligned = resample(head, grid, moved(GRID, affine))
+    fit = measure_fit(aligned, affine)
+    best = -1.0
+    for _ in range(MOST_REFITS if fit.quality > HOPELESS_FIT else 0):
+        corrected, _ = _corrected(aligned)
+        refit = fit_affine(close_brain(corrected), moved(GRID, affine), affine)
+        aligned = resample(head, grid, moved(GRID, refit))
+        judged = measure_fit(aligned, refit)
+        if judged.quality < best - WORSE_BY:
+            break
+        settled = movement_mm(refit - affine) < SETTLED_MM
+        affine, fit, best = refit, judged, max(best, judged.quality)
+        if settled or fit.is_another_contrast:
+            break
+    return affine, fit
 
 
 def _flat_brain(brain: Image, grid: Grid) -> Image:

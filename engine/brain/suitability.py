@@ -20,7 +20,13 @@ CT_AIR_RANGE = (-1100, -900)
 # Against the template, inside its brain, aligned T1 scans correlate above GOOD_FIT, and brains
 # turned the wrong way or of another contrast below POOREST_FIT.
 GOOD_FIT = 0.5
-POOREST_FIT = 0.35
+POOREST_FIT = 0.4
+# A first fit below this has not found the brain, and refining it would not help.
+HOPELESS_FIT = 0.1
+# In a T1, grey matter is at most this bright beside white matter.
+BRIGHTEST_GREY = 0.95
+# Beside white matter, and beyond what a misplaced T1 gives by chance.
+BRIGHT_FLUID, BRIGHT_GREY, DARK_FLUID = 1.2, 1.08, 0.65
 # The template is large: adults' axes are 0.75 to 1.05 of its own.
 SCALE_RANGE = (0.55, 1.3)
 MOST_BRAIN_OUTSIDE = 0.06
@@ -39,6 +45,10 @@ class Fit:
     @property
     def quality(self) -> float:
         return self.correlation if self.plausible_size else -1.0
+
+    @property
+    def is_another_contrast(self) -> bool:
+        return self.grey_ratio > BRIGHTEST_GREY
 
 
 def check_scan(volume: Volume) -> None:
@@ -83,15 +93,16 @@ def measure_fit(aligned: Image, affine: Affine) -> Fit:
 
 def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
     """Refuse a failed fit. The other attempts' `signs` may show a wrong contrast as its cause."""
-    if fit and fit.quality >= POOREST_FIT and fit.grey_ratio < 0.97:
+    if fit and fit.quality >= POOREST_FIT and not fit.is_another_contrast:
         return
     sized = [sign for sign in signs if sign.plausible_size]
-    if any(sign.fluid_ratio > 1.15 and sign.correlation < -0.2 for sign in sized):
+    if any(sign.fluid_ratio > BRIGHT_FLUID and sign.grey_ratio > BRIGHT_GREY for sign in sized):
         raise ScanError(
-            f"The ventricles are brighter than white matter, as in a T2-weighted scan. {REMEDY}"
+            "The ventricles are brighter than white matter, as in a T2-weighted or "
+            f"proton-density scan. {REMEDY}"
         )
-    if any(sign.fluid_ratio < 0.65 and sign.grey_ratio > 1.02 for sign in sized):
-        raise ScanError(f"Grey matter is brighter than white matter, as in a FLAIR scan. {REMEDY}")
+    if any(sign.fluid_ratio < DARK_FLUID and sign.is_another_contrast for sign in sized):
+        raise ScanError(f"Grey matter is no darker than white matter, as in a FLAIR scan. {REMEDY}")
     raise ScanError(
         "No T1-weighted brain could be aligned to the template: the scan may show another part "
         "of the body or another contrast, or its orientation or voxel size may be recorded "
