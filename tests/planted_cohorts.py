@@ -1,5 +1,7 @@
 """Cohorts of made-up signatures with a known signal, which need no scans."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.cohort.records import Entry
@@ -45,3 +47,21 @@ def stored(folder, scans, preset="default", kind="lung"):
         writer.put(scans)
         writer.complete_matrix()
     return open_cohort(folder)
+
+
+def with_twins(scans):
+    """Every scan and a near copy of it, under one named subject."""
+    rng, twins = np.random.default_rng(1), []
+    for entry, signature in scans:
+        entry = replace(entry, subject=f"person-{entry.id}")
+        noise = rng.normal(0, 0.01, signature.features.shape).astype(np.float32)
+        again = replace(signature, features=signature.features + noise)
+        twins += [(entry, signature), (replace(entry, id=f"{entry.id}-again"), again)]
+    return twins
+
+
+def relabelled(scans, column, labels):
+    return [
+        (replace(entry, labels={**entry.labels, column: label}), signature)
+        for (entry, signature), label in zip(scans, labels, strict=True)
+    ]

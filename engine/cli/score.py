@@ -55,12 +55,23 @@ def score(
 
     cohort, goal = open_cohort(folder), Goal(target, positive, as_classes)
     Labelled.of(cohort, goal)  # Refuse a bad target before the scan is read.
+    if heat_map:
+        from engine.cohort.scoring_heat_map import check_heat_map, write_heat_map
+
+        inputs = [*cohort.inputs, Path(scan), *filter(None, [mask])]
+        check_heat_map(cohort, heat_map, inputs)
     with progress_bar() as progress:
         query = query_scan(
             cohort, scan, series=series, subject=subject, mask=mask, progress=progress
         )
         found = score_scan(cohort, query, goal, progress, k=k)
     warnings = list(found.warnings)
+    if heat_map and found.explanation:
+        write_heat_map(
+            query, found.explanation, mask, heat_map, [*inputs, *filter(None, [query.path])]
+        )
+    elif heat_map:
+        warnings.append(f"{heat_map} was not written, because the score is withheld.")
     emit(as_json, _result(found), _readable(found), warnings=warnings, method=cohort.recipe)
 
 

@@ -140,5 +140,5 @@ class Evaluation:
         )
 
     def roc(self, method: str) -> Matrix:
-        """[point, (false, true positive rate)], whose area is the row's AUC. For classes only."""
+        """[point, (false, true positive rate)], for a target with classes."""
         return roc_curve(self.row(method).values, self.target, self.scheme)

@@ -9,7 +9,7 @@ import numpy as np
 from engine.cohort.evaluation_data import cells_of, covariate_columns, figures_of
 from engine.cohort.evaluation_design import Design
 from engine.errors import CohortError
-from engine.learn.neighbours import FUSIONS, NEIGHBOURHOODS, fused_instance_votes
+from engine.learn.neighbours import FUSION_QUANTILES, FUSIONS, NEIGHBOURHOODS, fused_instance_votes
 from engine.learn.paper_table import CLASSIFIERS, table_line
 from engine.learn.plain import figure_outputs
 from engine.learn.targets import Indices, is_control
@@ -149,7 +149,8 @@ def _instance_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
     note = f"To bound its time, ROI k-NN took at most {most} ROIs of each scan as prototypes."
     for size, by_fusion in zip(NEIGHBOURHOODS, fused, strict=True):
         for fusion, values in zip(FUSIONS, by_fusion, strict=True):
-            label = f"ROI {NEIGHBOURHOOD_LABELS[size]}, fused by the {fusion}"
+            rule = f"quantile {FUSION_QUANTILES[fusion]:g}" if fusion != "mean" else "the mean"
+            label = f"ROI {NEIGHBOURHOOD_LABELS[size]}, fused by {rule}"
             thin = most < sizes[: len(design.labelled.rows)].max()
             yield Outputs(f"roi_{size}_{fusion}", label, "roi", values, note if thin else "")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.cohort.evaluation_data import Labelled, figures_of
 from engine.learn.model import Vector
-from engine.learn.targets import Mask
+from engine.learn.targets import Indices, Mask
 from engine.method import Facts, Matrix
 
 # A scan is far outside if its nearest labelled scan lies beyond both of these, taken over the
@@ -16,6 +16,7 @@ FENCE_QUARTILE_RANGES = 3.0
 BEYOND_95TH_PERCENTILE = 1.3
 # Disease beyond that of this share of the cohort, by every figure, explains being far from it.
 SEVERE_QUANTILE = 0.9
+FIRST_LOOK_SCANS = 40
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,12 @@ class Grounds:
 
     def doubts(self, facts: Facts, distances: Vector, usable: Mask) -> Doubts:
         """Judge a scan by its `distances` to the labelled scans. Only the `usable` count."""
-        scans = self.labelled.scans
-        others = [scans[index].facts for index in np.flatnonzero(usable).tolist()]
-        reasons = self.labelled.cohort.method.mismatches(facts, others)
-        if all(is_synthetic(other) != is_synthetic(facts) for other in others):
-            ours, theirs = ("synthetic", "real") if is_synthetic(facts) else ("real", "synthetic")
-            reasons = [f"This scan is {ours}, and the cohort’s scans are {theirs}.", *reasons]
+        # A scan that was made like some of the cohort was made like the cohort, and its nearest
+        # scans usually settle that.
+        ranked = np.flatnonzero(usable)[np.argsort(distances[usable])]
+        reasons = self._mismatches(facts, ranked[:FIRST_LOOK_SCANS]) and self._mismatches(
+            facts, ranked
+        )
         low, high, top = np.quantile(self.nearest[usable], [0.25, 0.75, 0.95])
         limit = max(high + FENCE_QUARTILE_RANGES * (high - low), BEYOND_95TH_PERCENTILE * top)
         distance = distances[usable].min()
@@ -62,6 +63,14 @@ class Grounds:
             beyond = f"This scan is more diseased than nearly all of the cohort, and {far}."
             return Doubts((), (f"{beyond} Its score is an extrapolation.",))
         return Doubts((*reasons, f"This scan lies far outside the cohort: {far}."))
+
+    def _mismatches(self, facts: Facts, among: Indices) -> list[str]:
+        others = [self.labelled.scans[index].facts for index in among.tolist()]
+        reasons = self.labelled.cohort.method.mismatches(facts, others)
+        if all(is_synthetic(other) != is_synthetic(facts) for other in others):
+            ours, theirs = ("synthetic", "real") if is_synthetic(facts) else ("real", "synthetic")
+            return [f"This scan is {ours}, and the cohort’s scans are {theirs}.", *reasons]
+        return reasons
 
     def _is_severe(self, facts: Facts, usable: Mask) -> bool:
         (own,) = _severities(self.labelled, [facts])

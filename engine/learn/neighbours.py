@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from engine.l1 import Floats, l1_distances
+from engine.l1 import STRIP_ROWS, Floats, as_strip, distances_to_strip, vector_rows
 from engine.learn.folds import Scheme
 from engine.learn.targets import Indices, Target
 from engine.method import Matrix, Stack
@@ -40,16 +40,19 @@ def fused_instance_votes(
     tested = scheme.tested
     fold_of = np.repeat(np.arange(len(trained)), [len(fold.test) for fold in scheme.folds])
     fused = np.empty((len(NEIGHBOURHOODS), len(FUSIONS), len(tested), labels.shape[1]))
+    starts = range(0, len(owners), STRIP_ROWS)
+    strips = [as_strip(prototypes.features[start : start + STRIP_ROWS]) for start in starts]
 
     def classify(scan: int) -> None:
         rows = np.flatnonzero(tested == scan)
-        distances = l1_distances(queries[scan], prototypes.features)
-        distances[:, (trained[fold_of[rows]].sum(axis=0) == 0)[owners]] = np.inf
+        distances = _distances(queries[scan], strips, len(owners))
+        unused = trained[fold_of[rows]].sum(axis=0) == 0
+        distances[:, np.flatnonzero(unused[owners])] = np.inf
         ranking = np.empty((len(distances), 0), np.int64)
         for row, fold in zip(rows, fold_of[rows], strict=True):
             count = math.isqrt(totals[fold])
             while (trained[fold][ranking].sum(axis=1) < count).any():
-                ranking = owners[_nearest(distances, 2 * max(ranking.shape[1], count))]
+                ranking = owners[_nearest(distances, math.ceil(1.4 * max(ranking.shape[1], count)))]
             usable = trained[fold][ranking]
             nearest = ranking[usable & (usable.cumsum(axis=1) <= count)].reshape(-1, count)
             votes = np.stack([labels[nearest[:, 0]], labels[nearest].mean(axis=1)])
@@ -62,15 +65,29 @@ def fused_instance_votes(
     return fused
 
 
+def _distances(bag: Floats, strips: list[Floats], count: int) -> Floats:
+    """[instance, prototype], with the prototypes laid out once for all bags."""
+    distances = np.empty((len(bag), count), np.float32)
+    scratch = vector_rows(len(bag), STRIP_ROWS, np.float32)
+    for start, strip in zip(range(0, count, STRIP_ROWS), strips, strict=True):
+        distances_to_strip(bag, strip, scratch)
+        distances[:, start : start + STRIP_ROWS] = scratch[:, : count - start]
+    return distances
+
+
 def _nearest(distances: Floats, count: int) -> Indices:
     """Each row's `count` smallest columns in order, ties by column."""
-    count = min(count, distances.shape[1])
-    limits = np.partition(distances, count - 1, axis=1)[:, count - 1]
-    nearest = np.empty((len(distances), count), np.int64)
-    for found, row, limit in zip(nearest, distances, limits, strict=True):
-        close = np.flatnonzero(row <= limit)
-        found[:] = close[np.argsort(row[close], kind="stable")[:count]]
-    return nearest
+    rows, columns = distances.shape
+    count = min(count, columns)
+    # The minima of a few times `count` groups bound the answer closely, at a fraction of the cost.
+    size = max(1, columns // (4 * count))
+    minima = distances[:, : columns - columns % size].reshape(rows, size, -1).min(axis=1)
+    limits = np.partition(minima, count - 1, axis=1)[:, count - 1, None]
+    close = np.flatnonzero(distances <= limits)
+    # Distances are not negative, so their bits sort like them. The column goes in the low bits.
+    keys = distances.ravel()[close].view(np.int32).astype(np.int64) << 32 | close % columns
+    by_row = np.split(keys, close.searchsorted(columns * np.arange(1, rows)))
+    return np.array([np.sort(row)[:count] & 0xFFFFFFFF for row in by_row])
 
 
 def _fuse(votes: Matrix) -> Matrix:

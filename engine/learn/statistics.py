@@ -92,11 +92,15 @@ def accuracies(
     found = []
     for rows in scheme.batches:
         some, scans = outputs[:, rows], tested[rows]
-        found.append(
-            _delong(some, target.take(scans), strata[scans])
-            if target.classes
-            else _absolute_error(some, target.take(scans))
-        )
+        if target.classes:
+            # DeLong's method needs one score for each subject. Folds need not, and so give the
+            # accuracy of a single scan, which is what a score is.
+            averaged = not scheme.resampled
+            found.append(
+                _auc(_Cases.of(some.swapaxes(0, 1), target.take(scans), strata[scans], averaged))
+            )
+        else:
+            found.append(_absolute_error(some, target.take(scans)))
     usable = [result for result in found if result is not None]
     if len(usable) < (2 if scheme.resampled else 1):
         return [None] * len(outputs)
@@ -123,31 +127,60 @@ def means_by(groups: Indices, values: Matrix) -> Matrix:
 
 
 def roc_curve(outputs: Matrix, target: Target, scheme: Scheme) -> Matrix:
-    """[point, (false, true positive rate)] from (0, 0) to (1, 1), whose area is the AUC.
+    """[point, (false, true positive rate)] from (0, 0) to (1, 1).
 
-    It is the vertical average over whatever the AUC averages: folds, strata and classes.
+    The curves of repeats, strata and classes are averaged vertically. A single fold is too small
+    for a curve, so a repeat's folds are pooled, and the area can differ a little from the AUC.
     """
     strata = np.zeros(len(target), np.int64) if scheme.strata is None else scheme.strata
     tested, curves, weights = scheme.tested, [], []
-    for rows in scheme.batches:
-        scores, members, _, places = _by_unit(
-            outputs[rows], target.take(tested[rows]), strata[tested[rows]]
-        )
-        for score, member in zip(scores.T, members.T, strict=True):
+    for rows in np.arange(len(tested)).reshape(-1, len(np.unique(tested))):
+        scans = tested[rows]
+        cases = _Cases.of(outputs[rows], target.take(scans), strata[scans], not scheme.resampled)
+        for output, scores in enumerate(cases.scores.T):
             pairs = []
-            for high, low in _opponents(member, places):
-                levels = np.unique(-score[high | low])
-                counts = [
-                    np.sort(-score[side]).searchsorted(levels, "right") for side in (low, high)
-                ]
-                curves.append(np.vstack([[0, 0], np.transpose(counts) / [low.sum(), high.sum()]]))
-                pairs.append(high.sum() * low.sum())
+            for high, low in cases.opponents(output):
+                levels = np.unique(-scores, return_inverse=True)[1]
+                counts = np.array(
+                    [np.bincount(levels, side * cases.weights) for side in (low, high)]
+                )
+                curves.append(np.vstack([[0, 0], counts.T.cumsum(axis=0) / counts.sum(axis=1)]))
+                pairs.append(counts.sum(axis=1).prod())
             weights += [count / sum(pairs) for count in pairs]
     # Each step is approached from both sides, which keeps it vertical.
-    steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
-    beside = (steps[:, None] + [-1e-12, 1e-12]).ravel()
+    steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]).round(12))
+    beside = (steps[:, None] + [-1e-11, 1e-11]).ravel()
     rates = np.average([np.interp(beside, *curve.T) for curve in curves], axis=0, weights=weights)
     return np.stack([steps.repeat(2), rates], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Cases:
+    """What is ranked: scans weighted so that each subject counts once, or a subject's mean."""
+
+    scores: Matrix
+    weights: Vector
+    # [case, output]: whether it is of that output's class.
+    members: Mask
+    subjects: Indices
+    strata: Indices
+
+    @classmethod
+    def of(cls, outputs: Matrix, target: Target, strata: Indices, averaged: bool) -> "_Cases":
+        units = codes(target.units * (strata.max() + 1) + strata)
+        cases = units if averaged else np.arange(len(units))
+        first = np.unique(cases, return_index=True)[1]
+        # Rounded, or the same votes summed in another order would not tie.
+        scores = means_by(cases, outputs).round(12)
+        weights = np.bincount(cases) / np.bincount(units)[units[first]]
+        members, subjects = target.columns[first] == 1, codes(target.subjects)[first]
+        return cls(scores, weights, members, subjects, strata[first])
+
+    def opponents(self, output: int) -> Iterator[tuple[Mask, Mask]]:
+        """The members and the others, in each stratum that has both."""
+        members, strata = self.members[:, output], self.strata
+        for stratum in np.intersect1d(strata[members], strata[~members]):
+            yield members & (strata == stratum), ~members & (strata == stratum)
 
 
 def _absolute_error(outputs: Matrix, target: Target) -> tuple[Vector, Matrix]:
@@ -156,52 +189,36 @@ def _absolute_error(outputs: Matrix, target: Target) -> tuple[Vector, Matrix]:
     return values, (errors - values).T / np.sqrt(count * max(1, count - 1))
 
 
-def _delong(outputs: Matrix, target: Target, strata: Indices) -> tuple[Vector, Matrix] | None:
-    """AUCs [method] and their deviations [method, subject] (DeLong et al. 1988).
+def _auc(cases: _Cases) -> tuple[Vector, Matrix] | None:
+    """AUCs [method], and DeLong's deviations [method, subject] if the cases are subjects' means.
 
-    A subject's scans of one class are averaged. Several classes give the mean AUC of each against
-    the rest, and several strata the mean weighted by their pairs.
+    Several classes give the mean AUC of each against the rest, and several strata the mean
+    weighted by their pairs.
     """
-    scores, memberships, owners, strata = _by_unit(outputs.swapaxes(0, 1), target, strata)
-    aucs, deviations = [], np.zeros((owners.max() + 1, len(outputs)))
-    for output, members in enumerate(memberships.T):
-        pairs, wins, spread = 0, np.zeros(len(outputs)), np.zeros_like(deviations)
-        for high, low in _opponents(members, strata):
-            above = _beaten(scores[high, :, output], scores[low, :, output])
-            below = _beaten(-scores[low, :, output], -scores[high, :, output])
-            pairs += len(above) * len(below)
-            wins += above.sum(axis=0)
+    weights, methods = cases.weights, cases.scores.shape[1]
+    aucs, deviations = [], np.zeros((cases.subjects.max() + 1, methods))
+    for output, scores in enumerate(np.moveaxis(cases.scores, 2, 0)):
+        pairs, wins, spread = 0.0, np.zeros(methods), np.zeros_like(deviations)
+        for high, low in cases.opponents(output):
+            above = _beaten(scores[high], scores[low], weights[low])
+            below = _beaten(-scores[low], -scores[high], weights[high])
+            pairs += weights[high].sum() * weights[low].sum()
+            wins += weights[high] @ above
             for side, won in ((high, above), (low, below)):
                 unbiased = np.sqrt(len(won) / max(1, len(won) - 1))
-                np.add.at(spread, owners[side], (won - won.mean(axis=0)) * unbiased)
+                np.add.at(spread, cases.subjects[side], (won - won.mean(axis=0)) * unbiased)
         if pairs:
             aucs.append(wins / pairs)
             deviations += spread / pairs
-    return (np.mean(aucs, axis=0), deviations.T / len(aucs)) if aucs else None
+    return (np.mean(aucs, axis=0).round(14), deviations.T / len(aucs)) if aucs else None
 
 
-def _by_unit(
-    outputs: Matrix, target: Target, strata: Indices
-) -> tuple[Matrix, Mask, Indices, Indices]:
-    """Each unit's mean outputs, membership of the outputs' classes, subject and stratum."""
-    units = codes(target.units * (strata.max() + 1) + strata)
-    first = np.unique(units, return_index=True)[1]
-    # Rounding, or the same votes averaged over other numbers of scans would not tie.
-    scores = means_by(units, outputs).round(12)
-    return scores, target.columns[first] == 1, codes(target.subjects)[first], strata[first]
-
-
-def _opponents(members: Mask, strata: Indices) -> Iterator[tuple[Mask, Mask]]:
-    """The members and the others of each stratum that has both."""
-    for stratum in np.intersect1d(strata[members], strata[~members]):
-        yield members & (strata == stratum), ~members & (strata == stratum)
-
-
-def _beaten(scores: Matrix, rivals: Matrix) -> Matrix:
-    """[unit, method]: how many rivals score lower, with a tie as half."""
-    ranked = np.sort(rivals.T)
-    counts = [
-        row.searchsorted(own, "left") + row.searchsorted(own, "right")
-        for row, own in zip(ranked, scores.T, strict=True)
-    ]
-    return np.asarray(np.array(counts).T / 2)
+def _beaten(scores: Matrix, rivals: Matrix, weights: Vector) -> Matrix:
+    """[case, method]: the weight of the rivals that score lower, with a tie as half."""
+    beaten = np.empty_like(scores)
+    order = np.argsort(rivals.T)
+    below = np.pad(weights[order].cumsum(axis=1) / 2, [(0, 0), (1, 0)])
+    ranked = np.take_along_axis(rivals.T, order, axis=1)
+    for found, own, row, halves in zip(beaten.T, scores.T, ranked, below, strict=True):
+        found[:] = halves[row.searchsorted(own, "left")] + halves[row.searchsorted(own, "right")]
+    return beaten

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from engine.cohort.evaluation_results import Evaluation
 from engine.report.style import COLOURS, FAINT, INK, new_figure
 
 LONGEST_LABEL = 60
+TITLE_LETTERS_PER_INCH = 11
 
 
 def evaluation_figures(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
@@ -28,7 +30,9 @@ def _start(
 ) -> tuple[Figure, Axes]:
     figure = new_figure(width_in, height_in)
     heading = f"{_short(evaluation.column)}: {title}"
-    figure.suptitle(heading + " (SYNTHETIC)" * evaluation.synthetic, x=0.02, ha="left", wrap=True)
+    heading += " (SYNTHETIC)" * evaluation.synthetic
+    # Matplotlib's own wrapping parses mathtext, even where that is switched off.
+    figure.suptitle(fill(heading, int(width_in * TITLE_LETTERS_PER_INCH)), x=0.02, ha="left")
     return figure, figure.add_subplot()
 
 

@@ -77,10 +77,10 @@ def _analysis(evaluation: Evaluation) -> Iterator[str]:
         + (f" (seed {evaluation.seed})." if scheme.resampled else ".")
     )
     yield "Held-out subjects served neither as prototypes nor to choose any scale or parameter."
-    if evaluation.classes:
+    if evaluation.classes and not scheme.resampled:
         yield "A subject’s scans of one class were averaged to one score."
     else:
-        yield "Errors were averaged within each subject first."
+        yield "Scans were weighted so that each subject counted once."
     if scheme.resampled:
         yield "Figures are means over the folds."
     if scheme.strata is not None:

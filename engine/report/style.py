@@ -13,6 +13,8 @@ from engine.files import whole_file
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 INK, FAINT = "#222222", "#999999"
+# It ships with matplotlib.
+FONT = "DejaVu Sans"
 
 
 @contextmanager
@@ -22,7 +24,7 @@ def styled() -> Iterator[None]:
         {
             "text.parse_math": False,
             "text.usetex": False,
-            "font.family": "DejaVu Sans",
+            "font.family": FONT,
             "font.size": 9,
             "text.color": INK,
             "axes.edgecolor": FAINT,
