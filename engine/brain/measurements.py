@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
 from engine.brain.imaging import Image, Mask, blur, moved, resample
 from engine.brain.intensity import GREY_LEVEL
-from engine.brain.normalisation import Normalisation, Normalised
+from engine.brain.normalisation import Normalisation, Normalised, above_background
 from engine.brain.pyramid import around_ventricles
-from engine.brain.suitability import GOOD_FIT, POOREST_FIT, is_outside
+from engine.brain.suitability import GOOD_FIT, POOREST_FIT
 from engine.brain.template import GRID, SPACING_MM, axes_mm, template
 from engine.method import Facts
 from engine.scans.volume import Grid, Volume
@@ -21,7 +20,7 @@ from engine.scans.volume import Grid, Volume
 TERMS = (
     "brain_ml",
     "head_ml",
-    "skull_base_cm2",
+    "skull_base_ml",
     "grey_percent",
     "sulcal_fluid_percent",
     "ventricle_percent",
@@ -44,10 +43,10 @@ HEAD_ABOVE = 0.15
 
 BEST_FIT = 0.6
 COARSE_ABOVE_MM = 2.5
-CUT_OFF_ABOVE = 0.005
+CUT_OFF_ABOVE = 0.006
 # How far a scan may lie outside a cohort's range and still be scored by it.
 VOXEL_FACTOR = 1.6
-GREY_RATIO_MARGIN = 0.05
+GREY_RATIO_MARGIN = 0.04
 
 
 def measure(volume: Volume, result: Normalisation) -> Facts:
@@ -60,11 +59,11 @@ def measure(volume: Volume, result: Normalisation) -> Facts:
     }
     if tags.scanner:
         traits["scanner"] = tags.scanner
-    head_ml, base_cm2 = (None, None) if result.was_stripped else _head_size(volume, result.brain)
+    head_ml, base_ml = (None, None) if result.was_stripped else _head_size(volume, result.brain)
     figures = {
         **_brain_figures(result.brain),
         "head_ml": head_ml,
-        "skull_base_cm2": base_cm2,
+        "skull_base_ml": base_ml,
         "template_correlation": result.fit.correlation,
     }
     warnings = list(volume.warnings)
@@ -105,7 +104,7 @@ def _brain_figures(brain: Normalised) -> dict[str, float]:
     image, mask = brain.image, brain.mask
     sulci, deep_grey = _regions()
     fluid = np.clip((FLUID_LEVELS[1] - image) / np.float32(np.ptp(FLUID_LEVELS)), 0, 1) * mask
-    tissue_voxels = np.count_nonzero(mask) - float(fluid.sum())
+    tissue_voxels = float(mask.sum() - fluid.sum())
     grey = np.exp(-0.5 * ((image[mask & template().mask] - GREY_LEVEL) / GREY_SPREAD) ** 2)
     return {
         "brain_ml": tissue_voxels * moved(GRID, brain.affine).voxel_ml,
@@ -125,24 +124,21 @@ def _roughness(image: Image, region: Mask) -> float:
 
 
 def _head_size(volume: Volume, brain: Normalised) -> tuple[float | None, float | None]:
-    """Volume above the skull base, and mean section there; None where the scan stops short."""
+    """Volume above the skull base, and of a slab through it and the jaw; None if not scanned."""
     grid = moved(HEAD_GRID, brain.affine)
-    values = resample(volume.voxels, volume.grid, grid) - volume.voxels.min()
+    values = resample(above_background(volume), volume.grid, grid)
     tissue = blur(values, 0.5) > HEAD_ABOVE * np.median(brain.intensities.white()[brain.mask])
     # Bone and fluid are as dark as air, but have tissue on both sides of them.
-    head = (
-        np.logical_or.accumulate(tissue, 2)
-        & np.logical_or.accumulate(tissue[..., ::-1], 2)[..., ::-1]
-    )
-    pieces, _ = ndimage.label(head)
-    head = pieces == 1 + np.bincount(pieces[head])[1:].argmax()
+    head = tissue.cumsum(axis=2) > 0
+    head &= tissue[..., ::-1].cumsum(axis=2)[..., ::-1] > 0
     sections_ml = head.sum(axis=(1, 2)) * grid.voxel_ml
     # The lowest slice of each part must lie in the scan, where the spinal cord passes through it.
     cords = grid.index_to_patient_mm([(z, *CORD_YX) for z in (SKULL_BASE_SLICES, 0)])
-    upper, lower = is_outside(volume.grid, cords)
+    index = volume.grid.patient_mm_to_index(cords)
+    upper, lower = map(np.any, (index < 0) | (index > np.subtract(volume.grid.shape, 1)))
     return (
         None if upper else float(sections_ml[SKULL_BASE_SLICES:].sum()),
-        None if lower else float(sections_ml[:SKULL_BASE_SLICES].mean() * 10 / grid.spacing_mm[0]),
+        None if lower else float(sections_ml[:SKULL_BASE_SLICES].sum()),
     )
 
 

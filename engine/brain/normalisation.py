@@ -60,7 +60,7 @@ class Normalised:
     def native(self, volume: Volume) -> Image:
         """The same stripping and corrections of the scan, on its own grid and at full detail."""
         grid = moved(GRID, self.affine)
-        voxels = _above_background(volume)
+        voxels = above_background(volume)
         inside = voxels > 0
         if not _is_stripped(voxels, volume.grid):
             inside = resample(blur(self.mask, 0.6), grid, volume.grid) > 0.5
@@ -105,20 +105,20 @@ def normalise(
     """
     check_scan(volume)
     progress("Aligning to the template", 0.0)
-    voxels = _above_background(volume)
+    voxels = above_background(volume)
     if mask is not None:
         if np.count_nonzero(mask) * volume.grid.voxel_ml < SMALLEST_BRAIN_ML:
             raise ScanError("The mask is too small to be a brain. Give a whole-brain mask or none.")
         voxels *= mask != 0
     stripped = _is_stripped(voxels, volume.grid)
     affine, fit = _align(*regrid(voxels, volume.grid, RESOLUTION_MM, RESOLUTION_MM), stripped)
-    share_outside = check_coverage(volume.grid, affine)
 
     progress("Correcting intensities", 0.7)
     head, intensities = _corrected(to_template(voxels, volume.grid, affine))
     if mask is None:
         head = close_brain(head)
     inside = head > 0 if mask is None else to_template(mask != 0, volume.grid, affine) > 0.1
+    share_outside = check_coverage(head * inside, volume.grid, affine)
     # The cut is feathered, so that the mask's staircase makes no edges of its own.
     feathered = head * (2 * blur(inside, 0.8) - 1)
     levels = np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside
@@ -169,10 +169,15 @@ def _corrected(aligned: Image) -> tuple[Image, Intensities]:
     return intensities.standardise(aligned / intensities.white()), intensities
 
 
-def _above_background(volume: Volume) -> Image:
-    floor = np.percentile(volume.voxels[::3, ::3, ::3], 2)
+def above_background(volume: Volume) -> Image:
+    """The scan with air, or whatever fills it after stripping, at zero."""
+    sample = volume.voxels[::3, ::3, ::3]
+    floor, middle = np.percentile(sample, (2, 50))
     voxels = np.subtract(volume.voxels, floor, dtype=np.float32)
-    return np.asarray(np.maximum(voxels, 0, out=voxels))
+    # A brain that was stripped and then z-scored lies on a background of mid grey.
+    if middle > floor and np.mean(sample == middle) > 0.5:
+        voxels = np.where(volume.voxels == middle, 0, voxels + (floor - sample.min()))
+    return np.asarray(np.maximum(voxels, 0, out=voxels), np.float32)
 
 
 def _is_stripped(voxels: Image, grid: Grid) -> bool:

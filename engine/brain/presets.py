@@ -22,7 +22,7 @@ class Parameters:
     border_sigma_mm: float = 0.0
     # An edge counts as its height to this power; at 0 every edge counts as one.
     height_power: float = 0.0
-    # How much more the cells around the ventricles count.
+    # How much more the voxels around the ventricles count.
     ventricle_weight: float = 1.0
     # What a voxel of white matter counts in a cell's eight tissue bins; at 0 there are none.
     # An edge that has moved out of a cell no longer tells how far it went; the tissue does.

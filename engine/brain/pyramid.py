@@ -16,7 +16,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image, Mask, dilate, gaussian_matrix, separable
+from engine.brain.imaging import Image, Mask, blur, dilate, gaussian_matrix, separable
 from engine.brain.presets import Parameters
 from engine.brain.template import GRID, SPACING_MM, template
 
@@ -79,7 +79,7 @@ class Pyramid:
         return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 0.5))}
 
     def counts(self, features: Image) -> Image:
-        """[cell, bin], without the cells' weights."""
+        """[cell, bin], without the levels' weights."""
         return features / self.weights[:, None]
 
 
@@ -105,7 +105,6 @@ def pyramid(parameters: Parameters) -> Pyramid:
         levels.append(np.full(len(positions[-1]), level))
     level_of, share_of = np.concatenate(levels), np.concatenate(shares)
     weights = np.diff(parameters.level_weights, prepend=0)[level_of]
-    weights *= 1 + (parameters.ventricle_weight - 1) * share_of
     return Pyramid(level_of, np.concatenate(positions), weights.astype(np.float32), share_of)
 
 
@@ -117,7 +116,7 @@ def count_edges(index_zyx: NDArray[np.intp], labels: Image, parameters: Paramete
         finest = [members @ gaussian_matrix(members.shape[1], sigma) for members in finest]
     at = np.ravel_multi_index(tuple(index_zyx), GRID.shape)
     image, per_code = np.zeros(GRID.shape, np.float32), []
-    for shares in labels * counted_voxels().ravel()[at]:
+    for shares in labels * _worth(parameters).ravel()[at]:
         image.ravel()[at] = shares
         per_code.append(separable(image, finest))
     counts = np.array(per_code)
@@ -130,12 +129,19 @@ def count_tissue(aligned: Image, parameters: Parameters) -> Image:
 
     A cell's octants are the next level's cells, so these bins nest as the codes' do.
     """
-    cells, counted = pyramid(parameters), aligned * counted_voxels()
+    cells, counted = pyramid(parameters), aligned * _worth(parameters)
     levels = []
     for level in range(cells.depth + 1):
         sums = separable(counted, [_members(length, level + 1) for length in GRID.shape])
         levels.append(np.array([sums[z::2, y::2, x::2] for z, y, x in np.ndindex(2, 2, 2)]))
     return _features(levels, cells) * np.float32(parameters.tissue_weight)
+
+
+@cache
+def _worth(parameters: Parameters) -> Image:
+    """What each voxel counts. Weighing voxels, not cells, keeps the levels' histograms nested."""
+    worth = 1 + (parameters.ventricle_weight - 1) * blur(around_ventricles(), 2)
+    return np.asarray(worth * counted_voxels(), np.float32)
 
 
 def _features(levels: list[Image], cells: Pyramid) -> Image:

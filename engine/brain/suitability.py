@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from engine.brain.extraction import flattened
+from engine.brain.alignment import RADIUS_MM
+from engine.brain.extraction import DARKEST_TISSUE, flattened
 from engine.brain.imaging import Affine, Image, Mask, moved
 from engine.brain.template import GRID, template
 from engine.errors import ScanError
@@ -29,7 +29,9 @@ BRIGHTEST_GREY = 0.95
 BRIGHT_FLUID, BRIGHT_GREY, DARK_FLUID = 1.2, 1.08, 0.65
 # The template is large: adults' axes are 0.75 to 1.05 of its own.
 SCALE_RANGE = (0.55, 1.3)
-MOST_BRAIN_OUTSIDE = 0.06
+MOST_BRAIN_OUTSIDE = 0.03
+# Brain this near a face of the scan is taken to be cut by it.
+CUT_DEPTH_MM = 4.0
 
 
 @dataclass(frozen=True)
@@ -104,24 +106,30 @@ def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
     if any(sign.fluid_ratio < DARK_FLUID and sign.is_another_contrast for sign in sized):
         raise ScanError(f"Grey matter is no darker than white matter, as in a FLAIR scan. {REMEDY}")
     raise ScanError(
-        "No T1-weighted brain could be aligned to the template: the scan may show another part "
-        "of the body or another contrast, or its orientation or voxel size may be recorded "
-        f"wrongly. {REMEDY} If it is one, check it in the viewer, or supply a brain mask."
+        "No T1-weighted brain could be aligned to the template. The scan may show only part of "
+        "the brain, another organ or another contrast, or its orientation or voxel size may be "
+        f"recorded wrongly. {REMEDY} If it is one, check it in the viewer, or give a brain mask."
     )
 
 
-def check_coverage(grid: Grid, affine: Affine) -> float:
-    """The share of the brain outside the field of view; refuse if that is too much."""
-    brain = np.argwhere(template().mask[::2, ::2, ::2]) * 2
-    outside = float(is_outside(grid, moved(GRID, affine).index_to_patient_mm(brain)).mean())
-    if outside > MOST_BRAIN_OUTSIDE:
-        raise ScanError(f"About {outside:.0%} of the brain lies outside this scan. {REMEDY}")
-    return outside
+def check_coverage(brain: Image, grid: Grid, affine: Affine) -> float:
+    """The share of an aligned `brain` that lay outside the scan's `grid`; refuse if too much.
 
-
-def is_outside(grid: Grid, points_mm: NDArray[np.float64]) -> Mask:
-    index = grid.patient_mm_to_index(points_mm)
-    return np.asarray(((index < -0.5) | (index > np.subtract(grid.shape, 0.5))).any(axis=1))
+    The fit squashes a brain that is cut off, so the loss is judged by the area of each cut.
+    """
+    placed = moved(GRID, affine)
+    tissue = np.argwhere(brain[::2, ::2, ::2] > DARKEST_TISSUE) * 2
+    index = grid.patient_mm_to_index(placed.index_to_patient_mm(tissue))
+    depths_mm = np.array([index + 0.5, np.subtract(grid.shape, 0.5) - index]) * grid.spacing_mm
+    point_mm3 = 8000 * placed.voxel_ml
+    areas_mm2 = (depths_mm < CUT_DEPTH_MM).sum(axis=1) * point_mm3 / CUT_DEPTH_MM
+    lost_mm3 = (areas_mm2**2).sum() / (4 * np.pi * RADIUS_MM)  # shallow caps of a sphere
+    share = float(lost_mm3 / (lost_mm3 + len(tissue) * point_mm3))
+    if share > MOST_BRAIN_OUTSIDE:
+        raise ScanError(
+            f"The brain is cut off: {share:.0%} or more lies outside this scan. {REMEDY}"
+        )
+    return share
 
 
 @cache

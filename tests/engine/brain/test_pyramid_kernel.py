@@ -1,0 +1,125 @@
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+
+from engine.brain.codebook import shipped_codebook
+from engine.brain.correlation import correlation_dissimilarities
+from engine.brain.features import code_edges, spm_features
+from engine.brain.method import BrainMethod
+from engine.brain.presets import PRESETS
+from engine.brain.pyramid import counted_voxels
+from engine.brain.template import GRID, template
+from engine.method import Settings, Signature, Stack
+
+COUNT = 6
+
+
+@cache
+def brain(number):
+    return np.roll(template().t1, (number % 2, number // 2, -number // 3), (0, 1, 2))
+
+
+def coded(image, preset):
+    return code_edges(image, PRESETS[preset], shipped_codebook(PRESETS[preset]))
+
+
+@cache
+def stack_of(preset):
+    return Stack.of([coded(brain(number), preset).features() for number in range(COUNT)])
+
+
+@pytest.fixture(params=PRESETS)
+def case(request):
+    return BrainMethod(Settings("brain", request.param)), stack_of(request.param)
+
+
+def posters_kernel(a, b, depth=4):
+    """From two maps of codes, as the poster writes it."""
+
+    def histogram(codes, level):
+        points = np.argwhere((codes > 0) & counted_voxels())
+        ranges = [*((0, length) for length in GRID.shape), (1, 19)]
+        return np.histogramdd(np.c_[points, codes[*points.T]], [2**level] * 3 + [18], ranges)[0]
+
+    i = [np.minimum(histogram(a, level), histogram(b, level)).sum() for level in range(depth + 1)]
+    return i[depth] + sum((i[k] - i[k + 1]) / 2 ** (depth - k) for k in range(depth))
+
+
+def test_the_paper_preset_equals_the_posters_formula():
+    a, b = (coded(brain(number), "paper").stages()["codes"].voxels for number in (0, 3))
+    expected = posters_kernel(a, b) / np.sqrt(posters_kernel(a, a) * posters_kernel(b, b))
+    method, stack = BrainMethod(Settings("brain", "paper")), stack_of("paper")
+    assert 0.5 < expected < 0.95
+    assert 1 - method.dissimilarities(stack)[0, 0, 3] == pytest.approx(expected, abs=1e-7)
+
+
+def test_the_kernel_is_symmetric_positive_semidefinite_and_one_on_itself(case):
+    method, stack = case
+    scales = np.random.default_rng(0).uniform(0.2, 3, (4, 1, stack[0].shape[1])).astype("f4")
+    many = Stack.of([stack[scan] * scale for scan in range(COUNT) for scale in scales])
+    kernel = 1 - method.dissimilarities(many, many)[0]
+    assert np.array_equal(kernel, kernel.T)
+    assert (kernel.diagonal() == 1).all()
+    assert np.linalg.eigvalsh(kernel).min() > 0
+
+
+def test_a_pair_does_not_depend_on_what_else_is_asked(case):
+    method, stack = case
+    some = method.dissimilarities(stack.take([5, 1]), stack.take([0, 4, 2]))[0]
+    assert np.array_equal(some, method.dissimilarities(stack)[0][np.ix_([5, 1], [0, 4, 2])])
+    assert method.dissimilarities(stack.take([0]), stack.take([])).shape == (1, 1, 0)
+
+
+def test_cells_and_levels_add_up_to_the_kernel(case):
+    method, stack = case
+    expected = method.dissimilarities(stack)[0, 0]
+    comparison = pickle.loads(
+        pickle.dumps(method.compare(Signature(stack[0]), Signature(stack[3])))
+    )
+    assert comparison.dissimilarity == pytest.approx(expected[3], abs=1e-6)
+    assert comparison.cell_similarities.sum() == pytest.approx(1 - expected[3])
+    assert sum(level.similarity for level in comparison.levels) == pytest.approx(1 - expected[3])
+    for level in comparison.levels:
+        cells = comparison.pyramid.cells(level.level)
+        assert comparison.intersections[cells].sum() == pytest.approx(level.matches, rel=1e-5)
+        assert level.new_matches > 0
+    assert np.allclose(method.parts(stack[0], stack).sum(axis=0), expected, atol=1e-6)
+
+
+def test_a_region_ranks_by_its_own_cells_alone(case):
+    method, stack = case
+    preset, cells = method.settings.preset, method.pyramid
+    no_ventricles = np.where(template().ventricles, 1, brain(0))
+    no_cerebellum = brain(0) * (np.arange(GRID.shape[0]) > 25)[:, None, None]
+    others = Stack.of([coded(image, preset).features() for image in (no_ventricles, no_cerebellum)])
+    whole = method.dissimilarities(stack.take([0]), others)[0, 0]
+    ventricles = method.region_dissimilarities(
+        stack[0], others, cells.named_regions()["ventricles"]
+    )
+    assert whole[0] < whole[1]
+    assert ventricles[0] > 0.05
+    assert ventricles[1] < 1e-3
+    assert np.array_equal(method.region_dissimilarities(stack[0], others, cells.cells(0)), whole)
+
+
+def test_cell_geometry_agrees_with_the_counts():
+    edges, cells = coded(brain(0), "paper"), BrainMethod(Settings("brain", "paper")).pyramid
+    codes, counts = edges.stages()["codes"].voxels, cells.counts(edges.features())
+    cell = cells.cell_map(3)[50, 40, 30]
+    assert (cells.cell_map(3)[cells.box(cell)] == cell).all()
+    assert np.array_equal(counts[cell], np.bincount(codes[cells.box(cell)].ravel(), None, 19)[1:])
+    assert len(cells.region([cell])) == 1 + 8
+
+
+def test_the_posters_three_sizes_count_the_same_edges():
+    features = spm_features(brain(0))
+    assert np.array_equal(features["SPM18"], stack_of("paper")[0])
+    assert np.array_equal(features["SPM6"].sum(axis=1, keepdims=True), features["SPM1"])
+
+
+def test_the_baseline_is_numpys_correlation():
+    images = [brain(number) for number in range(3)]
+    expected = 1 - np.corrcoef([image[template().mask] for image in images])
+    assert np.allclose(correlation_dissimilarities(images, 3), expected, atol=1e-4)
