@@ -28,6 +28,7 @@ COMMANDS = (
     "segment",
     "agreement",
     "share",
+    "report",
     "scans",
     "relabel",
     "exclude",

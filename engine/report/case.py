@@ -1,0 +1,216 @@
+"""What a report is asked for, and the scans, neighbours and score that it then rests on."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from engine.cohort.evaluation_data import Goal, Labelled
+from engine.cohort.query import Neighbour, Query, neighbours, query_scan
+from engine.cohort.records import Entry
+from engine.cohort.scoring import NEIGHBOURS, Score, score_scan
+from engine.cohort.sharing import shareable_columns
+from engine.cohort.store import Cohort, open_cohort
+from engine.errors import CohortError, InputError, ScanError
+from engine.files import check_output
+from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
+from engine.methods import analyse_as, kind_of, make_method
+from engine.progress import Progress, part_of, silent
+from engine.scans.read import Series, find_series, fingerprint, read_labels, read_series
+from engine.scans.volume import Volume
+
+
+@dataclass(frozen=True)
+class Request:
+    """A scan is a path or, as a `str`, either that or the id of a member of the cohort."""
+
+    scan: Path | str
+    series: str | None = None
+    mask: Path | None = None
+    cohort: Path | None = None
+    # Without one, the cohort's only usable target.
+    goal: Goal | None = None
+    subject: str | None = None
+    # The scan to match with, instead of the nearest.
+    against: Path | str | None = None
+    against_series: str | None = None
+    against_mask: Path | None = None
+    # A cohort keeps its own.
+    kind: Kind | None = None
+    preset: Preset | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where a scan is found. A member whose file is gone or has changed has no `series`."""
+
+    series: Series | None
+    fingerprint: str
+    member: Entry | None = None
+    mask: Path | None = None
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def volume(self) -> Volume | None:
+        return read_series(self.series) if self.series else None
+
+    @property
+    def files(self) -> list[Path]:
+        return [*(self.series.files if self.series else ()), *filter(None, [self.mask])]
+
+    @property
+    def sides_known(self) -> bool:
+        return self.series is not None and self.series.outline.sides_known
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """It has no `analysis` where the cohort's stored signature stands in for one."""
+
+    source: Source
+    signature: Signature
+    analysis: Analysis | None = None
+
+    @property
+    def synthetic(self) -> bool:
+        return bool(self.signature.facts.traits.get("synthetic"))
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    method: Method
+    scan: Scan
+    # The scan that it is matched with, and what the report calls it.
+    other: Scan | None = None
+    other_name: str = "Second scan"
+    cohort: Cohort | None = None
+    neighbours: tuple[Neighbour, ...] = ()
+    score: Score | None = None
+    # The columns that could be scored, where none was asked for.
+    targets: tuple[str, ...] = ()
+
+
+def gather(request: Request, out: Path, progress: Progress = silent) -> Case:
+    """Whatever can be refused without reading voxels is refused first, an unsafe `out` too."""
+    cohort = _cohort_of(request)
+    targets = _usable_targets(cohort) if cohort and not request.goal else ()
+    goal = request.goal or (Goal(targets[0]) if len(targets) == 1 else None)
+    if cohort and goal:
+        Labelled.of(cohort, goal)
+    progress("Reading the scan", 0)
+    source = _find(cohort, request.scan, request.series, request.mask)
+    second = None
+    if request.against is not None:
+        second = _find(cohort, request.against, request.against_series, request.against_mask)
+    inputs = [*source.files, *(second.files if second else ()), *(cohort.inputs if cohort else ())]
+    check_output(out, inputs)
+
+    method = cohort.method if cohort else _method_for(request, source)
+    scan = _examine(method, cohort, source, part_of(progress, 0.2, 0.6))
+    case = Case(method, scan, cohort=cohort, targets=targets)
+    if second:
+        try:
+            other = _examine(method, cohort, second, part_of(progress, 0.6, 0.8))
+        except ScanError as error:
+            raise ScanError(f"The second scan: {error}") from error
+        case = replace(case, other=other)
+    if cohort is None:
+        return case
+
+    query = _query(cohort, scan, request)
+    nearest = tuple(neighbours(cohort, query, NEIGHBOURS, among=~query.itself))
+    if nearest and not second:
+        entry = cohort[nearest[0].id]
+        other = Scan(_reopen(entry), cohort.signature(entry))
+        case = replace(case, other=other, other_name="Nearest scan")
+    score = score_scan(cohort, query, goal, part_of(progress, 0.8, 1)) if goal else None
+    return replace(case, neighbours=nearest, score=score)
+
+
+def _cohort_of(request: Request) -> Cohort | None:
+    if request.cohort is None:
+        if request.goal or request.subject:
+            raise InputError("--target and --subject refer to a cohort. Name one with --cohort.")
+        return None
+    cohort = open_cohort(request.cohort)
+    if cohort.settings.kind == "bags":
+        raise CohortError("This cohort is a feature table, with no scans. Use `kinscan score`.")
+    for name, kept in vars(cohort.settings).items():
+        if getattr(request, name) not in (None, kept):
+            raise CohortError(
+                f"The cohort's {name} is {kept}, and it keeps it. Leave out --{name}."
+            )
+    return cohort
+
+
+def _usable_targets(cohort: Cohort) -> tuple[str, ...]:
+    usable = []
+    for column in shareable_columns(cohort):
+        with suppress(CohortError):
+            usable.append(Labelled.of(cohort, Goal(column)).goal.column)
+    return tuple(usable)
+
+
+def _find(
+    cohort: Cohort | None, scan: Path | str, series_id: str | None, mask: Path | None
+) -> Source:
+    if cohort and isinstance(scan, str) and scan in cohort and not series_id:
+        source = _reopen(cohort[scan])
+        if source.series is None:
+            if mask:
+                raise CohortError(f"The file of {scan} is missing, so a mask cannot be applied.")
+            gone = (
+                "The scan’s file is not at hand, so the report shows what the cohort keeps of it. "
+                "Report on the file itself for the slices and all figures."
+            )
+            return replace(source, warnings=(gone,))
+    else:
+        if cohort and not Path(scan).exists():
+            raise ScanError(
+                f"{scan} is neither a file, a folder nor an id in the cohort. Check it."
+            )
+        series = find_series(Path(scan), series_id)
+        content = fingerprint(series)
+        copies = (e for e in (cohort.in_slot_order if cohort else ()) if e.fingerprint == content)
+        source = Source(series, content, next(copies, None))
+    if mask or not (source.member and source.member.mask):
+        return replace(source, mask=mask)
+    if Path(source.member.mask).exists():
+        return replace(source, mask=Path(source.member.mask))
+    lost = "The mask that the cohort keeps for this scan is missing, so the automatic one is used."
+    return replace(source, warnings=(lost,))
+
+
+def _reopen(member: Entry) -> Source:
+    with suppress(ScanError):
+        series = find_series(Path(member.path), member.series or None) if member.path else None
+        if series and fingerprint(series) == member.fingerprint:
+            return Source(series, member.fingerprint, member)
+    return Source(None, member.fingerprint, member)
+
+
+def _method_for(request: Request, source: Source) -> Method:
+    assert source.volume  # Only a cohort's member can be without one.
+    kind = request.kind or kind_of(source.volume)
+    return make_method(Settings(kind, request.preset or "default", request.seed or 0))
+
+
+def _examine(method: Method, cohort: Cohort | None, source: Source, progress: Progress) -> Scan:
+    if source.volume is None:
+        assert cohort
+        assert source.member
+        return Scan(source, cohort.signature(source.member))
+    mask = read_labels(source.mask, source.volume.grid) if source.mask else None
+    analysis = analyse_as(method, source.volume, mask, progress)
+    return Scan(source, analysis.signature, analysis)
+
+
+def _query(cohort: Cohort, scan: Scan, request: Request) -> Query:
+    series, member = scan.source.series, scan.source.member
+    if series is None:
+        assert member
+        return query_scan(cohort, member.id, subject=request.subject)
+    return query_scan(
+        cohort, series.path, series=series.id, subject=request.subject, signature=scan.signature
+    )

@@ -1,0 +1,178 @@
+"""What a report says of a chest CT."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from engine.lung.comparison import BagComparison
+from engine.lung.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
+from engine.lung.heat_map import paint_shares
+from engine.lung.mask import LEFT, RIGHT
+from engine.lung.measurement import LungMeasurement
+from engine.lung.suitability import verdict_on
+from engine.report import lung_pictures as pictures
+from engine.report.blocks import Beside, Chart, Either, Heading, Table, Text, number
+from engine.report.case import Case, Scan
+from engine.report.lettering import NOTE, STRONG
+from engine.report.page import Block
+from engine.report.picture_blocks import Legend, Pictures
+from engine.report.pictures import Key, Picture
+from engine.report.sections import dissimilarity, heat_legend, heat_ramp
+from engine.report.style import FAINT
+
+# Each figure's heading and decimals.
+COLUMNS = {
+    "volume_ml": ("Volume, mL", 0),
+    "mass_g": ("Mass, g", 0),
+    "mean_hu": ("Mean, HU", 0),
+    "ra950": ("RA950, %", 1),
+    "ra910": ("RA910, %", 1),
+    "ra856": ("RA856, %", 1),
+    "pd15": ("PD15, HU", 0),
+}
+GLOSSARY = (
+    "RA950, RA910, RA856: the share of lung below -950, -910 and -856 HU. "
+    "PD15: the 15th percentile of density."
+)
+VERDICTS = {True: "suitable", False: "unsuitable", None: "unknown"}
+
+
+class Content:
+    """See `engine.report.pdf.Content`."""
+
+    def __init__(self, case: Case) -> None:
+        self._case, self._facts = case, case.scan.signature.facts
+        self._verdict = verdict_on(self._facts)
+        self._coverage = COVERAGE_NAMES[str(self._facts.traits["coverage"])]
+        details = case.scan.analysis and case.scan.analysis.details
+        self._lungs = details if isinstance(details, LungMeasurement) else None
+
+    @cached_property
+    def _slices(self) -> pictures.KeySlices | None:
+        volume = self._case.scan.source.volume if self._lungs else None
+        return pictures.KeySlices.of(volume, self._lungs.mask) if volume and self._lungs else None
+
+    def tiles(self) -> list[tuple[str, str]]:
+        figures, quote = self._facts.figures, self._verdict.quote
+        kind, pd15 = ("standard", "pd15") if quote == "ra950" else ("normalised", "pd15_normalised")
+        bound = "" if self._verdict.suitable else "; see the verdict"
+        volume_ml = figures["volume_ml"]
+        lacking = "" if volume_ml else f": not from {self._coverage}"
+        return [
+            (number(figures[quote], 1, "%"), f"RA950, {kind}{bound}"),
+            (number(figures[pd15], 0, " HU"), f"PD15, {kind}"),
+            (number(volume_ml, 0, " mL"), f"Lung volume{lacking}"),
+        ]
+
+    def slices(self) -> list[Block]:
+        heading = Heading("Key slices")
+        if self._slices is None:
+            thumbnail = self._case.scan.signature.arrays.get("thumbnail")
+            if thumbnail is None:
+                return []
+            kept = Picture(
+                thumbnail.astype(np.float32) / 255,
+                "The cohort’s thumbnail, with the lung mask tinted",
+            )
+            return [heading, Pictures([kept], 3)]
+        keys = [Key(name, [colour]) for name, colour in self._slices.outlines]
+        inflated = " (inflated, see below)" * (self._verdict.quote != "ra950")
+        keys.append(Key(f"Below -950 HU as scanned{inflated}", [pictures.EMPHYSEMA_COLOUR]))
+        view = (
+            "Radiological orientation"
+            if self._case.scan.source.sides_known
+            else "The orientation is uncertain, so the edges carry no letters"
+        )
+        window = f"window {pictures.WINDOW.width:g}, level {number(pictures.WINDOW.level)} HU"
+        shown = self._slices.with_emphysema()
+        notes: list[Block] = [
+            Legend(keys),
+            Text(f"{view}; {window}. Slices count from the feet.", NOTE),
+        ]
+        histogram = Chart(40, self._plot_histogram, "HU (dotted: -950)", "% of lung per 10 HU")
+        grid = Pictures(shown, min(2, len(shown)), pictures.ASPECT)
+        roomy = Beside([[grid], [*notes, histogram]], (11, 4))
+        return [heading, Either([roomy], [Pictures(shown, 4, pictures.ASPECT), *notes])]
+
+    def measurements(self) -> list[Block]:
+        figures = self._facts.figures
+        regions: Mapping[str, Mapping[str, float | None]] = {"both": figures}
+        if self._lungs:
+            regions = {name: vars(row) for name, row in self._lungs.densitometry.regions.items()}
+        shown = {name: column for name, column in COLUMNS.items() if figures[name] is not None}
+        rows = [
+            [REGION_NAMES[region], *(number(row[name], shown[name][1]) for name in shown)]
+            for region, row in regions.items()
+        ]
+        header = ["As scanned", *(title for title, _ in shown.values())]
+        findings = [
+            (each.aspect.capitalize(), each.text, VERDICTS[each.suitable])
+            for each in self._verdict.findings
+        ]
+        normalised = (
+            "Normalised to a standard kernel and dose: "
+            f"RA950 {number(figures['ra950_normalised'], 1, '%')}, "
+            f"PD15 {number(figures['pd15_normalised'], 0, ' HU')}."
+        )
+        suitability = Table(("Suitability", "Found", "Verdict"), findings)
+        verdict = [Text(self._verdict.sentence, STRONG), Text(normalised)]
+        return [
+            Heading(f"Densitometry of {self._coverage}"),
+            Table(header, rows, numeric=range(1, len(header))),
+            Text(GLOSSARY, NOTE),
+            Beside([[suitability], verdict], (5, 3)),
+        ]
+
+    def _plot_histogram(self, axes: Axes) -> None:
+        assert self._lungs
+        density = self._lungs.densitometry
+        sides = {"right": RIGHT, "left": LEFT}
+        for name in [name for name in sides if name in density.regions] or ["both"]:
+            colour = pictures.REGION_COLOURS[name]
+            axes.plot(*density.histogram(sides.get(name)), color=colour, lw=1, label=name)
+        axes.axvline(EMPHYSEMA_BELOW_HU, color=FAINT, linestyle=":", lw=0.8)
+        axes.legend(loc="upper right", fontsize=NOTE.size_pt, borderpad=0)
+        axes.set_ylim(bottom=0)
+
+    def heat_map(self) -> list[Block]:
+        scan, score = self._case.scan, self._case.score
+        if not (score and score.explanation and scan.analysis and self._slices):
+            return []
+        shares = score.explanation.shares
+        # Were every ROI to have this share, the scan would cross the whole cohort. A scale that
+        # ended sooner would show a healthy lung's chance differences in full colour.
+        telling = 2 * float(score.cohort_values.std() if not score.classes else 0.5) / len(shares)
+        ramp = heat_ramp(max(telling, float(abs(shares).max())))
+        heat = paint_shares(shares, scan.signature.arrays, scan.analysis.images["mask"])
+        shown = self._slices.with_heat(heat, ramp)
+        return [Pictures(shown, max(3, len(shown)), pictures.ASPECT), *heat_legend(score, ramp)]
+
+    def matching(self, other: Scan) -> list[Block]:
+        comparison = self._case.method.compare(self._case.scan.signature, other.signature)
+        assert isinstance(comparison, BagComparison)
+        name = self._case.other_name
+        heading = Heading(f"Matching with the {name.lower()}")
+        words = list(_matching_in_words(comparison))
+        drawn = pictures.matching(comparison, self._case.scan, other, name)
+        return [heading, Beside([drawn, words], (5, 2))] if drawn else [heading, *words]
+
+    def protocol(self) -> list[tuple[str, str]]:
+        contrast = self._facts.traits.get("contrast")
+        agent = "unknown" if contrast is None else "yes" if contrast else "no"
+        return [("Contrast agent", agent)]
+
+
+def _matching_in_words(comparison: BagComparison) -> Iterator[Block]:
+    yield Text(f"Dissimilarity {dissimilarity(comparison.dissimilarity)}", STRONG)
+    if scale := comparison.scale:
+        yield Text(
+            f"One scan sampled twice gives about {dissimilarity(scale.same_scan)}, and two "
+            f"people about {dissimilarity(scale.different_people)}."
+        )
+    yield Text(
+        f"The {len(comparison.matchings['assignment'].pairs)} regions of each scan are paired one "
+        "to one at the least total cost. A pair has like texture, not a like place.",
+        NOTE,
+    )

@@ -1,0 +1,176 @@
+"""A chest CT's key slices, and the picture of its matching."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.levels import Levels
+from engine.lung.comparison import BagComparison, Side
+from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
+from engine.lung.mask import LEFT, RIGHT, LungMask
+from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
+from engine.report.blocks import Text
+from engine.report.case import Scan
+from engine.report.lettering import NOTE
+from engine.report.page import Block
+from engine.report.picture_blocks import Legend, Links, Pictures
+from engine.report.pictures import RISING, Picture, Plane, Ramp
+from engine.report.style import COLOURS
+from engine.scans.volume import PADDING_HU, Grid, Volume
+
+WINDOW = Levels(1500, -600)
+PROJECTION_WINDOW = Levels(1100, -400)
+REGION_COLOURS = {"right": COLOURS[4], "left": COLOURS[5], "both": COLOURS[2]}
+EMPHYSEMA_COLOUR = "#ff3fb4"
+# Height over width, which suits an axial chest.
+ASPECT = 0.7
+PIXELS_ACROSS, PROJECTION_PIXELS = 520, 260
+# Around the lungs, to show the chest wall.
+MARGIN_MM = 18.0
+# The middle of each third of the lungs, by the share of their volume that lies below it.
+THIRDS = (5 / 6, 1 / 2, 1 / 6)
+# Fewer millimetres of lung than this make no coronal picture.
+CORONAL_FROM_MM = 60.0
+COSTLIEST_SHOWN = 5
+PROJECTED_EVERY_MM = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class KeySlice:
+    plane: Plane
+    picture: Picture
+    labels: NDArray[np.uint8]
+    emphysema: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class KeySlices:
+    slices: list[KeySlice]
+    sides_known: bool
+
+    @classmethod
+    def of(cls, volume: Volume, mask: LungMask) -> "KeySlices":
+        slices = []
+        for plane, caption in _key_planes(volume, mask):
+            hu = plane.sample(volume.voxels, volume.grid, outside=PADDING_HU)
+            # Interpolation would average single dark voxels away, which RA950 counts.
+            voxels, labels = (
+                plane.sample(each, volume.grid, smooth=False)
+                for each in (volume.voxels, mask.labels)
+            )
+            emphysema = (labels > 0) & (voxels < EMPHYSEMA_BELOW_HU)
+            slices.append(KeySlice(plane, plane.picture(hu, WINDOW, caption), labels, emphysema))
+        return cls(slices, volume.sides_known)
+
+    @property
+    def outlines(self) -> list[tuple[str, str]]:
+        if not self.sides_known:
+            return [("Lung mask", REGION_COLOURS["both"])]
+        return [(f"{side.capitalize()} lung", REGION_COLOURS[side]) for side in ("right", "left")]
+
+    def with_emphysema(self) -> list[Picture]:
+        pictures = []
+        for each in self.slices:
+            picture = each.picture.tinted(EMPHYSEMA_COLOUR, 0.7 * each.emphysema)
+            regions = [each.labels == RIGHT, each.labels == LEFT]
+            regions = regions if self.sides_known else [each.labels > 0]
+            for (_, colour), region in zip(self.outlines, regions, strict=True):
+                picture = picture.outlined(colour, region)
+            pictures.append(picture)
+        return pictures
+
+    def with_heat(self, heat: Volume, ramp: Ramp) -> list[Picture]:
+        pictures = []
+        for each in self.slices:
+            shares = each.plane.sample(heat.voxels, heat.grid, smooth=False)
+            pictures.append(each.picture.heated(shares, ramp))
+        return pictures
+
+
+def _key_planes(volume: Volume, mask: LungMask) -> Iterator[tuple[Plane, str]]:
+    """An axial slice through each third, and a coronal one where the slices touch."""
+    grid, lung = volume.grid, mask.labels[mask.box][:, ::2, ::2]
+    starts, stops = np.transpose([(span.start, span.stop) for span in mask.box])
+    extent_mm = (stops - starts) * grid.spacing_mm
+
+    def cut(axis: int, index: int) -> tuple[Plane, str]:
+        centre = (starts + stops - 1) / 2
+        centre[axis] = index
+        height_mm, width_mm = extent_mm[list(IN_PLANE[axis])] + 2 * MARGIN_MM
+        width_mm = max(width_mm, height_mm / ASPECT)
+        size_mm, centre_mm = (width_mm * ASPECT, width_mm), grid.index_to_patient_mm(centre)
+        plane = Plane.around(volume, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
+        counted = f", slice {index + 1} of {grid.shape[axis]}" * (axis == AXIAL)
+        return plane, f"{PLANE_NAMES[axis]}{counted}"
+
+    below = np.cumsum(np.count_nonzero(lung, axis=(1, 2)))
+    for z in dict.fromkeys(np.searchsorted(below, np.multiply(THIRDS, below[-1])).tolist()):
+        yield cut(AXIAL, starts[0] + z)
+    if volume.sampling == "contiguous" and extent_mm[0] >= CORONAL_FROM_MM:
+        yield cut(CORONAL, starts[1] + 2 * int(np.count_nonzero(lung, axis=(0, 2)).argmax()))
+
+
+def matching(comparison: BagComparison, scan: Scan, other: Scan, other_name: str) -> list[Block]:
+    """Empty if neither this scan's slices nor the places of its ROIs are known."""
+    if comparison.a.centres_mm is None:
+        return []
+    found = comparison.matchings["assignment"]
+    order = np.argsort(found.costs, kind="stable")
+    sides = [(scan, comparison.a, "This scan"), (other, comparison.b, other_name)]
+    sides = [side for side in sides if side[1].centres_mm is not None]
+    side_mm = 4 * MARGIN_MM + max(np.ptp(_centres(side), axis=0).max() for _, side, _ in sides)
+    pictures, places = [], []
+    for (each, side, name), rois in zip(sides, found.pairs[order].T, strict=False):
+        plane, picture = _backdrop(each, _centres(side), side_mm, name)
+        pictures.append(picture)
+        places.append(plane.places(_centres(side)[rois]))
+    ramp = Ramp(RISING, 0, float(found.costs.max()))
+    costliest = np.arange(len(order)) >= len(order) - COSTLIEST_SHOWN
+    links = Links(np.array(places), ramp.colours(found.costs[order]), costliest)
+    blocks: list[Block] = [Pictures(pictures, 2, links=links)]
+    name = "Cost of a pair" + f"; the {COSTLIEST_SHOWN} costliest are bold" * (len(sides) == 2)
+    blocks.append(Legend([ramp.key(name, "0", f"{ramp.high:.2g}")]))
+    if len(sides) == 1:
+        blocks.append(Text("A shared cohort keeps no pictures of its own scans.", NOTE))
+    return blocks
+
+
+def _centres(side: Side) -> NDArray[np.float64]:
+    assert side.centres_mm is not None
+    return side.centres_mm
+
+
+def _backdrop(
+    scan: Scan, centres_mm: NDArray[np.float64], side_mm: float, name: str
+) -> tuple[Plane, Picture]:
+    """A coronal projection like a radiograph's, or the slice if there is just one."""
+    axis = AXIAL if scan.signature.facts.traits["coverage"] == "single" else CORONAL
+    middle_mm = (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2
+    volume, levels, view = scan.source.volume, WINDOW, "axial"
+    if volume is None:
+        air: NDArray[Any] = np.full((1, 1, 1), PADDING_HU)
+        volume = Volume(air, Grid.upright((1, 1, 1), (1, 1, 1)), sides_known=False)
+        view = "regions alone, as its file is not at hand"
+    elif axis == CORONAL:
+        volume, levels = _projection(volume, centres_mm, middle_mm), PROJECTION_WINDOW
+        view = "coronal projection"
+    plane = Plane.around(volume, axis, middle_mm, (side_mm,) * 2, side_mm / PROJECTION_PIXELS)
+    hu = plane.sample(volume.voxels, volume.grid, outside=PADDING_HU)
+    return plane, plane.picture(hu, levels, f"{name}: {view}")
+
+
+def _projection(
+    volume: Volume, centres_mm: NDArray[np.float64], middle_mm: NDArray[np.float64]
+) -> Volume:
+    """The mean over the depths at which there are ROIs, as one coronal slice through the middle."""
+    grid = volume.grid
+    rows = grid.patient_mm_to_index(centres_mm)[:, 1].round().astype(int)
+    step = max(1, round(PROJECTED_EVERY_MM / grid.spacing_mm[1]))
+    slab = volume.voxels[:, rows.min() : rows.max() + 1 : step]
+    mean = np.maximum(slab, -1000).mean(axis=1, dtype=np.float32)[:, None]
+    affine = grid.affine.copy()
+    affine[:3, 3] = grid.index_to_patient_mm([0, grid.patient_mm_to_index(middle_mm)[1], 0])
+    return replace(volume, voxels=mean, grid=Grid((grid.shape[0], 1, grid.shape[2]), affine))

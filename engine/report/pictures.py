@@ -1,0 +1,128 @@
+"""Slices as RGB pictures with square pixels, in radiological orientation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from engine.levels import Levels
+from engine.planes import IN_PLANE, edge_letters, screen_signs
+from engine.scans.geometry import resample
+from engine.scans.volume import Grid, Volume
+
+Rgb = NDArray[np.float32]  # [row, column, channel], from 0 to 1
+
+# Under the strongest tint the anatomy still shows.
+MOST_OPACITY = 0.75
+# Both show on dark lung and on bright brain, and survive colour blindness.
+RISING = ("#3f55a8", "#2fb0a0", "#fde725")
+SIGNED = ("#1f9bff", "#5fb4f5", "#9a9a9a", "#f5a040", "#ff8c00")
+
+
+@dataclass(frozen=True)
+class Key:
+    """A colour of the legend, or with several a scale from `low` to `high`."""
+
+    name: str
+    colours: Sequence[str]
+    low: str = ""
+    high: str = ""
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """Evenly spaced colours from one value to another."""
+
+    stops: Sequence[str]
+    low: float
+    high: float
+
+    def colours(self, values: ArrayLike) -> Rgb:
+        fractions = (np.asarray(values, float) - self.low) / (self.high - self.low or 1)
+        return np.asarray(LinearSegmentedColormap.from_list("", self.stops)(fractions), np.float32)[
+            ..., :3
+        ]
+
+    def opacities(self, values: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(MOST_OPACITY * np.minimum(np.abs(values) / self.high, 1))
+
+    def key(self, name: str, low: str, high: str) -> Key:
+        stops = self.colours(np.linspace(self.low, self.high, 24))
+        return Key(name, list(map(to_hex, stops)), low, high)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A rectangle in the patient. Its grid is [1, row, column], as it is seen on the page."""
+
+    grid: Grid
+    # At the left, top, right and bottom. Empty where the orientation cannot be vouched for.
+    letters: Sequence[str]
+
+    @classmethod
+    def around(
+        cls,
+        volume: Volume,
+        axis: int,
+        centre_mm: ArrayLike,
+        size_mm: Sequence[float],
+        pixel_mm: float,
+    ) -> "Plane":
+        """Across one of the volume's axes, with `size_mm` as its height and width."""
+        directions = volume.grid.affine[:3, :3] / volume.grid.spacing_mm
+        rows, columns = (round(mm / pixel_mm) for mm in size_mm)
+        affine = np.eye(4)
+        affine[:3, 0] = directions[:, axis]
+        affine[:3, 1:3] = directions[:, IN_PLANE[axis]] * screen_signs(axis, False) * pixel_mm
+        affine[:3, 3] = np.asarray(centre_mm) - affine[:3, 1:3] @ [
+            (rows - 1) / 2,
+            (columns - 1) / 2,
+        ]
+        letters = edge_letters(volume, axis, False) if volume.sides_known else ()
+        return cls(Grid((1, rows, columns), affine), letters)
+
+    @property
+    def width_mm(self) -> float:
+        return float(self.grid.shape[2] * self.grid.spacing_mm[2])
+
+    def sample(
+        self, voxels: NDArray[Any], grid: Grid, *, smooth: bool = True, outside: float = 0
+    ) -> NDArray[Any]:
+        """[row, column]: interpolated values, or those of the nearest voxels."""
+        return np.asarray(resample(voxels, grid, self.grid, linear=smooth, fill=outside)[0])
+
+    def places(self, points_mm: ArrayLike) -> NDArray[np.float64]:
+        """[point, 2]: where points project, as shares of the width and the height."""
+        index = self.grid.patient_mm_to_index(points_mm)
+        return np.asarray((index[:, :0:-1] + 0.5) / self.grid.shape[:0:-1])
+
+    def picture(self, shades: NDArray[Any], levels: Levels, caption: str) -> "Picture":
+        grey = levels.grey(shades) / np.float32(255)
+        return Picture(np.repeat(grey[..., None], 3, axis=2), caption, self.width_mm, self.letters)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    rgb: Rgb
+    caption: str
+    # In the patient. Without it there is no scale bar.
+    width_mm: float | None = None
+    letters: Sequence[str] = ()
+
+    def tinted(self, colour: str | Rgb, opacity: NDArray[Any]) -> "Picture":
+        """`opacity` is [row, column], and `colour` one for all or one for each pixel."""
+        paint = np.array(to_rgb(colour), np.float32) if isinstance(colour, str) else colour
+        change = opacity.astype(np.float32)[..., None] * (paint - self.rgb)
+        return replace(self, rgb=self.rgb + change)
+
+    def heated(self, values: NDArray[Any], ramp: Ramp) -> "Picture":
+        """Values near zero leave the tissue in plain view."""
+        return self.tinted(ramp.colours(values), ramp.opacities(values))
+
+    def outlined(self, colour: str, region: NDArray[np.bool_]) -> "Picture":
+        """The line lies just outside the region, and so hides none of it."""
+        return self.tinted(colour, ndimage.binary_dilation(region, np.ones((3, 3))) & ~region)
