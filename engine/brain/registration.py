@@ -24,7 +24,7 @@ MOMENTUM = 0.7
 # Local variance below this is noise, not structure. White matter is at 1.
 VARIANCE_FLOOR = 5e-3
 # Images that pull more weakly than this already agree, and their steps shrink to nothing.
-WEAK_PULL = 0.05
+WEAK_PULL = 0.4
 
 
 def register(fixed: Image, moving: Image, spacing_mm: NDArray[np.float64]) -> Field:

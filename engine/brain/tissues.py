@@ -12,7 +12,9 @@ from engine.brain.template import CSF, GREY, WHITE, fine_template
 from engine.brain.warping import Labels, warp
 
 TISSUE_NAMES = {CSF: "CSF", GREY: "grey matter", WHITE: "white matter"}
-ROUNDS = 6
+PURE_ABOVE = 0.8
+# Most voxels where the template has fluid also hold some brighter tissue.
+PURE_FLUID_PERCENTILE = 10
 # No tissue is quite ruled out anywhere, so that a fold which the template lacks is still found.
 PRIOR_FLOOR = 0.02
 # Neighbours within this distance share their evidence, which removes the speckle of noise.
@@ -25,14 +27,14 @@ def classify_tissues(box: Brain) -> tuple[Labels, Image]:
     _, field, to_template = fit(Brain(maps.t1 * maps.mask, maps.grid, np.eye(4)), box)
     priors = np.stack([warp(one, field, to_template) for one in (maps.csf, maps.grey, maps.white)])
     inside = (priors.sum(axis=0) > 0.5) & (box.image > 0)
-    values, prior = box.image[inside], priors[:, inside] + np.float32(PRIOR_FLOOR)
-    shares = prior / prior.sum(axis=0)
-    for _ in range(ROUNDS):
-        squares = (values - (shares @ values / shares.sum(axis=1))[:, None]) ** 2
-        # One variance for all: with its own, grey matter swallows the partial voxels on both sides.
-        variance = (shares * squares).sum() / len(values)
-        shares = prior * np.exp((squares.min(axis=0) - squares) / (2 * variance))
-        shares /= shares.sum(axis=0)
+    values, prior = box.image[inside], priors[:, inside]
+    # Levels are those of pure tissue, so that a mixed voxel goes to what it holds more of.
+    pure = [values[one >= min(PURE_ABOVE, one.max())] for one in prior]
+    levels = np.array([np.percentile(pure[0], PURE_FLUID_PERCENTILE), *map(np.median, pure[1:])])
+    squares = (values - levels[:, None]) ** 2
+    least = squares.min(axis=0)
+    shares = (prior + PRIOR_FLOOR) * np.exp((least - squares) / (2 * least.mean()))
+    shares /= shares.sum(axis=0)
     priors[:] = 0
     priors[:, inside] = shares
     shares = smooth(priors, COHERENCE_MM / box.grid.spacing_mm)[:, inside]

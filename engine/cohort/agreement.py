@@ -157,7 +157,7 @@ def _chooser(study: Study) -> str:
 def _trials(cohort: Cohort, study: Study, candidates: Candidates, chooser: Matrix) -> list[Trial]:
     if not study.dice:
         return []
-    return plan_trials(cohort, candidates, study.k, study.seed, [cohort.matrix(), chooser])
+    return plan_trials(cohort, candidates, study.k, study.seed, chooser)
 
 
 def _seconds_a_pair(cohort: Cohort) -> float:

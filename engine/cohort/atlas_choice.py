@@ -19,8 +19,8 @@ from engine.scans.read import find_series, fingerprint, read_labels, read_series
 from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
-# Aligned images that correlate this well are one scan, saved twice. Two people stay below 0.9.
-COPY_CORRELATION = 0.98
+# Aligned rescans of one person correlate at about 0.99, and two people at less than 0.7.
+SAME_PERSON_CORRELATION = 0.95
 
 
 def require_brains(cohort: Cohort, job: str) -> None:
@@ -47,12 +47,12 @@ def allowed_atlases(
 ) -> NDArray[np.bool_]:
     """The members with a label map that are neither this scan, a copy of it, nor its subject."""
     allowed, subjects = ~same_subject, np.array(cohort.subjects)
-    # A copy in another format has another fingerprint, but it would be the nearest scan.
+    # Nothing marks a copy in another format, or a rescan of no named subject, but its likeness.
     for at in np.argsort(distances, kind="stable"):
         if allowed[at]:
             other = normalised_from(cohort.arrays(cohort.scans[at]))
             unlike = correlation_dissimilarities([scan.image, other.image], 2)[0, 1]
-            if 1 - unlike < COPY_CORRELATION:
+            if 1 - unlike < SAME_PERSON_CORRELATION:
                 break
             allowed &= subjects != subjects[at]
     return np.asarray(allowed & are_atlases(cohort))

@@ -12,6 +12,7 @@ from engine.brain.atlases import Brain, dice, unboxed
 from engine.brain.fusion import fuse
 from engine.cohort.agreement_results import CHOICES, Candidates, DiceCurves
 from engine.cohort.atlas_choice import (
+    allowed_atlases,
     are_atlases,
     carry_member,
     content_key,
@@ -43,22 +44,28 @@ class Trial:
 
 
 def trial_targets(cohort: Cohort, candidates: Candidates) -> list[int]:
-    """Queries that have a label map and an atlas, spread evenly over the cohort."""
-    labelled = are_atlases(cohort)
-    found = np.flatnonzero(labelled & (candidates & labelled).any(axis=1))
+    """Queries that have a label map, spread evenly over the cohort."""
+    found = np.flatnonzero(are_atlases(cohort) & candidates.any(axis=1))
     spread = np.linspace(0, len(found) - 1, min(len(found), MOST_TARGETS))
     return list(map(int, found[np.rint(spread).astype(int)]))
 
 
 def plan_trials(
-    cohort: Cohort, candidates: Candidates, k: int, seed: int, distances: Sequence[Matrix]
+    cohort: Cohort, candidates: Candidates, k: int, seed: int, registration: Matrix
 ) -> list[Trial]:
-    """`distances` are the pyramid's and the registration's."""
-    targets, allowed = trial_targets(cohort, candidates), candidates & are_atlases(cohort)
-    ids, trials = [scan.id for scan in cohort.scans], []
-    for target in targets:
-        ks = tuple(sorted(n for n in {*ATLAS_COUNTS, k} if n <= allowed[targets].sum(axis=1).min()))
-        atlases = np.flatnonzero(allowed[target])
+    ids, distances, choices = (
+        [scan.id for scan in cohort.scans],
+        [cohort.matrix(), registration],
+        {},
+    )
+    for target in trial_targets(cohort, candidates):
+        scan = normalised_from(cohort.arrays(cohort.scans[target]))
+        allowed = allowed_atlases(cohort, scan, distances[0][target], ~candidates[target])
+        if allowed.any():
+            choices[target] = np.flatnonzero(allowed)
+    fewest = min(map(len, choices.values()), default=0)
+    ks, trials = tuple(sorted(n for n in {*ATLAS_COUNTS, k} if n <= fewest)), []
+    for target, atlases in choices.items():
         by_chance = np.random.default_rng([seed, target]).random(len(ids))
         rankings = tuple(
             tuple(ids[at] for at in atlases[np.argsort(row[atlases], kind="stable")[: ks[-1]]])

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from engine.brain.smoothing import smooth
+from engine.brain.warping import at_rest, compose, enlarge, warp, warp_labels
+from tests.engine.brain.warp_phantoms import sampled
+
+SHAPE = (7, 9, 11)
+MATRIX = np.array([[1.1, 0.1, 0, -1], [-0.1, 0.9, 0.2, 0.5], [0, 0.1, 1.2, 0.3], [0, 0, 0, 1]])
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+def landing(field):
+    return np.tensordot(MATRIX[:3, :3], np.indices(SHAPE) + field, 1) + MATRIX[:3, 3:, None, None]
+
+
+@pytest.mark.parametrize("sigma", [0.45, 2.0, (0, 1.0, 6.0)])
+def test_smoothing_equals_scipys(sigma):
+    field = noise(3, *SHAPE)
+    expected = ndimage.gaussian_filter(field, sigma, mode="nearest", truncate=2.5, axes=(1, 2, 3))
+    np.testing.assert_allclose(smooth(field, sigma), expected, atol=1e-5)
+
+
+def test_warping_equals_scipys_also_beyond_the_border():
+    image, field = noise(8, 6, 12), 2 * noise(3, *SHAPE, seed=1)
+    np.testing.assert_allclose(
+        warp(image, field, MATRIX), sampled(image, landing(field)), atol=1e-4
+    )
+
+
+def test_composing_follows_one_field_and_then_the_other():
+    first, then = noise(3, *SHAPE), noise(3, *SHAPE, seed=1)
+    expected = first + [sampled(axis, np.indices(SHAPE) + first) for axis in then]
+    np.testing.assert_allclose(compose(first, then), expected, atol=1e-4)
+
+
+def test_enlarging_interpolates_between_the_old_voxels():
+    image, factors = noise(4, 9, 4), np.array([2, 1, 3])
+    expected = sampled(image, np.indices(SHAPE) / factors[:, None, None, None])
+    np.testing.assert_allclose(enlarge(image, factors, SHAPE), expected, atol=1e-5)
+
+
+def test_a_warped_label_is_the_one_with_the_most_weight():
+    numbers = np.array([3, 300, 70_000], np.int32)
+    labels, field = np.random.default_rng(0).choice(numbers, SHAPE), noise(3, *SHAPE)
+    points = landing(field)
+    weights = np.array([sampled((labels == number).astype(float), points) for number in numbers])
+    inside = ((points >= -0.5) & (points <= np.reshape(SHAPE, (3, 1, 1, 1)) - 0.5)).all(axis=0)
+    assert 0.2 < inside.mean() < 0.9
+    assert np.array_equal(warp_labels(labels, field, MATRIX), numbers[weights.argmax(0)] * inside)
+    assert np.array_equal(warp_labels(labels, at_rest(SHAPE), np.eye(4)), labels)
