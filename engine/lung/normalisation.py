@@ -47,6 +47,11 @@ class Normalisation:
     floor_hu: float
     below_floor_hu: float
 
+    @property
+    def reach(self) -> int:
+        """How many voxels away the filter is still felt."""
+        return round(REACH_MM / min(self.pixel_mm))
+
     def gain(self, frequencies: Floats) -> Floats:
         """At radial frequencies in cycles per millimetre."""
         smoothing = np.exp(-2 * (np.pi * self.smoothing_mm * frequencies) ** 2)
@@ -113,20 +118,26 @@ def normalisation_for(volume: Volume, quality: ImageQuality) -> Normalisation:
 
 def normalised_figures(volume: Volume, mask: LungMask, normalisation: Normalisation) -> Figures:
     """Density figures of both lungs after normalisation, from a slice every few millimetres."""
-    margin = round(REACH_MM / min(normalisation.pixel_mm))
-    _, rows, columns = mask.padded_box(margin)
+    _, rows, columns = mask.padded_box(normalisation.reach)
     with_lung = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
     step = min(SAMPLE_EVERY_MM / volume.grid.spacing_mm[0], len(with_lung) / 32)
-    rim = max(1, round(HOLE_RIM_MM / max(normalisation.pixel_mm)))
 
     def count(z: int) -> Counts:
         original, labels = volume.voxels[z, rows, columns], mask.labels[z, rows, columns]
-        # Whole numbers, as a scanner stores them, so that the threshold means the same.
-        hu = np.rint(normalisation.apply(original))
-        # Smoothing shrinks a hole. Beside one that survives it, the original voxels draw the rim.
-        near_hole = grow((hu < SURE_HOLE_BELOW_HU) & (labels > 0), (0, 1), rim)
-        lost = near_hole & (original < EMPHYSEMA_BELOW_HU) & (hu >= EMPHYSEMA_BELOW_HU)
-        hu[lost] = EMPHYSEMA_BELOW_HU - 1
-        return count_hu(hu, labels)
+        return count_hu(counted_hu(original, labels, normalisation), labels)
 
     return figures(np.sum(thread_map(count, with_lung[:: max(1, round(step))]), axis=(0, 1)))
+
+
+def counted_hu(
+    original: NDArray[Any], labels: NDArray[np.uint8], normalisation: Normalisation
+) -> NDArray[np.float32]:
+    """An axial slice as the normalised figures count it."""
+    rim = max(1, round(HOLE_RIM_MM / max(normalisation.pixel_mm)))
+    # Whole numbers, as a scanner stores them, so that the threshold means the same.
+    hu = np.rint(normalisation.apply(original))
+    # Smoothing shrinks a hole. Beside one that survives it, the original voxels draw the rim.
+    near_hole = grow((hu < SURE_HOLE_BELOW_HU) & (labels > 0), (0, 1), rim)
+    lost = near_hole & (original < EMPHYSEMA_BELOW_HU) & (hu >= EMPHYSEMA_BELOW_HU)
+    hu[lost] = EMPHYSEMA_BELOW_HU - 1
+    return np.asarray(hu)

@@ -27,11 +27,12 @@ DASH = "–"
 class Text:
     text: str
     look: Type = BODY
+    gap_mm: float = GAP_MM
 
     def strips(self, room: Room) -> Iterator[Strip]:
         lines = self.look.wrap(self.text, room.width_mm)
         for number, line in enumerate(lines, 1):
-            height = self.look.line_mm + GAP_MM * (number == len(lines))
+            height = self.look.line_mm + self.gap_mm * (number == len(lines))
             yield Strip(height, partial(Sheet.text, line=line, look=self.look))
 
 
@@ -151,17 +152,17 @@ class Either:
 
 @dataclass(frozen=True)
 class Tiles:
-    """The few figures that a reader looks for first, each as (value, what it is)."""
+    """The few figures that a reader looks for first, each followed by its lines of small print."""
 
-    figures: Sequence[tuple[str, str]]
+    figures: Sequence[Sequence[str]]
 
     def strips(self, room: Room) -> Iterator[Strip]:
         step = (room.width_mm + 2) / len(self.figures)
         tiles = [
-            strips_of([Text(value, FIGURE), Text(name, NOTE)], Room(step - 7))
-            for value, name in self.figures
+            strips_of([Text(value, FIGURE, 0), *(Text(n, NOTE, 0) for n in notes)], Room(step - 7))
+            for value, *notes in self.figures
         ]
-        height = max(map(height_of, tiles)) + 2
+        height = max(map(height_of, tiles)) + 3
 
         def draw(sheet: Sheet, x: float, y: float) -> None:
             for place, strips in enumerate(tiles):

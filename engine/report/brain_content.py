@@ -39,7 +39,7 @@ class Content:
     @cached_property
     def _tissues(self) -> Volume | None:
         """From the template's maps, so that the volumes do not depend on the cohort."""
-        if not (self._head and self._case.scan.analysis):
+        if not (self._head and self._case.scan.source.volume):
             return None
         brain = self._head.brain
         box = brain.boxed()
@@ -107,12 +107,15 @@ class Content:
             return []
         assert isinstance(method, BrainMethod)
         heat = paint_cell_shares(score.explanation.shares, method.pyramid) * template().mask
-        ramp = heat_ramp(float(abs(heat).max()))
+        ramp = heat_ramp(
+            score, float(abs(heat).max()), len(method.pyramid.cells(method.pyramid.depth))
+        )
         shown = [
             head.picture(plane, name).heated(head.sample_template(plane, heat), ramp)
             for name, plane in head.key_planes().items()
         ]
-        return [Beside([[Pictures(shown, 3)], heat_legend(score, ramp)], (2, 1))]
+        blocks: list[Block] = [Pictures(shown, 3), *heat_legend(score, ramp)]
+        return [Either(blocks, [Beside([blocks[:1], blocks[1:]], (3, 2))])]
 
     def matching(self, other: Scan) -> list[Block]:
         case = self._case

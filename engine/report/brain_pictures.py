@@ -42,8 +42,8 @@ class Head:
         if not scan.signature.arrays:
             return None
         normalised = Normalised.from_arrays(scan.signature.arrays)
-        if scan.analysis:
-            brain = Brain.of(scan.analysis.images["original"], normalised)
+        if scan.source.volume:
+            brain = Brain.of(scan.source.volume, normalised)
         else:
             brain = Brain(normalised.image, moved(GRID, normalised.affine), normalised.affine)
         return cls(brain, scan.source.sides_known)

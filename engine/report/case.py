@@ -197,10 +197,11 @@ def _method_for(request: Request, source: Source) -> Method:
 
 
 def _examine(method: Method, cohort: Cohort | None, source: Source, progress: Progress) -> Scan:
-    if source.volume is None:
-        assert cohort
-        assert source.member
-        return Scan(source, cohort.signature(source.member))
+    member = source.member
+    # A mask may have been edited since the cohort analysed the scan with it.
+    if cohort and member and not (source.series and (source.mask or member.mask)):
+        return Scan(source, cohort.signature(member))
+    assert source.volume
     mask = read_labels(source.mask, source.volume.grid) if source.mask else None
     analysis = analyse_as(method, source.volume, mask, progress)
     return Scan(source, analysis.signature, analysis)
@@ -208,9 +209,9 @@ def _examine(method: Method, cohort: Cohort | None, source: Source, progress: Pr
 
 def _query(cohort: Cohort, scan: Scan, request: Request) -> Query:
     series, member = scan.source.series, scan.source.member
-    if series is None:
-        assert member
+    if member and not scan.analysis:
         return query_scan(cohort, member.id, subject=request.subject)
+    assert series
     return query_scan(
         cohort, series.path, series=series.id, subject=request.subject, signature=scan.signature
     )

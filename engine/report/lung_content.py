@@ -1,6 +1,6 @@
 """What a report says of a chest CT."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from engine.lung.comparison import BagComparison
 from engine.lung.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
 from engine.lung.heat_map import paint_shares
 from engine.lung.mask import LEFT, RIGHT
-from engine.lung.measurement import LungMeasurement
+from engine.lung.measurement import LungMeasurement, measure_lungs
 from engine.lung.suitability import verdict_on
 from engine.report import lung_pictures as pictures
 from engine.report.blocks import Beside, Chart, Either, Heading, Table, Text, number
@@ -46,24 +46,23 @@ class Content:
         self._case, self._facts = case, case.scan.signature.facts
         self._verdict = verdict_on(self._facts)
         self._coverage = COVERAGE_NAMES[str(self._facts.traits["coverage"])]
-        details = case.scan.analysis and case.scan.analysis.details
-        self._lungs = details if isinstance(details, LungMeasurement) else None
+        self._lungs = _measurement(case.scan)
 
     @cached_property
     def _slices(self) -> pictures.KeySlices | None:
-        volume = self._case.scan.source.volume if self._lungs else None
-        return pictures.KeySlices.of(volume, self._lungs.mask) if volume and self._lungs else None
+        volume = self._case.scan.source.volume
+        return pictures.KeySlices.of(volume, self._lungs) if volume and self._lungs else None
 
-    def tiles(self) -> list[tuple[str, str]]:
+    def tiles(self) -> list[Sequence[str]]:
         figures, quote = self._facts.figures, self._verdict.quote
         kind, pd15 = ("standard", "pd15") if quote == "ra950" else ("normalised", "pd15_normalised")
-        bound = "" if self._verdict.suitable else "; see the verdict"
+        caveat = [] if self._verdict.suitable else ["See the verdict below"]
         volume_ml = figures["volume_ml"]
-        lacking = "" if volume_ml else f": not from {self._coverage}"
+        lacking = [] if volume_ml else ["Needs the whole lungs"]
         return [
-            (number(figures[quote], 1, "%"), f"RA950, {kind}{bound}"),
+            (number(figures[quote], 1, "%"), f"RA950, {kind}", *caveat),
             (number(figures[pd15], 0, " HU"), f"PD15, {kind}"),
-            (number(volume_ml, 0, " mL"), f"Lung volume{lacking}"),
+            (number(volume_ml, 0, " mL"), "Lung volume", *lacking),
         ]
 
     def slices(self) -> list[Block]:
@@ -73,15 +72,15 @@ class Content:
             if thumbnail is None:
                 return []
             kept = Picture(
-                thumbnail.astype(np.float32) / 255,
+                np.divide(thumbnail, 255, dtype=np.float32),
                 "The cohort’s thumbnail, with the lung mask tinted",
             )
             return [heading, Pictures([kept], 3)]
         keys = [Key(name, [colour]) for name, colour in self._slices.outlines]
-        inflated = " (inflated, see below)" * (self._verdict.quote != "ra950")
-        keys.append(Key(f"Below -950 HU as scanned{inflated}", [pictures.EMPHYSEMA_COLOUR]))
+        counted = "as scanned" if self._verdict.quote == "ra950" else "after normalisation"
+        keys.append(Key(f"Below -950 HU {counted}", [pictures.EMPHYSEMA_COLOUR]))
         view = (
-            "Radiological orientation"
+            "Radiological orientation, with slices counted from the feet"
             if self._case.scan.source.sides_known
             else "The orientation is uncertain, so the edges carry no letters"
         )
@@ -89,7 +88,7 @@ class Content:
         shown = self._slices.with_emphysema()
         notes: list[Block] = [
             Legend(keys),
-            Text(f"{view}; {window}. Slices count from the feet.", NOTE),
+            Text(f"{view}; {window}.", NOTE),
         ]
         histogram = Chart(40, self._plot_histogram, "HU (dotted: -950)", "% of lung per 10 HU")
         grid = Pictures(shown, min(2, len(shown)), pictures.ASPECT)
@@ -130,22 +129,21 @@ class Content:
         density = self._lungs.densitometry
         sides = {"right": RIGHT, "left": LEFT}
         for name in [name for name in sides if name in density.regions] or ["both"]:
-            colour = pictures.REGION_COLOURS[name]
-            axes.plot(*density.histogram(sides.get(name)), color=colour, lw=1, label=name)
+            colour, dashes = pictures.REGION_COLOURS[name], "--" if name == "left" else "-"
+            axes.plot(
+                *density.histogram(sides.get(name)), color=colour, ls=dashes, lw=1, label=name
+            )
         axes.axvline(EMPHYSEMA_BELOW_HU, color=FAINT, linestyle=":", lw=0.8)
         axes.legend(loc="upper right", fontsize=NOTE.size_pt, borderpad=0)
         axes.set_ylim(bottom=0)
 
     def heat_map(self) -> list[Block]:
         scan, score = self._case.scan, self._case.score
-        if not (score and score.explanation and scan.analysis and self._slices):
+        if not (score and score.explanation and self._slices):
             return []
         shares = score.explanation.shares
-        # Were every ROI to have this share, the scan would cross the whole cohort. A scale that
-        # ended sooner would show a healthy lung's chance differences in full colour.
-        telling = 2 * float(score.cohort_values.std() if not score.classes else 0.5) / len(shares)
-        ramp = heat_ramp(max(telling, float(abs(shares).max())))
-        heat = paint_shares(shares, scan.signature.arrays, scan.analysis.images["mask"])
+        ramp = heat_ramp(score, float(abs(shares).max()), len(shares))
+        heat = paint_shares(shares, scan.signature.arrays, self._slices.mask)
         shown = self._slices.with_heat(heat, ramp)
         return [Pictures(shown, max(3, len(shown)), pictures.ASPECT), *heat_legend(score, ramp)]
 
@@ -164,12 +162,18 @@ class Content:
         return [("Contrast agent", agent)]
 
 
+def _measurement(scan: Scan) -> LungMeasurement | None:
+    if scan.analysis and isinstance(scan.analysis.details, LungMeasurement):
+        return scan.analysis.details
+    return measure_lungs(scan.source.volume) if scan.source.volume else None
+
+
 def _matching_in_words(comparison: BagComparison) -> Iterator[Block]:
     yield Text(f"Dissimilarity {dissimilarity(comparison.dissimilarity)}", STRONG)
     if scale := comparison.scale:
         yield Text(
-            f"One scan sampled twice gives about {dissimilarity(scale.same_scan)}, and two "
-            f"people about {dissimilarity(scale.different_people)}."
+            f"One scan sampled twice gives about {scale.same_scan:.0f}, and two "
+            f"people about {scale.different_people:.0f}."
         )
     yield Text(
         f"The {len(comparison.matchings['assignment'].pairs)} regions of each scan are paired one "

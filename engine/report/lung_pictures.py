@@ -1,6 +1,6 @@
 """A chest CT's key slices, and the picture of its matching."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,8 @@ from engine.levels import Levels
 from engine.lung.comparison import BagComparison, Side
 from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
 from engine.lung.mask import LEFT, RIGHT, LungMask
+from engine.lung.measurement import LungMeasurement
+from engine.lung.normalisation import Normalisation, counted_hu
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
 from engine.report.blocks import Text
 from engine.report.case import Scan
@@ -30,8 +32,6 @@ ASPECT = 0.7
 PIXELS_ACROSS, PROJECTION_PIXELS = 520, 260
 # Around the lungs, to show the chest wall.
 MARGIN_MM = 18.0
-# The middle of each third of the lungs, by the share of their volume that lies below it.
-THIRDS = (5 / 6, 1 / 2, 1 / 6)
 # Fewer millimetres of lung than this make no coronal picture.
 CORONAL_FROM_MM = 60.0
 COSTLIEST_SHOWN = 5
@@ -49,25 +49,26 @@ class KeySlice:
 @dataclass(frozen=True, eq=False)
 class KeySlices:
     slices: list[KeySlice]
-    sides_known: bool
+    mask: Volume
 
     @classmethod
-    def of(cls, volume: Volume, mask: LungMask) -> "KeySlices":
+    def of(cls, volume: Volume, lungs: LungMeasurement) -> "KeySlices":
+        """They show the emphysema that the figure to quote counts."""
+        normalisation = None if lungs.verdict.quote == "ra950" else lungs.normalisation
         slices = []
-        for plane, caption in _key_planes(volume, mask):
+        for axis, index in _key_cuts(volume, lungs.mask):
+            plane = _plane_at(volume, lungs.mask, axis, index)
             hu = plane.sample(volume.voxels, volume.grid, outside=PADDING_HU)
-            # Interpolation would average single dark voxels away, which RA950 counts.
-            voxels, labels = (
-                plane.sample(each, volume.grid, smooth=False)
-                for each in (volume.voxels, mask.labels)
-            )
-            emphysema = (labels > 0) & (voxels < EMPHYSEMA_BELOW_HU)
-            slices.append(KeySlice(plane, plane.picture(hu, WINDOW, caption), labels, emphysema))
-        return cls(slices, volume.sides_known)
+            labels = plane.sample(lungs.mask.labels, volume.grid, smooth=False)
+            holes, grid = _emphysema(volume, lungs.mask, normalisation, axis, index)
+            counted = f", slice {index + 1} of {volume.grid.shape[axis]}" * (axis == AXIAL)
+            picture = plane.picture(hu, WINDOW, PLANE_NAMES[axis] + counted)
+            slices.append(KeySlice(plane, picture, labels, plane.sample(holes, grid, smooth=False)))
+        return cls(slices, replace(volume, voxels=lungs.mask.labels))
 
     @property
     def outlines(self) -> list[tuple[str, str]]:
-        if not self.sides_known:
+        if not self.mask.sides_known:
             return [("Lung mask", REGION_COLOURS["both"])]
         return [(f"{side.capitalize()} lung", REGION_COLOURS[side]) for side in ("right", "left")]
 
@@ -76,7 +77,7 @@ class KeySlices:
         for each in self.slices:
             picture = each.picture.tinted(EMPHYSEMA_COLOUR, 0.7 * each.emphysema)
             regions = [each.labels == RIGHT, each.labels == LEFT]
-            regions = regions if self.sides_known else [each.labels > 0]
+            regions = regions if self.mask.sides_known else [each.labels > 0]
             for (_, colour), region in zip(self.outlines, regions, strict=True):
                 picture = picture.outlined(colour, region)
             pictures.append(picture)
@@ -90,27 +91,51 @@ class KeySlices:
         return pictures
 
 
-def _key_planes(volume: Volume, mask: LungMask) -> Iterator[tuple[Plane, str]]:
-    """An axial slice through each third, and a coronal one where the slices touch."""
-    grid, lung = volume.grid, mask.labels[mask.box][:, ::2, ::2]
+def _key_cuts(volume: Volume, mask: LungMask) -> list[tuple[int, int]]:
+    """Axes and indices: an axial slice through each third and a coronal one, or four axial."""
+    z, y, _ = mask.box
+    lung = mask.labels[mask.box][:, :, ::2]
+    tall = (z.stop - z.start) * volume.grid.spacing_mm[0] >= CORONAL_FROM_MM
+    coronal = tall and volume.sampling == "contiguous"
+    below, count = np.cumsum(np.count_nonzero(lung, axis=(1, 2))), 3 if coronal else 4
+    middles = np.searchsorted(below, below[-1] * (np.arange(count) + 0.5) / count)
+    cuts = [(AXIAL, z.start + index) for index in np.unique(middles)[::-1].tolist()]
+    if coronal:
+        cuts.append((CORONAL, y.start + int(np.count_nonzero(lung, axis=(0, 2)).argmax())))
+    return cuts
+
+
+def _plane_at(volume: Volume, mask: LungMask, axis: int, index: int) -> Plane:
     starts, stops = np.transpose([(span.start, span.stop) for span in mask.box])
-    extent_mm = (stops - starts) * grid.spacing_mm
+    centre = (starts + stops - 1) / 2
+    centre[axis] = index
+    extent_mm = (stops - starts) * volume.grid.spacing_mm + 2 * MARGIN_MM
+    height_mm, width_mm = extent_mm[list(IN_PLANE[axis])]
+    width_mm = max(width_mm, height_mm / ASPECT)
+    size_mm, centre_mm = (width_mm * ASPECT, width_mm), volume.grid.index_to_patient_mm(centre)
+    return Plane.around(volume, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
 
-    def cut(axis: int, index: int) -> tuple[Plane, str]:
-        centre = (starts + stops - 1) / 2
-        centre[axis] = index
-        height_mm, width_mm = extent_mm[list(IN_PLANE[axis])] + 2 * MARGIN_MM
-        width_mm = max(width_mm, height_mm / ASPECT)
-        size_mm, centre_mm = (width_mm * ASPECT, width_mm), grid.index_to_patient_mm(centre)
-        plane = Plane.around(volume, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
-        counted = f", slice {index + 1} of {grid.shape[axis]}" * (axis == AXIAL)
-        return plane, f"{PLANE_NAMES[axis]}{counted}"
 
-    below = np.cumsum(np.count_nonzero(lung, axis=(1, 2)))
-    for z in dict.fromkeys(np.searchsorted(below, np.multiply(THIRDS, below[-1])).tolist()):
-        yield cut(AXIAL, starts[0] + z)
-    if volume.sampling == "contiguous" and extent_mm[0] >= CORONAL_FROM_MM:
-        yield cut(CORONAL, starts[1] + 2 * int(np.count_nonzero(lung, axis=(0, 2)).argmax()))
+def _emphysema(
+    volume: Volume, mask: LungMask, normalisation: Normalisation | None, axis: int, index: int
+) -> tuple[NDArray[np.bool_], Grid]:
+    """In a slab around one slice, which is thick enough to be normalised."""
+    reach = normalisation.reach if normalisation else 0
+    box = list(mask.padded_box(reach))
+    across = 0 if axis == AXIAL else reach
+    box[axis] = slice(max(0, index - across), index + across + 1)
+    hu, labels = volume.voxels[*box], mask.labels[*box]
+    if normalisation:
+        hu = np.stack([counted_hu(*each, normalisation) for each in zip(hu, labels, strict=True)])
+    depth, height, width = hu.shape
+    grid = _part_of(volume.grid, [span.start for span in box], (depth, height, width))
+    return (labels > 0) & (hu < EMPHYSEMA_BELOW_HU), grid
+
+
+def _part_of(grid: Grid, start_zyx: Sequence[float], shape: tuple[int, int, int]) -> Grid:
+    affine = grid.affine.copy()
+    affine[:3, 3] = grid.index_to_patient_mm(start_zyx)
+    return Grid(shape, affine)
 
 
 def matching(comparison: BagComparison, scan: Scan, other: Scan, other_name: str) -> list[Block]:
@@ -171,6 +196,5 @@ def _projection(
     step = max(1, round(PROJECTED_EVERY_MM / grid.spacing_mm[1]))
     slab = volume.voxels[:, rows.min() : rows.max() + 1 : step]
     mean = np.maximum(slab, -1000).mean(axis=1, dtype=np.float32)[:, None]
-    affine = grid.affine.copy()
-    affine[:3, 3] = grid.index_to_patient_mm([0, grid.patient_mm_to_index(middle_mm)[1], 0])
-    return replace(volume, voxels=mean, grid=Grid((grid.shape[0], 1, grid.shape[2]), affine))
+    start = (0, grid.patient_mm_to_index(middle_mm)[1], 0)
+    return replace(volume, voxels=mean, grid=_part_of(grid, start, (len(mean), 1, grid.shape[2])))

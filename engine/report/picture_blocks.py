@@ -109,11 +109,11 @@ class Legend:
     keys: Sequence[Key]
 
     def strips(self, room: Room) -> Iterator[Strip]:
-        lines: list[list[tuple[float, Key]]] = [[]]
+        lines: list[list[tuple[float, Key]]] = []
         used = 0.0
         for key in self.keys:
             width = _mark_mm(key) + NOTE.width_mm(key.name)
-            if lines[-1] and used + width > room.width_mm:
+            if not lines or used + width > room.width_mm:
                 lines.append([])
                 used = 0.0
             lines[-1].append((used, key))

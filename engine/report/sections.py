@@ -10,7 +10,7 @@ from engine import __version__
 from engine.cohort.scoring import Score
 from engine.learn.statistics import with_interval
 from engine.report.anonymity import printable_columns
-from engine.report.blocks import DASH, Beside, Chart, Heading, Table, Text, number
+from engine.report.blocks import DASH, Beside, Chart, Heading, Table, Text
 from engine.report.case import Case, Scan
 from engine.report.lettering import NOTE, STRONG
 from engine.report.page import Block
@@ -31,12 +31,16 @@ TRAITS = {
 }
 
 
-def score_tile(score: Score) -> tuple[str, str]:
+def score_tile(score: Score) -> Sequence[str]:
     if score.score is None or score.interval is None:
-        return "Withheld", "Score: the scan is too unlike the cohort"
+        return "Withheld", "Score", "Too unlike the cohort"
     value, _, interval = with_interval(score.score, score.interval, 2).partition(" ")
     name = f"Resemblance to “{score.resembles}”" if score.classes else f"Predicted {score.column}"
-    return value, f"{name if len(name) <= LONGEST_TILE_NAME else 'Score'} {interval}"
+    return (
+        value,
+        name if len(name) <= LONGEST_TILE_NAME else "Score",
+        f"95%: {interval.strip('()')}",
+    )
 
 
 def score_section(case: Case) -> list[Block]:
@@ -116,7 +120,12 @@ def heat_legend(score: Score, ramp: Ramp) -> list[Block]:
     return [Legend([key]), Text(caption, NOTE)]
 
 
-def heat_ramp(reach: float) -> Ramp:
+def heat_ramp(score: Score, peak: float, parts: int) -> Ramp:
+    """For a map of so many equal parts, the largest share of which is `peak`."""
+    # With this share in every part, a scan would cross the whole cohort. A scale that ended sooner
+    # would show a typical scan's chance differences in full colour.
+    telling = (1 if score.classes else 2 * float(score.cohort_values.std())) / parts
+    reach = max(peak, telling)
     return Ramp(SIGNED, -reach, reach)
 
 
@@ -142,14 +151,14 @@ def neighbour_section(case: Case) -> list[Block]:
 
 
 def dissimilarity(value: float) -> str:
-    return number(value, 3 if value < 1 else 1)
+    return f"{value:.{4 if value < 1 else 2}f}"
 
 
 def record_section(case: Case, protocol: Sequence[Sequence[str]]) -> list[Block]:
     """`protocol` holds the rows that the kind of scan adds."""
     settings, cohort = case.method.settings, case.cohort
     member = case.scan.source.member
-    own_mask = case.scan.source.mask or (not case.scan.analysis and member and member.mask)
+    own_mask = case.scan.source.mask or (not case.scan.source.series and member and member.mask)
     used = [
         ("Kinscan", f"{__version__}, signature version {case.method.parameters['version']}"),
         ("Preset", f"{settings.preset}, seed {settings.seed}"),
