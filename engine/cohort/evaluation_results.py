@@ -110,7 +110,10 @@ class Evaluation:
     def statistics(self) -> str:
         """Where the intervals and tests come from."""
         if self.scheme.resampled:
-            return "the corrected resampled t-test (Nadeau and Bengio 2003)"
+            return (
+                "the corrected resampled t-test (Nadeau and Bengio 2003) with the degrees of "
+                "freedom of one repeat"
+            )
         return "DeLong’s method (DeLong et al. 1988)" if self.classes else "a t-test over subjects"
 
     @property

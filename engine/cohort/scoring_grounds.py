@@ -14,8 +14,9 @@ from engine.method import Facts, Matrix
 # The second keeps at least 95% of the cohort's own scans inside, however skewed it is.
 FENCE_QUARTILE_RANGES = 3.0
 BEYOND_95TH_PERCENTILE = 1.3
-# Disease beyond that of this share of the cohort, by every figure, explains being far from it.
-SEVERE_QUANTILE = 0.9
+# Disease beyond that of this share of the cohort, by any baseline figure, explains being far from
+# it. One figure must do, since a shallow breath hides even severe emphysema from the others.
+SEVERE_QUANTILE = 0.95
 FIRST_LOOK_SCANS = 40
 
 
@@ -74,12 +75,11 @@ class Grounds:
 
     def _is_severe(self, facts: Facts, usable: Mask) -> bool:
         (own,) = _severities(self.labelled, [facts])
-        beyond = [
-            value >= np.nanquantile(others, SEVERE_QUANTILE)
+        return any(
+            value > np.nanquantile(others, SEVERE_QUANTILE)
             for value, others in zip(own, self.severities[usable].T, strict=True)
             if np.isfinite(value) and np.isfinite(others).any()
-        ]
-        return bool(beyond) and all(beyond)
+        )
 
 
 def is_synthetic(facts: Facts) -> bool:

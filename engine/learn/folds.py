@@ -42,6 +42,10 @@ class Scheme:
         return np.concatenate([fold.test for fold in self.folds])
 
     @property
+    def repeats(self) -> int:
+        return int(np.bincount(self.tested).max())
+
+    @property
     def batches(self) -> list[Indices]:
         """The rows of `tested` that give one figure together."""
         ends = np.cumsum([len(fold.test) for fold in self.folds])

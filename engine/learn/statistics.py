@@ -108,8 +108,11 @@ def accuracies(
         # Folds share training scans, so their variance is corrected (Nadeau and Bengio 2003).
         by_fold, count = np.array([values for values, _ in usable]).T, len(usable)
         overlap = len(tested) / sum(len(fold.train) for fold in scheme.folds)
-        values, freedom = by_fold.mean(axis=1), count - 1
-        deviations = (by_fold - values[:, None]) * np.sqrt((1 / count + overlap) / freedom)
+        values = by_fold.mean(axis=1)
+        deviations = (by_fold - values[:, None]) * np.sqrt((1 / count + overlap) / (count - 1))
+        # Repeats bring no new subjects, so the degrees of freedom are those of one repeat. With
+        # those of all folds, intervals missed chance about one time in eight on shuffled labels.
+        freedom = min(count, len(scheme.folds) // scheme.repeats) - 1
     else:
         values, deviations = usable[0]
         freedom = 0 if target.classes else deviations.shape[1] - 1
@@ -134,7 +137,7 @@ def roc_curve(outputs: Matrix, target: Target, scheme: Scheme) -> Matrix:
     """
     strata = np.zeros(len(target), np.int64) if scheme.strata is None else scheme.strata
     tested, curves, weights = scheme.tested, [], []
-    for rows in np.arange(len(tested)).reshape(-1, len(np.unique(tested))):
+    for rows in np.arange(len(tested)).reshape(scheme.repeats, -1):
         scans = tested[rows]
         cases = _Cases.of(outputs[rows], target.take(scans), strata[scans], not scheme.resampled)
         for output, scores in enumerate(cases.scores.T):

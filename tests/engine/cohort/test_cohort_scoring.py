@@ -1,0 +1,133 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from engine.cohort import scoring
+from engine.cohort.evaluation import evaluate
+from engine.cohort.evaluation_data import Goal
+from engine.cohort.evaluation_design import Question
+from engine.cohort.query import Query, query_scan
+from engine.cohort.scoring import score_scan
+from engine.method import Stack
+from tests.planted_cohorts import ROIS, planted_scans, planted_signature, stored, with_twins
+
+DIAGNOSIS = Goal("diagnosis")
+
+
+@pytest.fixture(scope="module", params=["default", "paper"])
+def cohort(tmp_path_factory, request):
+    return stored(tmp_path_factory.mktemp("cohort"), planted_scans(40), request.param)
+
+
+def newcomer(cohort, extent, traits=None, seed=99):
+    return planted_signature(np.random.default_rng(seed), extent, traits, terms=cohort.method.terms)
+
+
+def scored(cohort, signature, goal=DIAGNOSIS):
+    distances = cohort.method.dissimilarities(Stack.of([signature.features]), cohort.stack)[0, 0]
+    nobody = np.zeros(len(distances), bool)
+    query = Query("new", signature, None, None, None, distances, nobody, nobody)
+    return score_scan(cohort, query, goal)
+
+
+def test_the_score_rises_with_the_disease_and_lies_in_its_interval(cohort):
+    found = [scored(cohort, newcomer(cohort, extent)) for extent in (0, 0.17, 0.33, 0.5)]
+    scores = [each.score for each in found]
+    assert scores == sorted(scores)
+    assert scores[0] < 0.5 < scores[2]
+    assert all(0 <= each.interval[0] < each.score < each.interval[1] <= 1 for each in found)
+    last = pickle.loads(pickle.dumps(found[-1]))
+    assert [each.labels["diagnosis"] for each in last.neighbours[:3]] == ["COPD"] * 3
+    assert roc_auc_score(last.cohort_values, last.cohort_scores) > 0.9
+
+
+@pytest.mark.parametrize("column", ["diagnosis", "stage", "fev1"])
+def test_shares_add_up_and_ignore_the_order_of_the_rois(cohort, column):
+    signature, order = newcomer(cohort, 0.33), np.random.default_rng(0).permutation(ROIS)
+    found = scored(cohort, signature, Goal(column))
+    parts = found.explanation
+    assert parts.baseline + parts.shares.sum() + parts.terms.sum() == pytest.approx(
+        parts.raw, abs=1e-6
+    )
+    again = scored(cohort, replace(signature, features=signature.features[order]), Goal(column))
+    np.testing.assert_allclose(again.explanation.shares, parts.shares[order], atol=1e-6)
+    if column == "fev1":
+        assert found.score == pytest.approx(parts.raw, abs=1e-6)
+
+
+def test_shares_are_centred_on_the_controls_and_find_the_planted_rois(cohort):
+    def shares(extent):
+        scans = (newcomer(cohort, extent, seed=seed) for seed in range(100, 115))
+        return np.array([scored(cohort, scan).explanation.shares for scan in scans])
+
+    healthy, diseased = shares(0), shares(0.25)
+    assert abs(healthy.sum(axis=1).mean()) < 0.25 * diseased.sum(axis=1).mean()
+    assert roc_auc_score(np.tile(np.arange(ROIS) < 3, 15), diseased.ravel()) > 0.9
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_member_is_scored_as_if_its_subject_had_never_been_added(tmp_path, preset):
+    scans = with_twins(planted_scans(16))
+    whole = stored(tmp_path / "whole", scans, preset)
+    without = stored(tmp_path / "without", scans[:6] + scans[8:], preset)
+    member = score_scan(whole, query_scan(whole, "s0003"), DIAGNOSIS)
+    stranger = scored(without, scans[6][1])
+    assert member.left_out == ("s0003", "s0003-again")
+    assert (member.score, *member.interval) == pytest.approx((stranger.score, *stranger.interval))
+    assert member.neighbours == stranger.neighbours
+
+
+def test_a_large_cohort_shares_models_that_still_never_saw_the_subject(tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "SHARED_MODELS_FROM_SCANS", 10)
+    monkeypatch.setattr(scoring, "SHARED_MODELS", 3)
+    cohort = stored(tmp_path, planted_scans(36))
+    first, second = (
+        score_scan(cohort, query_scan(cohort, s), DIAGNOSIS) for s in ("s0001", "s0004")
+    )
+    assert first.cohort_ids == second.cohort_ids
+    assert not {"s0001", "s0004"} & set(first.cohort_ids)
+
+
+def test_the_accuracy_is_that_of_evaluate_and_few_own_scans_are_withheld(cohort):
+    evaluation = evaluate(cohort, Question(DIAGNOSIS))
+    scores = [score_scan(cohort, query_scan(cohort, scan.id), DIAGNOSIS) for scan in cohort.scans]
+    estimate = evaluation.default.estimate
+    assert (scores[0].accuracy.value, scores[0].accuracy.ci95) == (estimate.value, estimate.ci95)
+    assert sum(each.score is None for each in scores) == evaluation.withheld <= 2
+
+
+@pytest.mark.parametrize(
+    ("traits", "shift", "reason"),
+    [
+        ({"synthetic": True}, 0, "This scan is synthetic"),
+        ({"thickness_mm": 5.0}, 0, "slice thickness is 5 mm"),
+        ({}, -3, "far outside the cohort"),
+    ],
+)
+def test_a_scan_unlike_the_cohort_gets_its_neighbours_but_no_score(cohort, traits, shift, reason):
+    signature = newcomer(cohort, 0, traits)
+    found = scored(cohort, replace(signature, features=signature.features + shift))
+    assert (found.score, found.interval, found.explanation, found.by_class) == (
+        None,
+        None,
+        None,
+        {},
+    )
+    assert reason in " ".join(found.withheld)
+    assert len(found.neighbours) == 5
+
+
+def test_a_real_scan_gets_no_score_from_a_synthetic_cohort(tmp_path):
+    cohort = stored(tmp_path, planted_scans(12, traits=lambda index: {"synthetic": True}))
+    assert "This scan is real" in scored(cohort, newcomer(cohort, 0)).withheld[0]
+
+
+def test_disease_beyond_the_cohorts_range_is_scored_with_a_warning(cohort):
+    signature = newcomer(cohort, 1.5)
+    signature.features[:, :2] += 3
+    found = scored(cohort, signature)
+    assert found.score > 0.9
+    assert "extrapolation" in found.warnings[0]
