@@ -9,9 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 # No tissue or noise reaches this low; scanners fill the corners outside their field of view with
 # -2000, -2048 or -3024. CT voxels below it belong in no window, filter or statistic.
 PADDING_BELOW_HU = -1500
+# What the readers put where a CT has no measurement.
+PADDING_HU = -2048
 
 # "gapped" is classic HRCT: regular gaps far wider than the slices.
 Sampling = Literal["contiguous", "gapped", "single"]
+
+# HRCT is 1 mm every 10 or 20. Where the thickness is not stated: no scanner in use makes
+# contiguous slices 10 mm thick.
+GAPPED_FROM_THICKNESSES = 2.5
+GAPPED_FROM_MM = 4.5
+GAPPED_WITHOUT_THICKNESS_FROM_MM = 9.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +94,15 @@ class Volume:
     sides_known: bool = True
     synthetic: bool = False
     warnings: tuple[str, ...] = ()
+
+
+def sampling_of(file_grid: Grid, thickness_mm: float | None) -> Sampling:
+    if min(file_grid.shape) == 1:
+        return "single"
+    from_mm = GAPPED_WITHOUT_THICKNESS_FROM_MM
+    if thickness_mm:
+        from_mm = max(GAPPED_FROM_MM, GAPPED_FROM_THICKNESSES * thickness_mm)
+    finest_mm, _, widest_mm = sorted(file_grid.spacing_mm)
+    # Voxels that are coarse along every axis were downsampled, and have no gaps between them.
+    is_gapped = widest_mm >= max(from_mm, GAPPED_FROM_THICKNESSES * finest_mm)
+    return "gapped" if is_gapped else "contiguous"

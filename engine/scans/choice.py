@@ -1,0 +1,95 @@
+"""Which series of a study to analyse, when the user has not said."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from engine.errors import ScanError
+from engine.scans.series import Series, SeveralSeriesError
+
+RULE = (
+    "One series a study: a whole CT or T1 volume, then axial, then thin (up to 1.5 mm, up to 3 mm, "
+    "thicker), then a smooth kernel, then no contrast, then the thinnest and longest."
+)
+
+# Within a class, the kernel changes the figures more than the thickness does.
+THICKNESS_CLASSES_MM = (1.5, 3.0)
+# Bolus tracking and targeted reconstructions are shorter than any chest or head.
+WHOLE_FROM_MM = 100
+OTHER_CT_PARTS = ("HEAD", "BRAIN", "SKULL", "NECK", "ABDOMEN", "PELVIS", "ABDOMENPELVIS")
+MAX_LISTED = 30
+
+SHARP_KERNEL = re.compile(
+    r"LUNG|BONE|EDGE|SHARP|DETAIL"  # GE, Philips iterative, United Imaging
+    r"|^[A-Z]{1,2}(?<!FC)[5-9]\d"  # Siemens: B70f, Br59, Bl57, I50f
+    r"|^(L|D|E|Y[A-F])$"  # Philips
+    r"|^FC(3[01]|5\d|8\d)",  # Canon
+    re.IGNORECASE,
+)
+
+
+def is_sharp_kernel(kernel: str) -> bool:
+    return SHARP_KERNEL.search(kernel) is not None
+
+
+def best_of(study: Iterable[Series]) -> Series:
+    return min(study, key=_drawbacks)
+
+
+def _drawbacks(series: Series) -> tuple[float | str, ...]:
+    scan, grid = series.acquisition, series.outline.file_grid
+    thickness_mm = max(scan.thickness_mm or 0, round(float(grid.spacing_mm[0]), 2))
+    is_ct = scan.modality == "CT"
+    return (
+        scan.modality not in ("CT", "MR"),
+        series.outline.sampling == "single",
+        is_ct and series.body_part in OTHER_CT_PARTS,
+        {"T1": 0, "": 0 if is_ct else 1}.get(scan.weighting, 2),
+        grid.shape[0] * grid.spacing_mm[0] < WHOLE_FROM_MM,
+        is_ct and not series.is_axial,
+        series.is_derived,
+        bisect_left(THICKNESS_CLASSES_MM, thickness_mm),
+        is_sharp_kernel(scan.kernel),
+        bool(scan.contrast),
+        thickness_mm,
+        -grid.shape[0],
+        series.number or 0,
+        series.id,
+    )
+
+
+def by_study(found: Iterable[Series]) -> list[list[Series]]:
+    studies: dict[str, list[Series]] = {}
+    for series in found:
+        studies.setdefault(series.study, []).append(series)
+    return list(studies.values())
+
+
+def with_recommendations(found: Sequence[Series]) -> list[Series]:
+    best = {best_of(study) for study in by_study(found)}
+    return [replace(series, recommended=series in best) for series in found]
+
+
+def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
+    """The series with the `wanted` id or number; without one, the only volume."""
+    if len(found) == 1 and not found[0].is_dicom:
+        return found[0]
+    if wanted is None:
+        matches = [s for s in found if s.outline.sampling != "single"] or list(found)
+    else:
+        matches = [s for s in found if s.id == wanted.strip().lower()]
+        matches = matches or [s for s in found if str(s.number) == wanted.strip()]
+    if len(matches) == 1:
+        return matches[0]
+    lines = [
+        f"  {s.id}  {s.summary}{' (recommended)' if s.recommended and s.is_dicom else ''}"
+        for s in found[:MAX_LISTED]
+    ]
+    if len(found) > MAX_LISTED:
+        lines.append(f"  and {len(found) - MAX_LISTED} more, which `kinscan info` lists")
+    listing = "\n".join(["Choose one with --series ID:", *lines])
+    if not matches:
+        raise ScanError(f"{path.name} has no series {wanted}. {listing}")
+    raise SeveralSeriesError(f"{path.name} holds {len(found)} series. {listing}", found)

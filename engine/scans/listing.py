@@ -1,0 +1,120 @@
+"""Finding the scans in a file, folder or archive."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.errors import ScanError
+from engine.progress import Progress, silent
+from engine.scans.choice import with_recommendations
+from engine.scans.formats import NIBABEL_SUFFIXES, volume_suffix
+from engine.scans.series import Outline, Reader, Series, short_hash
+from engine.scans.sources import Opener, Source, files_under, is_archive, reading
+
+FORMATS = "DICOM (a folder, a ZIP or one slice), NIfTI, NRRD, MetaImage and MGZ"
+OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A file that looks like a scan, or like part of one, and cannot be listed."""
+
+    path: Path
+    reason: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    series: tuple[Series, ...]
+    unreadable: tuple[Unreadable, ...] = ()
+
+
+def survey(path: Path, progress: Progress = silent) -> Listing:
+    """All that `path` holds, which is at least one series: otherwise it is refused."""
+    path = Path(path).expanduser().absolute()
+    with reading(str(path)):
+        path.stat()
+    if path.name.upper() == "DICOMDIR" and path.is_file():
+        path = path.parent
+    if path.is_dir():
+        files = files_under(path)
+        listing = survey_files([file for file in files if not is_archive(file)], path, progress)
+        if not listing.series and (archives := list(filter(is_archive, files))):
+            listing = survey_files(archives, path, progress)
+    elif not path.is_file():
+        listing = Listing(())
+    elif is_archive(path) or volume_suffix(path.name):
+        listing = survey_files([path], path.parent, progress)
+    elif path.suffix.lower() == ".img" and path.with_suffix(".hdr").is_file():
+        listing = survey_files([path.with_suffix(".hdr")], path.parent, progress)
+    else:
+        listing = _series_of_slice(path, progress)
+    if listing.series:
+        return listing
+    if listing.unreadable:
+        raise ScanError(listing.unreadable[0].reason)
+    if path.name.lower().endswith(OTHER_ARCHIVES):
+        raise ScanError(f"{path.name} is an archive other than ZIP. Unpack it and open the folder.")
+    raise ScanError(
+        f"{path.name} holds no CT or MRI slices (localisers, reports and contours do not count). "
+        f"Kinscan reads {FORMATS}."
+    )
+
+
+def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent) -> Listing:
+    """The series in some files and archives under `root`."""
+    found: list[Series] = []
+    unreadable: list[Unreadable] = []
+    sources: list[Source] = []
+    others: list[Source] = []
+    with Opener() as opener:
+        for file in files:
+            try:
+                sources += opener.members(file) if is_archive(file) else [Source(file)]
+            except ScanError as error:
+                unreadable.append(Unreadable(file, str(error)))
+        for source in sources:
+            if not volume_suffix(source.name):
+                others.append(source)
+                continue
+            try:
+                found.append(_volume_file(opener, source, root))
+            except ScanError as error:
+                unreadable.append(Unreadable(source.path, str(error)))
+    if others:
+        from engine.scans.dicom_series import find_series
+
+        series, damaged = find_series(others, progress)
+        found = sorted(series, key=lambda s: (s.path.parent, s.study, s.number or 0)) + found
+        unreadable += [Unreadable(damage.source.path, damage.message) for damage in damaged]
+    return Listing(tuple(with_recommendations(found)), tuple(unreadable))
+
+
+def _volume_file(opener: Opener, source: Source, root: Path) -> Series:
+    described: tuple[Outline, Reader]
+    if volume_suffix(source.name) in NIBABEL_SUFFIXES:
+        from engine.scans import nifti
+
+        described = nifti.describe(opener, source)
+    else:
+        from engine.scans import itk_formats
+
+        described = itk_formats.describe(opener, source)
+    name = source.member or source.path.relative_to(root).as_posix()
+    study = short_hash(source.location, digits=16)
+    return Series(short_hash(name), source.path, *described, study=study)
+
+
+def _series_of_slice(path: Path, progress: Progress) -> Listing:
+    """The series that a chosen DICOM file belongs to, from the files beside it."""
+    alone = survey_files([path], path.parent)
+    if not alone.series:
+        return alone
+    beside = files_under(path.parent, nested=False)
+    slices = [file for file in beside if not is_archive(file) and not volume_suffix(file.name)]
+    found = survey_files(slices, path.parent, progress).series
+    chosen = alone.series[0]
+    own = [series for series in found if path in series.files]
+    # The file may be a localiser or a second copy, which its series leaves out.
+    own = own or [s for s in found if (s.study, s.number) == (chosen.study, chosen.number)]
+    return Listing(tuple(with_recommendations(own))) if own else alone

@@ -1,0 +1,133 @@
+"""What is known of a scan from its headers alone, before any voxel is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from engine.errors import ScanError
+from engine.progress import Progress
+from engine.scans.geometry import is_axial, upright_grid
+from engine.scans.sources import Source
+from engine.scans.volume import Acquisition, Grid, Sampling, Volume
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Who and what a scan shows. For the screen only: never store, log or export it."""
+
+    name: str = field(default="", repr=False)
+    patient_id: str = field(default="", repr=False)
+    birth_date: str = field(default="", repr=False)  # YYYY-MM-DD, like the study date
+    study_date: str = field(default="", repr=False)
+    sex: str = field(default="", repr=False)
+    description: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A Volume without its voxels; the fields mean the same."""
+
+    file_grid: Grid
+    acquisition: Acquisition
+    sampling: Sampling
+    missing_slices: tuple[int, ...] = ()
+    has_large_gap: bool = False
+    sides_known: bool = True
+    synthetic: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def filled(self, voxels: NDArray[Any]) -> Volume:
+        return Volume(voxels, upright_grid(self.file_grid), **vars(self))
+
+
+class Reader(Protocol):
+    """How one format gets at the voxels. Readers hold no open file, so they can be pickled."""
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The files that hold the scan, in an order that does not depend on their names."""
+
+    def read_into(self, out: NDArray[Any], start: int, progress: Progress) -> None:
+        """Fill `out` with the file's slices from `start` on, by `rescale_into`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One scan that was found. It can be sent to another process and read there."""
+
+    id: str
+    # The file, archive or narrowest folder that holds it: `read_scan(path, id)` finds it again.
+    path: Path
+    outline: Outline = field(repr=False)
+    reader: Reader = field(repr=False)
+    # Opaque, and equal for the series of one study. A volume file is a study of its own.
+    study: str = ""
+    # DICOM's PatientID, to be hashed with a salt. Never print or store it.
+    patient_id: str = field(default="", repr=False)
+    is_dicom: bool = False
+    number: int | None = None
+    body_part: str = ""
+    # A projection or a reformat, which a workstation made from another series.
+    is_derived: bool = False
+    # Why reading it will be refused, where the headers already tell.
+    problem: str = ""
+    # The best of its study by `engine.scans.choice.RULE`.
+    recommended: bool = True
+
+    @property
+    def acquisition(self) -> Acquisition:
+        return self.outline.acquisition
+
+    @property
+    def modality(self) -> str:
+        return self.acquisition.modality
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The shape of the Volume's voxels: z, y, x."""
+        return upright_grid(self.outline.file_grid).shape
+
+    @property
+    def spacing_mm(self) -> tuple[float, ...]:
+        """Along z, y and x."""
+        return tuple(upright_grid(self.outline.file_grid).spacing_mm.tolist())
+
+    @property
+    def is_axial(self) -> bool:
+        return is_axial(self.outline.file_grid)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files on disk; for a scan in an archive, that archive."""
+        return tuple(dict.fromkeys(source.path for source in self.reader.sources))
+
+    @property
+    def summary(self) -> str:
+        """One line with nothing personal in it."""
+        scan = self.acquisition
+        parts = [
+            f"{scan.modality} {scan.weighting}".strip(),
+            " × ".join(map(str, self.shape[::-1])),
+            f"{scan.thickness_mm or self.outline.file_grid.spacing_mm[0]:.3g} mm",
+            "" if self.is_axial else "not axial",
+            f"kernel {scan.kernel}" if scan.kernel else "",
+            "with contrast" if scan.contrast else "",
+            "" if self.number is None else f"number {self.number}",
+        ]
+        return ", ".join(filter(None, parts))
+
+
+class SeveralSeriesError(ScanError):
+    """A path holds several scans and none was named. `series` lets a window offer the choice."""
+
+    def __init__(self, message: str, series: Sequence[Series] = ()) -> None:
+        super().__init__(message)
+        self.series = tuple(series)
+
+
+def short_hash(*parts: object, digits: int = 8) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()[:digits]
