@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import CohortError, ScanError
@@ -13,6 +14,7 @@ from engine.progress import Progress, silent
 from engine.scans.volume import Volume
 
 KIND_NAMES: dict[Kind, str] = {"lung": "chest CT", "brain": "brain MRI", "bags": "feature table"}
+KIND_OF_MODALITY: dict[str, Kind] = {"CT": "lung", "MR": "brain"}
 
 # Only CT has air far below zero, and every CT of a chest holds some.
 AIR_BELOW_HU = -500
@@ -45,6 +47,15 @@ class Recipe:
     def of(cls, method: Method) -> "Recipe":
         return cls(method.settings, json.loads(json.dumps(method.parameters)), method.vocabulary)
 
+    def same_as(self, other: "Recipe") -> bool:
+        """Whether signatures made by the two can be compared."""
+        mine, theirs = self.vocabulary, other.vocabulary
+        return (
+            (self.settings, self.parameters) == (other.settings, other.parameters)
+            and mine.keys() == theirs.keys()
+            and all(np.array_equal(mine[name], theirs[name]) for name in mine)
+        )
+
     def method(self) -> Method:
         """Refused if this version of Kinscan would make other signatures from these settings."""
         method = make_method(self.settings, self.vocabulary)
@@ -58,8 +69,8 @@ class Recipe:
 
 def kind_of(volume: Volume) -> Kind:
     """The method that a scan calls for, by its modality or else its values."""
-    if volume.acquisition.modality in ("CT", "MR"):
-        return "lung" if volume.acquisition.modality == "CT" else "brain"
+    if volume.acquisition.modality in KIND_OF_MODALITY:
+        return KIND_OF_MODALITY[volume.acquisition.modality]
     return "lung" if (volume.voxels[::4, ::4, ::4] < AIR_BELOW_HU).mean() > 0.01 else "brain"
 
 

@@ -67,6 +67,9 @@ class Cohort:
     def __contains__(self, scan_id: str) -> bool:
         return scan_id in self._by_id
 
+    def get(self, scan_id: str) -> Entry | None:
+        return self._by_id.get(scan_id)
+
     def __getitem__(self, scan_id: str) -> Entry:
         if scan_id not in self:
             raise CohortError(f"The cohort has no scan {scan_id!r}. `kinscan scans` lists its ids.")

@@ -1,0 +1,37 @@
+"""`kinscan demo`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from engine.cli.options import JobsOption, JsonOption, ScreenshotOption
+from engine.cli.output import emit, progress_bar
+
+
+def demo(
+    context: typer.Context,
+    kind: Annotated[Literal["lung", "brain"], typer.Argument(help="Which demo.")] = "lung",
+    screenshot: ScreenshotOption = None,
+    prepare: Annotated[
+        bool, typer.Option("--prepare", help="Generate the cohort now, and open no window.")
+    ] = False,
+    reset: Annotated[bool, typer.Option("--reset", help="Discard the stored demo first.")] = False,
+    jobs: JobsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Open the viewer on a cohort of synthetic scans, generated on first use.
+
+    Example: kinscan demo brain
+    """
+    if reset or prepare:
+        from engine.demo.cohorts import DEMOS
+        from engine.executor import Compute
+
+        if reset:
+            DEMOS[kind].reset()
+        if prepare:
+            with progress_bar() as progress:
+                folder = DEMOS[kind].prepare(Compute(jobs), progress)
+            emit(as_json, {"cohort": folder}, [f"The synthetic {kind} cohort is ready in {folder}"])
+            return
+    raise typer.Exit(context.obj([], demo=kind, screenshot=screenshot))

@@ -1,0 +1,178 @@
+"""Adding scans to a cohort: in parallel, skipping what is done, carrying on past bad ones."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from engine.cohort.candidates import Candidate, analyse, is_untouched, located, merged
+from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_method
+from engine.cohort.index import is_cohort
+from engine.cohort.records import Entry
+from engine.cohort.store import Cohort, open_cohort
+from engine.cohort.upkeep import moved_scans
+from engine.cohort.writer import Writer, check_room_for_cohort, editing
+from engine.errors import CohortError, ScanError
+from engine.executor import LOCAL, Compute, Failure, run_jobs
+from engine.methods import KIND_NAMES
+from engine.progress import Progress, part_of, silent
+from engine.scans.read import fingerprint
+from engine.scans.series import short_hash
+
+# The rest of the bar is for the matrix.
+ANALYSIS_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Failed:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Added:
+    added: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    failed: list[Failed] = field(default_factory=list)
+
+
+def add_scans(
+    folder: Path,
+    scans: Sequence[Candidate],
+    choices: Choices = AS_STORED,
+    compute: Compute = LOCAL,
+    progress: Progress = silent,
+    on_scan: Callable[[str], object] = str,
+) -> Added:
+    """Create or extend a cohort. `on_scan` is given each id once its outcome is stored."""
+    cohort = open_cohort(folder) if is_cohort(folder) else None
+    if cohort is None:
+        check_room_for_cohort(folder)
+        if not scans:
+            raise CohortError("There are no scans to add. Give their paths, or a --table of them.")
+    else:
+        scans = _with_stored(cohort, [_with_free_id(cohort, scan) for scan in scans], choices)
+    is_settled = cohort is not None and bool(cohort.in_slot_order)
+    if cohort and is_settled:
+        _check_takes_scans(cohort, choices)
+    if cohort and is_settled and not choices.rebuild:
+        method = cohort.method
+    else:
+        method = chosen_method(cohort, scans, choices, compute, part_of(progress, 0, 0.1))
+    with editing(folder, create_with=method) as writer:
+        if choices.rebuild or (cohort and not writer.cohort.in_slot_order):
+            writer.restart(method)
+        outcome = Added()
+        waiting = _register(writer, scans, outcome)
+        _analyse(writer, waiting, outcome, compute, part_of(progress, 0, ANALYSIS_SHARE), on_scan)
+        writer.complete_matrix(compute, part_of(progress, ANALYSIS_SHARE, 1))
+    failed = sorted(outcome.failed, key=lambda scan: scan.id)
+    return Added(sorted(outcome.added), sorted(outcome.skipped), failed)
+
+
+def _check_takes_scans(cohort: Cohort, choices: Choices) -> None:
+    check_agreement(cohort, choices)
+    if cohort.settings.kind == "bags":
+        raise CohortError(
+            f"{cohort.folder} was made from a {KIND_NAMES['bags']}, and takes only --features. "
+            "Start another cohort."
+        )
+    if choices.rebuild:
+        lost = [scan.id for scan in cohort.in_slot_order if not scan.path]
+        if lost := lost or [scan.id for scan in moved_scans(cohort) if scan.slot]:
+            raise CohortError(
+                f"A rebuild needs the original scans, and {len(lost)} cannot be found, such as "
+                f"{lost[0]}. Use `kinscan relink` or `kinscan remove` first."
+            )
+
+
+def _with_stored(cohort: Cohort, scans: list[Candidate], choices: Choices) -> list[Candidate]:
+    """Also the scans that a stopped run left waiting, or for a rebuild all."""
+    named = {scan.entry.id for scan in scans}
+    return scans + [
+        Candidate(replace(entry, failure=""))
+        for entry in cohort.entries
+        if entry.id not in named and entry.path and (choices.rebuild or entry.status == "waiting")
+    ]
+
+
+def _with_free_id(cohort: Cohort, scan: Candidate) -> Candidate:
+    """Another scan that happens to have a member's name must not replace that member."""
+    entry = scan.entry
+    if entry.id not in cohort or not (stored := cohort[entry.id]).slot:
+        return scan
+    try:
+        series = scan.find()
+        same_place = str(series.path) == stored.path
+        if same_place and (series.id == stored.series or not series.is_dicom):
+            return scan
+        if fingerprint(series) == stored.fingerprint:
+            return scan
+    except ScanError:
+        return scan
+    suffix = short_hash(str(series.path), series.id, digits=4)
+    return Candidate(replace(entry, id=f"{entry.id}-{suffix}"), series)
+
+
+def _register(writer: Writer, scans: Sequence[Candidate], outcome: Added) -> list[Candidate]:
+    """Store what the user said of each scan, and return those that need work."""
+    cohort, entries, waiting = writer.cohort, [], []
+    for scan in scans:
+        said = scan.entry
+        stored = merged(cohort.get(said.id), said)
+        wanted = replace(
+            stored, path=said.path, series=said.series, mask=said.mask or stored.mask, failure=""
+        )
+        now = None
+        with suppress(ScanError):  # The job will meet it too, and report it.
+            now = located(wanted, scan.find(), cohort.header.salt) if stored.slot else None
+        if now and is_untouched(stored, now):
+            entries.append(now)
+            outcome.skipped.append(said.id)
+        else:
+            # A signature stays with the files that it was made from until another replaces it.
+            entries.append(stored if stored.slot else wanted)
+            waiting.append(replace(scan, entry=replace(wanted, failure=said.failure)))
+    writer.update(entries)
+    return waiting
+
+
+def _analyse(
+    writer: Writer,
+    scans: Sequence[Candidate],
+    outcome: Added,
+    compute: Compute,
+    progress: Progress,
+    on_scan: Callable[[str], object],
+) -> None:
+    cohort = writer.cohort
+    job = partial(analyse, cohort.recipe, cohort.header.salt)
+    progress(f"Analysing {len(scans)} scans", 0)
+    for done, (scan, result) in enumerate(run_jobs(job, scans, compute), 1):
+        name = scan.entry.id
+        if isinstance(result, Failure):
+            outcome.failed.append(_record_failure(writer, scan.entry, result.reason))
+        elif result[1] is None:
+            writer.update([result[0]])
+            outcome.skipped.append(name)
+        else:
+            writer.put([(result[0], result[1])])
+            outcome.added.append(name)
+        progress(f"Analysed {done} of {len(scans)} scans", done / len(scans))
+        on_scan(name)
+
+
+def _record_failure(writer: Writer, entry: Entry, reason: str) -> Failed:
+    if entry.slot:
+        return Failed(entry.id, f"{reason} The cohort keeps its earlier result.")
+    writer.update([replace(entry, failure=reason)])
+    return Failed(entry.id, reason)
+
+
+def set_mask(folder: Path, scan_id: str, mask: Path, progress: Progress = silent) -> None:
+    """Analyse a member again with a corrected mask, which stays its mask from now on."""
+    entry = open_cohort(folder)[scan_id]
+    scan = Candidate(replace(entry, mask=str(mask.absolute()), failure=""))
+    for failed in add_scans(folder, [scan], progress=progress).failed:
+        raise ScanError(failed.reason)

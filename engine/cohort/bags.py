@@ -1,0 +1,59 @@
+"""Adding bags from a feature table, which have no scans behind them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cohort.adding import Added
+from engine.cohort.candidates import merged
+from engine.cohort.choices import AS_STORED, Choices, check_agreement
+from engine.cohort.index import is_cohort
+from engine.cohort.records import Entry
+from engine.cohort.store import open_cohort
+from engine.cohort.writer import editing
+from engine.errors import CohortError
+from engine.executor import LOCAL, Compute
+from engine.lung.bag_method import BagMethod
+from engine.method import Settings, Signature
+from engine.progress import Progress, silent
+
+
+def add_bags(
+    folder: Path,
+    bags: Sequence[tuple[Entry, NDArray[Any]]],
+    choices: Choices = AS_STORED,
+    compute: Compute = LOCAL,
+    progress: Progress = silent,
+) -> Added:
+    """The first table fixes the cohort's scaling of the columns."""
+    if choices.rebuild:
+        raise CohortError("Bags cannot be rebuilt. Add the table to a new cohort instead.")
+    choices = replace(choices, kind="bags", learn_vocabulary=False)
+    if source := folder if is_cohort(folder) else choices.like:
+        model = open_cohort(source)
+        check_agreement(model, choices)
+        method = BagMethod(model.settings, model.method.vocabulary)
+    else:
+        settings = choices.over(Settings("bags"))
+        method = BagMethod(settings, BagMethod(settings).learn_vocabulary([bag for _, bag in bags]))
+    scaled = [(entry, method.scale(bag)) for entry, bag in bags]
+    with editing(folder, create_with=method) as writer:
+        cohort, new, known = writer.cohort, [], []
+        for entry, features in scaled:
+            if entry.id not in cohort:
+                new.append((merged(None, entry), Signature(features)))
+            elif np.array_equal(cohort.stack_of([cohort[entry.id]])[0], features):
+                known.append(merged(cohort[entry.id], entry))
+            else:
+                raise CohortError(
+                    f"The cohort already has another bag called {entry.id!r}. Give the new bags "
+                    "other ids, or remove the old ones."
+                )
+        writer.update(known)
+        writer.put(new)
+        writer.complete_matrix(compute, progress)
+    return Added([entry.id for entry, _ in new], [entry.id for entry in known])

@@ -1,0 +1,89 @@
+"""A scan on its way into a cohort, and the work that is done on it in another process."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from engine.cohort.records import Entry
+from engine.cohort.subjects import hash_patient
+from engine.errors import ScanError
+from engine.method import Kind, Signature
+from engine.methods import Recipe, analyse_as, kind_of
+from engine.scans.read import (
+    Series,
+    find_series,
+    fingerprint,
+    preview,
+    read_labels,
+    read_series,
+    stamp,
+)
+from engine.scans.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`entry` has what the user said of the scan; an empty label clears a stored one."""
+
+    entry: Entry
+    # Where its folder has been listed already.
+    series: Series | None = None
+
+    def find(self) -> Series:
+        if self.entry.failure:
+            raise ScanError(self.entry.failure)
+        return self.series or find_series(Path(self.entry.path), self.entry.series or None)
+
+    def read(self, series: Series) -> tuple[Volume, NDArray[Any] | None]:
+        volume = read_series(series)
+        return volume, read_labels(Path(self.entry.mask), volume.grid) if self.entry.mask else None
+
+
+def merged(old: Entry | None, new: Entry) -> Entry:
+    """What is stored, brought up to date by what the user has now said."""
+    old = old or Entry(new.id)
+    return replace(
+        old,
+        labels={name: cell for name, cell in {**old.labels, **new.labels}.items() if cell},
+        subject=new.subject or old.subject,
+        labelmap=new.labelmap or old.labelmap,
+    )
+
+
+def located(entry: Entry, series: Series, salt: str) -> Entry:
+    """The entry with the place and the present state of its files."""
+    return replace(
+        entry,
+        path=str(series.path),
+        series=series.id,
+        stamp=stamp(series),
+        patient=hash_patient(series.patient_id, salt),
+        mask_fingerprint=fingerprint(find_series(Path(entry.mask))) if entry.mask else "",
+    )
+
+
+def is_untouched(stored: Entry, now: Entry) -> bool:
+    """Whether the stored signature holds for `now`, as far as can be told without reading it."""
+    same_files = (stored.stamp, stored.mask_fingerprint) == (now.stamp, now.mask_fingerprint)
+    return stored.slot is not None and same_files
+
+
+def analyse(recipe: Recipe, salt: str, candidate: Candidate) -> tuple[Entry, Signature | None]:
+    """No signature means that the one which the entry already has still holds."""
+    stored, series = candidate.entry, candidate.find()
+    entry = replace(located(stored, series, salt), fingerprint=fingerprint(series))
+    content = entry.fingerprint, entry.mask_fingerprint
+    if stored.slot and content == (stored.fingerprint, stored.mask_fingerprint):
+        return entry, None
+    return entry, analyse_as(recipe.method(), *candidate.read(series)).signature
+
+
+def sample(recipe: Recipe, candidate: Candidate) -> NDArray[Any]:
+    volume, mask = candidate.read(candidate.find())
+    return recipe.method().sample(volume, mask=mask)
+
+
+def kind(candidate: Candidate) -> Kind:
+    return kind_of(preview(candidate.find()))
