@@ -10,8 +10,8 @@ from engine.brain.matching import cell_matches
 from engine.brain.presets import Parameters
 from engine.brain.pyramid import OCTANT_NAMES, Pyramid, pyramid
 
-# In a cell that a brain barely reaches, the share of matches is chance.
-LEAST_COUNT = 5
+# In a cell with less than this, beside its level's mean, the share of matches is chance.
+LEAST_FILLING = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,9 @@ class PyramidComparison:
     def agreement(self) -> Image:
         """How well each cell matches, from 0 to 1; NaN where it holds next to nothing."""
         mean = (self.counts_a + self.counts_b).sum(axis=1) / 2
-        matches = self.intersections.sum(axis=1)
-        return np.asarray(
-            np.divide(matches, mean, np.full_like(mean, np.nan), where=mean >= LEAST_COUNT)
-        )
+        matches, levels = self.intersections.sum(axis=1), self.pyramid.levels
+        filled = mean > LEAST_FILLING * (np.bincount(levels, mean) / np.bincount(levels))[levels]
+        return np.asarray(np.divide(matches, mean, np.full_like(mean, np.nan), where=filled))
 
     def summary(self) -> dict[str, object]:
         return {"kernel": 1 - self.dissimilarity, "levels": [vars(one) for one in self.levels]}

@@ -24,8 +24,9 @@ Cells = NDArray[np.int64]
 
 # Edges further than this outside the template's brain are not counted.
 MARGIN_MM = 8.0
-# Enlarged ventricles have their walls this far outside the template's.
-VENTRICLE_MARGIN_MM = 8.0
+# Most walls lie within this of the template's ventricles, and an atrophic brain's further out.
+USUAL_WALL_MM = 8.0
+ENLARGEMENT_MM = 5.0
 OCTANT_NAMES = tuple(
     " ".join(sides) for sides in product(("lower", "upper"), ("front", "back"), ("right", "left"))
 )
@@ -76,7 +77,7 @@ class Pyramid:
     def named_regions(self) -> dict[str, Cells]:
         """Ready-made choices of cells, all at the finest level."""
         finest = self.levels == self.depth
-        return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 0.5))}
+        return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 1 / 3))}
 
     def counts(self, features: Image) -> Image:
         """[cell, bin], without the levels' weights."""
@@ -90,7 +91,13 @@ def counted_voxels() -> Mask:
 
 @cache
 def around_ventricles() -> Mask:
-    return dilate(template().ventricles, VENTRICLE_MARGIN_MM / SPACING_MM)
+    """Where the lateral ventricles may be, however large."""
+    return dilate(_usual_ventricles(), ENLARGEMENT_MM / SPACING_MM)
+
+
+@cache
+def _usual_ventricles() -> Mask:
+    return dilate(template().ventricles, USUAL_WALL_MM / SPACING_MM)
 
 
 @cache
@@ -140,7 +147,7 @@ def count_tissue(aligned: Image, parameters: Parameters) -> Image:
 @cache
 def _worth(parameters: Parameters) -> Image:
     """What each voxel counts. Weighing voxels, not cells, keeps the levels' histograms nested."""
-    worth = 1 + (parameters.ventricle_weight - 1) * blur(around_ventricles(), 2)
+    worth = 1 + (parameters.ventricle_weight - 1) * blur(_usual_ventricles(), 2)
     return np.asarray(worth * counted_voxels(), np.float32)
 
 
