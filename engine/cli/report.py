@@ -54,6 +54,7 @@ def report(
     Example: kinscan report chest/ --out chest.pdf --cohort study --target diagnosis
     """
     from engine.cohort.evaluation_data import Goal
+    from engine.learn.statistics import with_interval
     from engine.report.case import Request
     from engine.report.pdf import write_report
 
@@ -82,6 +83,13 @@ def report(
     readable: list[Table | str] = [
         f"Wrote {out}: {pages}, scan reference {written.reference or '-'}."
     ]
+    if written.score is not None and written.interval:
+        readable.append(
+            f"Score of {written.target}: {with_interval(written.score, written.interval, 2)}"
+        )
+    elif written.target:
+        readable.append("The score is withheld.")
+    readable += written.withheld
     if written.neighbours:
         ranks = list(enumerate(written.neighbours, 1))
         readable += ["", Table(("rank", "id"), ranks, "The scans behind the report's ranks")]

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engine.cohort.sharing import shareable_columns
+from engine.cohort.store import Cohort
+from engine.learn.targets import MIN_SUBJECTS, as_number
 from engine.report.case import Case
 
-WITHHELD = "[name withheld]"
+WITHHELD, RARE = "[name withheld]", "[unique, withheld]"
 # A folder called "lung", "CT" or "12" is not what a warning means by that word.
 PLAIN_WORD = re.compile(r"[a-z]+|\d{1,4}|.{1,3}")
 
@@ -38,3 +40,20 @@ def printable_columns(case: Case) -> list[str]:
     if (score := case.score) and (score.classes or score.column in columns):
         columns.insert(0, score.column)
     return list(dict.fromkeys(columns))
+
+
+def printable_label(cohort: Cohort, scan_id: str, column: str) -> str | None:
+    """Text that one subject alone has may be a name, even in a column of classes.
+
+    In a small cohort most labels are like that, so there it must also occur in the scan's names.
+    """
+    entry = cohort[scan_id]
+    cell = entry.labels.get(column)
+    if cell is None or as_number(cell) is not None:
+        return cell
+    pairs = zip(cohort.subjects, cohort.labels(column), strict=True)
+    if len({subject for subject, label in pairs if label == cell}) > 1:
+        return cell
+    names = f"{entry.id} {entry.subject} {entry.path}".casefold()
+    named = any(word in names for word in re.findall(r"\w{3,}", cell.casefold()))
+    return RARE if named or len(set(cohort.subjects)) >= MIN_SUBJECTS else cell

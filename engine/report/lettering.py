@@ -60,7 +60,7 @@ NOTE = Type(7, "#5a5a5a")
 
 @cache
 def _advance(character: str, bold: bool) -> float:
-    font = get_font(findfont(FontProperties([FONT], weight="bold" if bold else "normal")))
+    font = get_font(findfont(FontProperties(family=FONT, weight="bold" if bold else "normal")))
     if not font.get_char_index(ord(character)):
         return MISSING_WIDTH
     return float(font.load_char(ord(character), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM)

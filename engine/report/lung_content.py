@@ -154,7 +154,9 @@ class Content:
         heading = Heading(f"Matching with the {name.lower()}")
         words = list(_matching_in_words(comparison))
         drawn = pictures.matching(comparison, self._case.scan, other, name)
-        return [heading, Beside([drawn, words], (5, 2))] if drawn else [heading, *words]
+        if not drawn:
+            return [heading, *words]
+        return [heading, Either([Beside([drawn, words], (5, 2))], [Beside([drawn, words], (1, 1))])]
 
     def protocol(self) -> list[tuple[str, str]]:
         contrast = self._facts.traits.get("contrast")

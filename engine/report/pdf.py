@@ -48,6 +48,7 @@ class Written:
     target: str | None
     score: float | None
     interval: tuple[float, float] | None
+    # Why a cohort gave no score.
     withheld: tuple[str, ...]
     warnings: tuple[str, ...]
     recipe: Recipe
@@ -91,7 +92,7 @@ def write_report(request: Request, out: Path, progress: Progress = silent) -> Wr
         target=score.column if score else None,
         score=score.score if score else None,
         interval=score.interval if score else None,
-        withheld=score.withheld if score else (),
+        withheld=score.withheld if score else (sections.how_to_score(case),) if case.cohort else (),
         warnings=warnings,
         recipe=Recipe.of(case.method),
     )

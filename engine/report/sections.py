@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from engine import __version__
 from engine.cohort.scoring import Score
 from engine.learn.statistics import with_interval
-from engine.report.anonymity import printable_columns
+from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS
+from engine.report.anonymity import printable_columns, printable_label
 from engine.report.blocks import DASH, Beside, Chart, Heading, Table, Text
 from engine.report.case import Case, Scan
 from engine.report.lettering import NOTE, STRONG
@@ -43,17 +44,21 @@ def score_tile(score: Score) -> Sequence[str]:
     )
 
 
+def how_to_score(case: Case) -> str:
+    """For a case with a cohort and no target."""
+    if case.targets:
+        return f"There is no score. For one, choose a --target: {', '.join(case.targets)}."
+    return (
+        f"There is no score. It needs a --target with {MIN_SUBJECTS_PER_CLASS} labelled subjects "
+        f"in each class, or {MIN_SUBJECTS} with a number. “kinscan relabel” loads labels."
+    )
+
+
 def score_section(case: Case) -> list[Block]:
     if case.cohort is None:
         return []
     if case.score is None:
-        remedy = (
-            f"For one, choose a target (--target): {', '.join(case.targets)}."
-            if case.targets
-            else "For one, label more of the cohort’s subjects (kinscan relabel) and name the "
-            "column with --target."
-        )
-        return [Heading("Score"), Text(f"No score was computed. {remedy}")]
+        return [Heading("Score"), Text(how_to_score(case))]
     score = case.score
     across = "Score" if score.classes else "Predicted value"
     chart = Chart(32, partial(_plot_distribution, score), f"{across}, for the cohort when held out")
@@ -140,7 +145,7 @@ def neighbour_section(case: Case) -> list[Block]:
         [
             f"{rank}{' (same subject)' * each.same_subject}",
             dissimilarity(each.dissimilarity),
-            *(each.labels.get(column, DASH) for column in columns),
+            *(printable_label(case.cohort, each.id, column) or DASH for column in columns),
         ]
         for rank, each in enumerate(case.neighbours, 1)
     ]

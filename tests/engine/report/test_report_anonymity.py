@@ -1,0 +1,78 @@
+"""A name and a birth date are planted everywhere, and must be nowhere in the PDF."""
+
+from dataclasses import replace
+
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+
+from engine.cohort.records import Entry
+from tests.planted_cohorts import stored
+from tests.reports import Pdf, chest, one_slice, relabelled, saved
+
+NAME = "Quixby_Zelpha_19610217"
+SECRETS = ("quixby", "zelpha", "19610217", "1961-02-17")
+
+
+def leaks(path):
+    found = Pdf.at(path).everything + path.read_bytes().decode("latin-1").lower()
+    return [secret for secret in SECRETS if secret in found]
+
+
+def dicom_slice(path, volume):
+    tags = Dataset()
+    tags.file_meta = FileMetaDataset()
+    tags.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    tags.SOPClassUID, tags.Modality, tags.ConvolutionKernel = CTImageStorage, "CT", "B31f"
+    tags.StudyInstanceUID, tags.SeriesInstanceUID = generate_uid(), generate_uid()
+    tags.PatientName, tags.PatientBirthDate = "Quixby^Zelpha", "19610217"
+    tags.PatientID = tags.SeriesDescription = tags.StudyDescription = tags.ProtocolName = NAME
+    tags.ImagePositionPatient, tags.ImageOrientationPatient = [0, 0, 0], [1, 0, 0, 0, 1, 0]
+    tags.PixelSpacing, tags.RescaleSlope, tags.RescaleIntercept = [2, 2], 1, 0
+    tags.set_pixel_data(volume.voxels[0], "MONOCHROME2", 16)
+    path.parent.mkdir(parents=True)
+    tags.save_as(path, enforce_file_format=True)
+    return path.parent
+
+
+def test_no_tag_column_id_folder_file_or_warning_brings_a_name(kinscan, slices, tmp_path):
+    home = tmp_path / NAME
+    scan = dicom_slice(home / f"{NAME} CT" / f"{NAME}.dcm", one_slice(13))
+    mask = saved(home / f"{NAME}-mask.nii", replace(one_slice(13), voxels=chest()[1][23:24]))
+    members = []
+    for index, entry in enumerate(slices.scans):
+        labels = entry.labels | {
+            "who": f"Zelpha Quixby {'I' * index}",
+            "born": "1961-02-17",
+            "code": f"{19610217}",
+            "file": f"scans/{NAME}/{index}.nii",
+            "site": "North" if index % 2 == 0 else "Quixby" if index == 11 else "South",
+        }
+        path, signature = home / f"{NAME}-{index}.nii", slices.signature(entry)
+        facts = replace(signature.facts, warnings=(f"{path.name} in {home} is odd.",))
+        member = Entry(path.stem, str(path), subject=f"Quixby{index}", labels=labels)
+        members.append((member, replace(signature, facts=facts)))
+    cohort, out = stored(home / f"{NAME} study", members).folder, home / f"{NAME}.pdf"
+
+    options = ("--cohort", cohort, "--target", "diagnosis", "--out", out, "--json")
+    run = kinscan("report", scan, "--mask", mask, "--subject", "Quixby0", *options)
+    assert f"{NAME}-11" in run.json["neighbours"]
+    text = Pdf.at(out).text
+    assert all(kept in text for kept in ("B31f", "COPD", "South", "is odd."))
+    assert leaks(out) == []
+
+    assert kinscan("report", f"{NAME}-3", "--against", scan, *options).status == 0
+    assert leaks(out) == []
+
+
+def test_a_warning_reaches_the_page_without_its_file_name(report, tmp_path):
+    warning = f"The lung in {NAME}.nii has 2 odd slices."
+    scan = saved(tmp_path / "lung/2" / f"{NAME}.nii", replace(one_slice(0), warnings=(warning,)))
+    pdf, result = report(scan)
+    assert "The lung in [name withheld] has 2 odd slices." in pdf.text
+    assert warning in result["warnings"]
+
+
+def test_the_search_finds_a_name_that_is_printed(report, slices, tmp_path):
+    cohort = relabelled(tmp_path / "c", slices, lambda i: {"site": "Quixby" if i % 2 else "North"})
+    report("case03", "--cohort", cohort, "--target", "site")
+    assert leaks(tmp_path / "report.pdf") == ["quixby"]
