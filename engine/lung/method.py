@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from engine.lung import bags, suitability
 from engine.lung.bag_method import BagMeasures
@@ -28,6 +29,9 @@ SAMPLED_VOXELS = 10_000
 # `hole_depth` is by how many percent this share of the lung is thinner than its surroundings. A
 # smaller share would be filled by bronchi, and a larger would dilute minimal disease.
 DARKEST_SHARE = 0.02
+# `hole_percent` counts local contrast below this, which healthy parenchyma hardly reaches. It keeps
+# rising with the extent of disease after the depth has levelled off.
+HOLE_BELOW = 0.65
 
 
 class LungMethod(BagMeasures):
@@ -113,9 +117,12 @@ class LungMethod(BagMeasures):
 
     def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
         rng = np.random.default_rng(self.settings.seed)
-        if in_plane:
-            return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
-        return texture_in_3d(volume, lungs.mask, self.recipe, rng)
+        # The products are small and already on threads. BLAS's own threads would fight those, and
+        # make the last bits of a signature depend on the number of CPUs.
+        with threadpool_limits(1, "blas"):
+            if in_plane:
+                return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
+            return texture_in_3d(volume, lungs.mask, self.recipe, rng)
 
     def _darkest_lung(self, texture: Texture) -> dict[str, float]:
         """Whole-lung figures for disease that is too sparse to move PD15."""
@@ -128,6 +135,7 @@ class LungMethod(BagMeasures):
             if each.kind == "contrast":
                 darkest = np.sort(values[lung])[: 1 + int(DARKEST_SHARE * lung.sum())]
                 figures["hole_depth"] = 100 * (1 - float(darkest.mean()))
+                figures["hole_percent"] = 100 * float(np.mean(values[lung] < HOLE_BELOW))
         return figures
 
 
