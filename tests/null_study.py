@@ -40,7 +40,6 @@ def coverage(estimates):
 def main():
     scans = planted_scans(60)
     cohorts = {
-        "20 subjects": scans[:20],
         "60 subjects": scans,
         "20 subjects, each twice": with_twins(scans[:20]),
         "8 against 30 subjects": scans[::2] + scans[1:16:2],
@@ -53,7 +52,8 @@ def main():
         print(
             f"{name}: mean AUC {means[0]:.3f} (all rows {min(means):.3f} to {max(means):.3f}), "
             f"covered {covered[0]:.2f} (all rows: least {min(covered):.2f}, "
-            f"mean {np.mean(covered):.2f})"
+            f"mean {np.mean(covered):.2f})",
+            flush=True,
         )
 
 

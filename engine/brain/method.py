@@ -47,7 +47,7 @@ class BrainMethod:
 
     @property
     def baseline_figures(self) -> Mapping[str, int]:
-        return {}
+        return {"ventricle_percent": 1}
 
     @property
     def pyramid(self) -> Pyramid:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine.cohort.evaluation_data import Labelled, cells_of
+from engine.cohort.evaluation_data import Labelled, cells_of, covariate_columns
 from engine.cohort.evaluation_design import Design, Question, groups_of
 from engine.cohort.evaluation_protocol import check_protocol
 from engine.cohort.evaluation_results import Counts, Evaluation, GroupResult, Prediction, Row
@@ -18,7 +18,7 @@ from engine.errors import CohortError
 from engine.learn.calibration import operation
 from engine.learn.folds import Scheme
 from engine.learn.statistics import accuracies, accuracy
-from engine.learn.targets import Target
+from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Target
 from engine.learn.trained import train
 from engine.method import Matrix
 from engine.progress import Progress, part_of, silent
@@ -130,9 +130,10 @@ def _groups(design: Design, name: str, default: Row) -> Iterator[GroupResult]:
     names, start = groups_of(design.scans, name), 0
     for fold in design.scheme.folds:
         outputs = default.values[start : (start := start + len(fold.test))]
-        estimate = accuracy(outputs, design.target, Scheme("", (fold,)))
-        subjects = len(np.unique(design.target.subjects[fold.test]))
-        yield GroupResult(names[fold.test[0]], subjects, estimate)
+        target, estimate = design.target.take(fold.test), None
+        if min(target.subject_counts()) >= MIN_SUBJECTS_PER_CLASS:
+            estimate = accuracy(outputs, design.target, Scheme("", (fold,)))
+        yield GroupResult(names[fold.test[0]], len(np.unique(target.subjects)), estimate)
 
 
 def _warnings(
@@ -145,8 +146,8 @@ def _warnings(
             f"here all the same. For example {withheld[0].id}: {withheld[0].withheld[0]}"
         )
     for name in question.covariates:
-        if missing := cells_of(design.scans, name).count(None):
-            yield f"{missing} scans have no {name}, and were given the training median."
+        if missing := np.isnan(covariate_columns(cells_of(design.scans, name))[0]).sum():
+            yield f"{missing} scans have no usable {name}, and were given the training median."
     if not target.classes:
         return
     if estimate.standard_error == 0 and estimate.value == 1:

@@ -9,7 +9,7 @@ from engine.cohort.evaluation_results import Confounder
 from engine.learn.folds import repeated_folds
 from engine.learn.plain import category_outputs
 from engine.learn.statistics import Estimate, accuracy
-from engine.learn.targets import Indices, codes
+from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, codes
 from engine.method import Matrix
 
 PROTOCOL_TRAITS = {
@@ -27,11 +27,21 @@ def check_protocol(
     levels = {trait: _levels(design, trait) for trait in PROTOCOL_TRAITS}
     protocols = codes(list(zip(*levels.values(), strict=True)))
     within = None
-    if design.target.classes and np.ptp(protocols[design.scheme.tested]):
+    if _can_rank_within(design, protocols):
         within = accuracy(outputs, design.target, design.scheme, protocols)
     confounders = tuple(_confounders(design, levels))
     warnings = [_warning(found, design, within) for found in confounders if found.predicts_label]
     return confounders, within, warnings
+
+
+def _can_rank_within(design: Design, protocols: Indices) -> bool:
+    """Whether there are several protocols, and enough subjects outside each one's main class."""
+    tested = np.unique(design.scheme.tested)
+    groups = [tested[protocols[tested] == code] for code in np.unique(protocols[tested])]
+    counts = [design.target.take(scans).subject_counts() for scans in groups]
+    return (
+        len(groups) > 1 and sum(sum(each) - max(each) for each in counts) >= MIN_SUBJECTS_PER_CLASS
+    )
 
 
 def _confounders(design: Design, levels: dict[str, Indices]) -> Iterator[Confounder]:

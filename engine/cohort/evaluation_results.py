@@ -48,7 +48,7 @@ class Confounder:
 
 @dataclass(frozen=True, eq=False)
 class GroupResult:
-    """The default classifier on one left-out group. No estimate if that has a single class."""
+    """The default classifier on one left-out group. No estimate if a class has too few subjects."""
 
     name: str
     subjects: int
@@ -81,7 +81,7 @@ class Evaluation:
     synthetic: bool
     confounders: tuple[Confounder, ...]
     # The default's AUC over pairs of one protocol. None for a number, for a single protocol, or
-    # if no protocol holds two classes.
+    # if too few subjects of different classes share one.
     within_protocol: Estimate | None
     groups: tuple[GroupResult, ...]
     # What the scan adds to the covariates, as a paired difference.

@@ -9,7 +9,7 @@ import numpy as np
 from engine.cohort.evaluation_data import cells_of, covariate_columns, figures_of
 from engine.cohort.evaluation_design import Design
 from engine.errors import CohortError
-from engine.learn.neighbours import FUSION_QUANTILES, FUSIONS, NEIGHBOURHOODS, fused_instance_votes
+from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.paper_table import CLASSIFIERS, table_line
 from engine.learn.plain import figure_outputs
 from engine.learn.targets import Indices, is_control
@@ -133,13 +133,16 @@ def _baseline_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
     for name, matrix in method.baselines(design.stack, design.arrays).items():
         own = matrix[:, : len(design.labelled.rows)].astype(np.float64)
         values = default_outputs(design, own, None, progress)
-        yield Outputs(name, f"{name.replace('_', ' ')}: {classifier}", "baseline", values)
+        label = f"{name.replace('_', ' ')}: {classifier}"
+        yield Outputs(name.replace(" ", "_"), label, "baseline", values)
 
 
 def _instance_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
     bags = design.labelled.cohort.method.instances(design.stack)
     if bags is None:
         return
+    from engine.learn.instance_votes import FUSION_QUANTILES, FUSIONS, fused_instance_votes
+
     sizes = bags.stops - bags.starts
     most = _largest_bag(sizes[: len(design.labelled.rows)], MOST_PROTOTYPES)
     queries = _thinned(bags, _largest_bag(sizes, MOST_QUERIES))

@@ -199,20 +199,26 @@ def _auc(cases: _Cases) -> tuple[Vector, Matrix] | None:
     weighted by their pairs.
     """
     weights, methods = cases.weights, cases.scores.shape[1]
-    aucs, deviations = [], np.zeros((cases.subjects.max() + 1, methods))
+    aucs: list[Vector] = []
+    deviations = np.zeros((cases.subjects.max() + 1, methods))
     for output, scores in enumerate(np.moveaxis(cases.scores, 2, 0)):
-        pairs, wins, spread = 0.0, np.zeros(methods), np.zeros_like(deviations)
-        for high, low in cases.opponents(output):
-            above = _beaten(scores[high], scores[low], weights[low])
-            below = _beaten(-scores[low], -scores[high], weights[high])
-            pairs += weights[high].sum() * weights[low].sum()
-            wins += weights[high] @ above
-            for side, won in ((high, above), (low, below)):
-                unbiased = np.sqrt(len(won) / max(1, len(won) - 1))
-                np.add.at(spread, cases.subjects[side], (won - won.mean(axis=0)) * unbiased)
-        if pairs:
-            aucs.append(wins / pairs)
-            deviations += spread / pairs
+        # Each side of each stratum: its cases, their rivals' weight, and how much of it they beat.
+        sides = [
+            (
+                own,
+                weights[other].sum(),
+                _beaten(sign * scores[own], sign * scores[other], weights[other]),
+            )
+            for high, low in cases.opponents(output)
+            for own, other, sign in ((high, low, 1), (low, high, -1))
+        ]
+        if not sides:
+            continue
+        pairs = sum(weights[own].sum() * rivals for own, rivals, _ in sides) / 2
+        aucs.append(np.sum([weights[own] @ won for own, _, won in sides], axis=0) / (2 * pairs))
+        for own, rivals, won in sides:
+            unbiased = np.sqrt(len(won) / max(1, len(won) - 1))
+            np.add.at(deviations, cases.subjects[own], (won - rivals * aucs[-1]) * unbiased / pairs)
     return (np.mean(aucs, axis=0).round(14), deviations.T / len(aucs)) if aucs else None
 
 

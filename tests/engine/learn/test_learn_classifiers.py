@@ -10,7 +10,7 @@ from engine.learn import ridge
 from engine.learn.calibration import Sigmoids, operation
 from engine.learn.embedding import map_2d
 from engine.learn.folds import leave_one_subject_out, repeated_folds
-from engine.learn.neighbours import FUSION_QUANTILES, fused_instance_votes
+from engine.learn.instance_votes import FUSION_QUANTILES, fused_instance_votes
 from engine.learn.paper_table import table_line
 from engine.learn.svm import svm_model
 from engine.learn.targets import make_target
