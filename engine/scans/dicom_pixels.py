@@ -117,6 +117,7 @@ def _decode(encoded: bytes, frame: Frame) -> NDArray[Any]:
     header = frame.header
     shape, size = (header.rows, header.columns), header.bits_allocated // 8
     dtype = np.dtype(f"{'i' if header.signed else 'u'}{size}")
+    stored: NDArray[Any]
     if header.syntax in uid.UncompressedTransferSyntaxes:
         if len(encoded) < header.rows * header.columns * size:
             raise cut_short(frame.source.name)
@@ -126,7 +127,7 @@ def _decode(encoded: bytes, frame: Frame) -> NDArray[Any]:
         stored = _decompress(encoded, frame)
     stored = stored.reshape(shape).astype(dtype, copy=False)
     if unused := header.bits_allocated - header.bits_stored:
-        return (
+        stored = (
             (stored << unused) >> unused if header.signed else stored & (2**header.bits_stored - 1)
         )
     return stored

@@ -219,8 +219,9 @@ def _with_problems(found: list[Series], damaged: list[Damage]) -> tuple[list[Ser
     for index, series in enumerate(found):
         assert isinstance(series.reader, DicomReader)
         frames = series.reader.frames
-        for key in {frames[0].header.series_uid, *(f.source.location.parent for f in frames)}:
-            owners[key].append(index)
+        owners[frames[0].header.series_uid].append(index)
+        for folder in {frame.source.location.parent for frame in frames}:
+            owners[folder].append(index)
     found, unclaimed = list(found), []
     for damage in damaged:
         by_uid = owners.get(damage.series_uid) if damage.series_uid else None

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from engine.errors import ScanError
 from engine.progress import Progress, silent
 from engine.scans.choice import with_recommendations
 from engine.scans.formats import NIBABEL_SUFFIXES, volume_suffix
-from engine.scans.series import Outline, Reader, Series, short_hash
+from engine.scans.series import Series, short_hash
 from engine.scans.sources import Opener, Source, files_under, is_archive, reading
 
 FORMATS = "DICOM (a folder, a ZIP or one slice), NIfTI, NRRD, MetaImage and MGZ"
@@ -91,18 +93,17 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
 
 
 def _volume_file(opener: Opener, source: Source, root: Path) -> Series:
-    described: tuple[Outline, Reader]
     if volume_suffix(source.name) in NIBABEL_SUFFIXES:
-        from engine.scans import nifti
-
-        described = nifti.describe(opener, source)
+        from engine.scans.nifti import describe
     else:
-        from engine.scans import itk_formats
+        from engine.scans.text_headers import describe
 
-        described = itk_formats.describe(opener, source)
+    with np.errstate(all="ignore"):
+        outline, reader = describe(opener, source)
+    reader.check_size(opener, outline.file_grid)
     name = source.member or source.path.relative_to(root).as_posix()
     study = short_hash(source.location, digits=16)
-    return Series(short_hash(name), source.path, *described, study=study)
+    return Series(short_hash(name), source.path, outline, reader, study=study)
 
 
 def _series_of_slice(path: Path, progress: Progress) -> Listing:

@@ -3,91 +3,33 @@
 import io
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, cast
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
-from isal import igzip
 from nibabel.freesurfer.mghformat import MGHHeader
 from nibabel.nifti1 import Nifti1Extensions, Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 from numpy.typing import NDArray
 
 from engine.errors import ScanError
-from engine.progress import Progress
 from engine.scans.formats import spatial_shape
 from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, check_grid, is_plausible
-from engine.scans.limits import MAX_DEFLATE_RATIO
-from engine.scans.notes import NOTE_KEY, outline_from, with_unknown_sides
+from engine.scans.notes import NO_ORIENTATION, NOTE_KEY, outline_from, with_unknown_sides
+from engine.scans.raw import RawReader, inflated
 from engine.scans.series import Outline
 from engine.scans.sources import Opener, Source, cut_short, reading
-from engine.scans.values import rescale_into
 from engine.scans.volume import Grid
 
-GZIP_MAGIC = b"\x1f\x8b"
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and NIFTI_UNITS_MICRON
 MAX_EXTENSION_BYTES = 2**24
-# Small enough to stay in the processor's cache between inflating and rescaling.
-SLAB_BYTES = 2**21
 BIDS_WEIGHTING = re.compile(r"[_-](?:(T1|T2)w|(FLAIR))\.", re.IGNORECASE)
-NO_ORIENTATION = "The file does not say how the patient lay"
-
-
-@dataclass(frozen=True)
-class RawReader:
-    """Voxels that lie one after another in the last of `sources`, which may be gzipped."""
-
-    sources: tuple[Source, ...]
-    offset: int
-    dtype: str
-    depth: int
-    slope: float = 1.0
-    intercept: float = 0.0
-
-    def read_into(self, out: NDArray[Any], start: int, progress: Progress) -> None:
-        source = self.sources[-1]
-        slice_bytes = out[0].size * np.dtype(self.dtype).itemsize
-        slab = np.empty((max(1, SLAB_BYTES // slice_bytes), *out.shape[1:]), self.dtype)
-        with Opener() as opener, _inflated(opener, source) as stream:
-            with reading(source.name):
-                stream.seek(self.offset + start * slice_bytes)
-            for first in range(0, len(out), len(slab)):
-                progress("Reading the scan", first / len(out))
-                part = slab[: len(out) - first]
-                with reading(source.name):
-                    if stream.readinto(part.reshape(-1).view(np.uint8).data) < part.nbytes:
-                        raise cut_short(source.name)
-                rescale_into(out[first : first + len(part)], part, self.slope, self.intercept)
-            if start + len(out) == self.depth:
-                with reading(source.name):
-                    stream.read(SLAB_BYTES)  # gzip verifies its checksum on reaching the end.
-
-
-@contextmanager
-def _inflated(opener: Opener, source: Source) -> Iterator[io.BufferedIOBase]:
-    with reading(source.name):
-        file = opener.open(source)
-    with file:
-        with reading(source.name):
-            is_gzip = _is_gzip(file)
-        yield cast(io.BufferedIOBase, igzip.IGzipFile(fileobj=file) if is_gzip else file)
-
-
-def _is_gzip(file: BinaryIO) -> bool:
-    return cast(io.BufferedReader, file).peek(2).startswith(GZIP_MAGIC)
 
 
 def describe(opener: Opener, source: Source) -> tuple[Outline, RawReader]:
     is_mgh = source.name.lower().endswith((".mgz", ".mgh"))
-    with reading(source.name), np.errstate(all="ignore"), _inflated(opener, source) as stream:
+    with reading(source.name), inflated(opener, source) as stream:
         outline, reader = (_mgh if is_mgh else _nifti)(stream, source)
-    data = reader.sources[-1]
-    needed = reader.offset + math.prod(outline.file_grid.shape) * np.dtype(reader.dtype).itemsize
-    with reading(data.name), opener.open(data) as file:
-        if needed > opener.size(data) * (MAX_DEFLATE_RATIO if _is_gzip(file) else 1):
-            raise cut_short(data.name)
     if named := BIDS_WEIGHTING.search(source.name):
         weighting = (named[1] or named[2]).upper()
         acquisition = replace(outline.acquisition, modality="MR", weighting=weighting)
@@ -139,9 +81,10 @@ def _nifti(stream: io.BufferedIOBase, source: Source) -> tuple[Outline, RawReade
 
 def _header(stream: io.BufferedIOBase, name: str) -> Any:
     start = stream.read(4)
-    for kind in (Nifti1Header, Nifti2Header):
+    kinds: tuple[Any, ...] = (Nifti1Header, Nifti2Header)
+    for kind in kinds:
         for order, code in (("little", "<"), ("big", ">")):
-            if start == kind.sizeof_hdr.to_bytes(4, cast(Any, order)):
+            if start == kind.sizeof_hdr.to_bytes(4, order):
                 block = start + stream.read(kind.sizeof_hdr - 4)
                 if len(block) < kind.sizeof_hdr:
                     raise cut_short(name)
@@ -158,7 +101,7 @@ def _note(stream: io.BufferedIOBase, header: Any, data_offset: int) -> bytes:
     if start not in block:  # Other programs' extensions need not even be well formed.
         return b""
     swapped = not header.structarr.dtype.isnative
-    extensions = Nifti1Extensions.from_fileobj(io.BytesIO(block), size, swapped)
+    extensions = cast(Any, Nifti1Extensions).from_fileobj(io.BytesIO(block), size, swapped)
     return next((e.content for e in extensions if e.content.startswith(start)), b"")
 
 

@@ -9,6 +9,7 @@ from engine.scans.series import Outline
 from engine.scans.volume import Acquisition, Grid, Sampling, Volume, sampling_of
 
 NOTE_KEY = "kinscan"
+NO_ORIENTATION = "The file does not say how the patient lay"
 SYNTHETIC_MARK = "SYNTHETIC: made by Kinscan, shows no person"
 
 Value = TypeVar("Value")

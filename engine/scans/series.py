@@ -108,10 +108,13 @@ class Series:
     @property
     def summary(self) -> str:
         """One line with nothing personal in it."""
+        return f"{self.protocol}, {' × '.join(map(str, self.shape[::-1]))}"
+
+    @property
+    def protocol(self) -> str:
         scan = self.acquisition
         parts = [
             f"{scan.modality} {scan.weighting}".strip(),
-            " × ".join(map(str, self.shape[::-1])),
             f"{scan.thickness_mm or self.outline.file_grid.spacing_mm[0]:.3g} mm",
             "" if self.is_axial else "not axial",
             f"kernel {scan.kernel}" if scan.kernel else "",

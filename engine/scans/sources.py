@@ -32,8 +32,8 @@ class Source(NamedTuple):
 
     def beside(self, name: str) -> "Source":
         if self.member:
-            return Source(self.path, str(PurePosixPath(self.member).with_name(name)))
-        return Source(self.path.with_name(name))
+            return Source(self.path, str(PurePosixPath(self.member).parent / name))
+        return Source(self.path.parent / name)
 
 
 class Opener(ExitStack):

@@ -52,7 +52,7 @@ class Grid:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
     def index_to_patient_mm(self, index_zyx: ArrayLike) -> NDArray[np.float64]:
-        return np.asarray(index_zyx, float) @ self.affine[:3, :3].T + self.affine[:3, 3]
+        return np.asarray(np.asarray(index_zyx, float) @ self.affine[:3, :3].T + self.affine[:3, 3])
 
     def patient_mm_to_index(self, point_lps: ArrayLike) -> NDArray[np.float64]:
         inverse = np.linalg.inv(self.affine)

@@ -1,0 +1,193 @@
+import shutil
+
+import numpy as np
+import openpyxl
+import pytest
+
+from engine.cohort.discovery import Filters, Join, plan_scans
+from engine.cohort.feature_table import read_bags
+from engine.cohort.joining import join_table
+from engine.cohort.tables import read_table
+from engine.errors import CohortError
+from tests.dicom_phantom import write_dicom
+from tests.volume_phantom import write_nifti
+
+CLEAN = [
+    ("007", {"group": "COPD", "fev1": "1.5"}),
+    ("n/a", {"group": "COPD", "fev1": ""}),
+    ("=1+1", {"group": "<b>$x$</b>", "fev1": "2.345"}),
+]
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def content(path):
+    return [(row.cells["id"], row.labels) for row in read_table(path).rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,group,fev1\n007,COPD,1.5\nn/a,COPD,\n=1+1,<b>$x$</b>,2.345\n",
+        "\ufeffOur study;;\r\n\r\n ID ;group;fev1;\r\n007;COPD;1,5;\r\n;;;\r\nn/a;copd ;n/a;\r\n"
+        "=1+1;<b>$x$</b>;2,345;",
+        '# note\nId\tgroup\tfev1\n"007"\tCOPD\t1.5\nn/a\tCopd\n=1+1\t<b>$x$</b>\t2.345\n',
+    ],
+)
+def test_tables_as_people_save_them(written, text):
+    assert content(written(text)) == CLEAN
+
+
+def test_a_workbook_with_a_sheet_of_notes_first(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in (["Title"], [], ["id", "group", "fev1"], ["007", "COPD", 1.5], [12, "copd", None]):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert content(tmp_path / "a.xlsx") == [CLEAN[0], ("12", CLEAN[1][1])]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('id,fev1\na,"1,234"\nb,987\n', "Line 2.*1234 or 1.234"),
+        ("id,fev1\na,1,5\nb,2\n", "Line 2.*more cells"),
+        ("id,age,age\na,1,2\n", "two columns"),
+        ('id,group\na,"x\nb,y\n', "Line 2.*quote"),
+        ("a,1\nb,0\n", "no header"),
+        ("\n\n", "empty"),
+    ],
+)
+def test_what_is_ambiguous_gets_a_message(written, text, cause):
+    with pytest.raises(CohortError, match=cause):
+        read_table(written(text))
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [(h, ["Zzyzx", "Xq", "Qx"]) for h in ("PatientName", "last_name", "Nachname", "Nom", "Patient")]
+    + [(h, ["Zzyzx Aa", "Xq, Bb", "Qx^Cc"]) for h in ("Name", "", "col3", "subject")]
+    + [(h, ["17.04.1931", "1932-01-02", "3 May 1940"]) for h in ("D.O.B.", "Geb.-Datum", "x")]
+    + [("birth year", ["1931", "1932", "1933"]), ("x", ["19310417", "19320102", "19400503"])],
+)
+def test_names_and_birth_dates_never_come_out(written, heading, cells):
+    rows = "".join(f"s{n};{cell};5{n}\n" for n, cell in enumerate(cells))
+    table = read_table(written(f"id;{heading};age\n{rows}"))
+    assert not any(cell in repr(table) for cell in cells)
+    assert [row.labels["age"] for row in table.rows] == ["50", "51", "52"]
+
+
+def test_other_columns_are_kept(written):
+    table = read_table(
+        written(
+            "id,name,site name,birth weight,diagnosis,scan date,smoking\n"
+            "a,s1,North,3.1,Mild Emphysema,2020-01-02,Never Smoker\n"
+            "b,s2,South,3.4,Severe Emphysema,2020-01-03,Never Smoker\n"
+            "c,s3,West,2.9,No Disease,2020-01-04,Former Smoker\n"
+        )
+    )
+    assert (len(table.columns), table.withheld) == (7, ())
+
+
+def test_a_join_lists_what_is_wrong(written):
+    table = read_table(written("id,y\n7,a\nB.nii.gz,\nc,a\nc,b\nlost,a\n"))
+    result = join_table(table, ["007", "b", "c", "d"])
+    assert {scan: result.labels(scan)["y"] for scan in result.rows} == {"007": "a", "b": ""}
+    assert (result.unmatched_scans, result.unmatched_rows, result.repeated) == (
+        ("d",),
+        ("lost",),
+        ("c",),
+    )
+    assert "No value of y for: b." in result.warnings
+
+
+def test_part_of_a_name_is_suggested_but_never_assumed(tmp_path, written):
+    for name in ("IXI533-Guys-1066-T1", "IXI012-HH-533-T1"):
+        write_nifti(tmp_path / "t1" / f"{name}.nii.gz")
+    table = written("IXI_ID,age\n533,30\n12,40\n1066,50\n")
+    with pytest.raises(CohortError, match="--id-pattern"):
+        plan_scans([tmp_path / "t1"], table)
+    join, count = plan_scans([tmp_path / "t1"], table, preview=True).join.suggestions[0]
+    assert (join, count) == (Join("IXI_ID", r"\d+"), 2)
+    plan = plan_scans([tmp_path / "t1" / "*.gz"], table, join=join)
+    assert {s.id[:6]: s.labels for s in plan.scans} == {
+        "IXI533": {"age": "30"},
+        "IXI012": {"age": "40"},
+    }
+
+
+def test_paths_in_a_table_from_windows(tmp_path, written):
+    scan, mask = (write_nifti(tmp_path / "scans" / name) for name in ("a.nii", "m.nii"))
+    rows = "007,scans\\a.nii,C:\\study\\scans\\m.nii,p1\n008,scans\\gone.nii,n/a,\n"
+    good, gone = plan_scans([], written(f"id,Path,mask,subject\n{rows}")).scans
+    assert (good.id, good.path, good.mask, good.subject, good.problem) == (
+        "007",
+        scan,
+        mask,
+        "p1",
+        "",
+    )
+    assert (gone.id, gone.mask, gone.subject) == ("008", None, None)
+    assert "not found" in gone.problem
+
+
+def test_bids_gives_raw_t1_images_by_subject(tmp_path, written):
+    wanted = ["sub-01_ses-1_T1w", "sub-01_ses-2_run-1_T1w", "sub-02_T1w"]
+    for folder, name in zip(("sub-01/ses-1", "sub-01/ses-2", "sub-02"), wanted, strict=True):
+        write_nifti(tmp_path / folder / "anat" / f"{name}.nii.gz")
+    write_nifti(tmp_path / "sub-02/anat/sub-02_T2w.nii.gz")
+    write_nifti(tmp_path / "derivatives/x/sub-02/anat/sub-02_T1w.nii.gz")
+    written("participant_id\tage\nsub-01\t30\nsub-02\t40\n", "participants.tsv")
+    plan = plan_scans([tmp_path])
+    assert [scan.id for scan in plan.scans] == wanted
+    assert [(s.subject, s.labels["age"]) for s in plan.scans] == [
+        *[("sub-01", "30")] * 2,
+        ("sub-02", "40"),
+    ]
+    assert (len(plan.left_out), plan.warnings) == (2, ())
+
+
+def test_a_dicom_tree_gives_one_series_a_study(tmp_path):
+    root = tmp_path / "all"
+    write_dicom(root / "p1" / "ct" / "sharp", series=1, ConvolutionKernel="LUNG")
+    write_dicom(root / "p1" / "ct" / "soft", series=2, ConvolutionKernel="STANDARD")
+    shutil.make_archive(root / "p2", "zip", write_dicom(tmp_path / "p2", study=2, series=3))
+    (root / "p3.nii").write_text("not a scan")
+    plan = plan_scans([root])
+    numbers = {scan.id: scan.series and scan.series.number for scan in plan.scans}
+    assert numbers == {"p1": 2, "p2": 3, "p3": None}
+    assert "LUNG" in plan.left_out[0].what
+    assert plan_scans([root / "p1"], filters=Filters(kernel="lung")).scans[0].series.number == 1
+    assert len({s.id for s in plan_scans([root], filters=Filters(all_series=True)).scans}) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bag,label,f1,f2\na,1,0.5,2\nb,0,5,6\na,1,3,4\nc,0,7,8\n",
+        "a,1,0.5,2\na,1,3,4\nb,0,5,6\nc,0,7,8\n",
+        "1,a,0.5,2\n1,a,3,4\n0,b,5,6\n0,c,7,8\n",
+        "Title\n;label;bag id;0;1\n0;1;a;0,5;2\n1;1;a;3;4\n\n2;0;b;5;6\n3;0;c;7;8\n",
+    ],
+)
+def test_bags_with_or_without_a_header(written, text):
+    bags = read_bags(written(text))
+    assert [(bag.id, bag.labels["label"]) for bag in bags] == [("a", "1"), ("b", "0"), ("c", "0")]
+    assert bags[0].instances.dtype == np.float32
+    assert bags[0].instances.tolist() == [[0.5, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("b,0,,1", "Line 3"), ("b,0,1", "Line 3"), ("a,0,1,1", "different labels")]
+)
+def test_a_faulty_feature_table_is_refused(written, row, cause):
+    with pytest.raises(CohortError, match=cause):
+        read_bags(written(f"bag,label,f,g\na,1,2,3\n{row}\n"))
