@@ -1,0 +1,124 @@
+"""The Qt application, and the one place that knows every feature of the window."""
+
+import gc
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from engine.errors import InputError
+from engine.method import Kind, Preset
+from gui.shell.menus import add_menus
+from gui.shell.series_chooser import offer_series
+from gui.shell.window import MainWindow
+from gui.state.jobs import Jobs
+from gui.state.preferences import Preferences, preferences_path
+from gui.state.session import Session
+from gui.theme import apply_theme
+from gui.widgets.pictures import save_picture
+from gui.worker.lanes import Worker
+
+# Each takes the window, and plugs its pages, sections and commands into it.
+FEATURES = (add_menus, offer_series)
+
+SCREENSHOT_SIZE_PX = (1366, 768)
+HOUSEKEEPING_MS = 250
+# A job's end may start another, a moment later. This much quiet means that all are done.
+QUIET_MS = 60
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[Path] = ()
+    series: Sequence[str] = ()
+    demo: str | None = None
+    screenshot: Path | None = None
+    kind: Kind | None = None
+    preset: Preset = "default"
+    seed: int = 0
+
+
+def show(worker: Worker, request: Request) -> int:
+    if request.screenshot:
+        qInstallMessageHandler(lambda *message: None)  # Qt lists what it cannot do off screen.
+    application = QApplication.instance() or QApplication(["kinscan"])
+    assert isinstance(application, QApplication)
+    apply_theme(application)
+    with collecting_on_this_thread():
+        window = open_window(worker, request)
+        try:
+            if request.screenshot:
+                _take_screenshot(window, request.screenshot)
+                return 0
+            for ending in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(ending, lambda number, frame: application.exit(128 + number))
+            return application.exec()
+        finally:
+            window.close()
+
+
+def open_window(worker: Worker, request: Request) -> MainWindow:
+    attended = request.screenshot is None
+    session = Session(Jobs(worker), request.kind, request.preset, request.seed, attended=attended)
+    # A screenshot looks the same for everyone, and changes nobody's preferences.
+    preferences = Preferences(preferences_path() if attended else worker.folder / "window.ini")
+    window = MainWindow(session, preferences)
+    for feature in FEATURES:
+        feature(window)
+    if not attended:
+        session.display.change(identity=False)
+        window.resize(*SCREENSHOT_SIZE_PX)
+    session.changed.emit()
+    window.open_paths(request.paths, request.series)
+    if request.demo:
+        window.demo_requested.emit(request.demo)
+    window.show()
+    window.view_page.setFocus()
+    return window
+
+
+@contextmanager
+def collecting_on_this_thread() -> Iterator[None]:
+    """Garbage collected on a lane's thread would destroy Qt objects there, so a timer does it.
+
+    The timer also lets Python handle Ctrl+C, which it cannot while Qt waits for events.
+    """
+
+    def collect() -> None:
+        due = zip(range(3), gc.get_count(), gc.get_threshold(), strict=True)
+        if generations := [generation for generation, count, limit in due if count > limit]:
+            gc.collect(generations[-1])
+
+    timer = QTimer(interval=HOUSEKEEPING_MS)
+    timer.timeout.connect(collect)
+    timer.start()
+    gc.disable()
+    gc.freeze()  # What has been imported stays, and need not be searched each time.
+    try:
+        yield
+    finally:
+        timer.stop()
+        gc.unfreeze()
+        gc.enable()
+
+
+def wait_until_idle(jobs: Jobs) -> None:
+    loop, quiet = QEventLoop(), QTimer(singleShot=True, interval=QUIET_MS)
+    quiet.timeout.connect(lambda: quiet.start() if jobs.active else loop.quit())
+    quiet.start()
+    loop.exec()
+
+
+def _take_screenshot(window: MainWindow, path: Path) -> None:
+    """A refused input is pictured as the user would see it, and then fails the command."""
+    session = window.session
+    wait_until_idle(session.jobs)
+    save_picture(window, path, window.input_paths(), window.devicePixelRatioF())
+    unread = [scan.reading.message for scan in session.shown if scan.reading.state == "failed"]
+    uncompared = window.compare_page.refusal if session.workspace == "compare" else ""
+    if reason := next(filter(None, (*unread, uncompared, *window.refusals)), None):
+        raise InputError(reason)

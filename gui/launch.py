@@ -1,0 +1,37 @@
+"""From the command line to the window. The worker starts first, and loads while Qt does."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.files import check_output
+from engine.method import Kind, Preset
+from gui.display_check import check_display
+from gui.worker.lanes import Worker
+
+
+def run(
+    paths: Sequence[Path],
+    *,
+    demo: str | None = None,
+    screenshot: Path | None = None,
+    series: Sequence[str] = (),
+    kind: Kind | None = None,
+    preset: Preset = "default",
+    seed: int = 0,
+) -> int:
+    """Show the window until it is closed, or until its `screenshot` is saved."""
+    if screenshot:
+        if screenshot.suffix.lower() != ".png":
+            raise InputError(f"A screenshot is a PNG picture. Name it {screenshot.stem}.png.")
+        check_output(screenshot, paths)
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    check_display()
+    with closing(Worker()) as worker:
+        worker.warm_up("quick", "gui.state.loading", "engine.scans.read")
+
+        from gui.application import Request, show
+
+        return show(worker, Request(paths, series, demo, screenshot, kind, preset, seed))

@@ -1,0 +1,1 @@
+"""The main window and the parts of it that serve every kind of scan."""

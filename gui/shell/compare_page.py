@@ -1,0 +1,82 @@
+"""The Compare workspace: the choice of two scans, over the page for their kind."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
+
+from engine.method import Kind
+from engine.methods import KIND_NAMES
+from gui.state.session import Session
+from gui.widgets.controls import Choice, fill, icon_button, toolbar
+from gui.widgets.pending import Pending, Remedy
+from gui.widgets.text import Label
+
+
+class ComparePage(QWidget):
+    def __init__(self, session: Session, opening: Remedy) -> None:
+        super().__init__()
+        self._session, self._opening = session, opening
+        self.pages: dict[Kind, QWidget] = {}
+        self._stack = QStackedWidget()
+        self.pending = Pending(self._stack)
+        self.choices = [
+            Choice(f"The scan on the {side}", partial(self._choose, place))
+            for place, side in enumerate(("left", "right"))
+        ]
+        for choice in self.choices:
+            choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.swap = icon_button("swap", "Swap the two scans", self._swap)
+        a, b = self.choices
+        self._bar = toolbar(Label("A", "heading"), (a, 1), self.swap, Label("B", "heading"), (b, 1))
+        fill(self, self._bar, (self.pending, 1))
+        session.changed.connect(self._reflect)
+
+    def add_page(self, kind: Kind, page: QWidget) -> None:
+        """The page is shown as soon as one scan of the pair has been read."""
+        self.pages[kind] = page
+        self._stack.addWidget(page)
+
+    @property
+    def refusal(self) -> str:
+        """Why the pair cannot be compared at all, if that is so."""
+        pair = self._session.pair or ()
+        for scan in pair:
+            if scan.obstacle and scan.obstacle.state == "failed":
+                return f"{scan.name}: {scan.obstacle.message}"
+        kinds = [KIND_NAMES[scan.kind] for scan in pair if scan.kind]
+        if len(set(kinds)) == 2:
+            return f"One is a {kinds[0]} and the other a {kinds[1]}. Choose two of one kind."
+        return ""
+
+    def _reflect(self) -> None:
+        scans, pair = self._session.scans, self._session.pair
+        self._bar.setVisible(pair is not None)
+        if pair is None:
+            advice = (
+                f"Open {'another' if scans else 'two'}, or drop {'it' if scans else 'them'} here."
+            )
+            self.pending.show_empty("Comparing takes two scans", advice, self._opening)
+            return
+        for choice, scan in zip(self.choices, pair, strict=True):
+            choice.reflect(scans.index(scan), (each.name for each in scans))
+        steps = [scan.obstacle for scan in pair if scan.obstacle]
+        stopped = [step for step in steps if step.state in ("failed", "cancelled")]
+        kind = next((scan.kind for scan in pair if scan.volume or scan.preview), None)
+        if self.refusal or stopped:
+            retry = (lambda: [step.retry() for step in stopped]) if stopped else None
+            self.pending.show_failed("No comparison", self.refusal or "Cancelled.", retry)
+        elif kind in self.pages:
+            self._stack.setCurrentWidget(self.pages[kind])
+            self.pending.show_content()
+        else:
+            self.pending.show_busy(steps[0].message if steps else "Comparing")
+
+    def _choose(self, place: int, index: int) -> None:
+        if pair := self._session.pair:
+            chosen, other = self._session.scans[index], pair[1 - place]
+            other = pair[place] if chosen is other else other
+            self._session.compare(*((other, chosen) if place else (chosen, other)))
+
+    def _swap(self) -> None:
+        if pair := self._session.pair:
+            self._session.compare(pair[1], pair[0])

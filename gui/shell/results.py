@@ -1,0 +1,51 @@
+"""The results panel, on the right: a column of sections."""
+
+from collections.abc import Callable, Collection
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from gui.state.session import Session, Workspace
+from gui.widgets.controls import Part, column, fill, icon_button, row
+from gui.widgets.text import Label
+
+
+class Section(QWidget):
+    """A heading over some parts. It hides itself, with `setVisible`, when it has nothing to say."""
+
+    def __init__(
+        self, title: str, *parts: Part, export: Callable[[], object] | None = None
+    ) -> None:
+        super().__init__()
+        self.heading = Label(title.upper(), "heading")
+        top = row((self.heading, 1))
+        if export:
+            self.export_button = icon_button("export", f"Export: {title}", export)
+            top.box.addWidget(self.export_button)
+        fill(self, top, *parts, margins=(0, 0, 0, 12), spacing=5)
+
+
+class ResultsPanel(QScrollArea):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._holders: list[tuple[int, QWidget, Collection[Workspace]]] = []
+        self._column = column(None, margins=(10, 10, 10, 0), spacing=0, role="panel")
+        self.setWidget(self._column)
+        self.setWidgetResizable(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(300)
+        self.setAccessibleName("Results")
+        session.changed.connect(self._reflect)
+
+    def add(self, section: QWidget, workspaces: Collection[Workspace], order: int) -> None:
+        """Show a section in these workspaces. Lower `order` stands higher."""
+        holder = column(section)
+        place = sum(other <= order for other, _, _ in self._holders)
+        self._holders.insert(place, (order, holder, workspaces))
+        self._column.box.insertWidget(place, holder)
+        self._reflect()
+
+    def _reflect(self) -> None:
+        for _, holder, workspaces in self._holders:
+            holder.setVisible(self._session.workspace in workspaces)

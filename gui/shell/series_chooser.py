@@ -1,0 +1,105 @@
+"""Choosing among the series of a folder, grouped by patient and study."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QPixmap
+from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem
+
+from gui.shell.banner import describe_patient
+from gui.shell.window import MainWindow
+from gui.state.loading import Offer, SeriesChoice, Source, publish_thumbnails
+from gui.state.scan import Scan
+from gui.state.session import Session
+from gui.theme import MUTED, ORANGE, SKY
+from gui.widgets.controls import button, fill, row
+from gui.widgets.pictures import as_image
+from gui.widgets.text import Label, set_tip
+
+PICTURE_PX = 64
+
+
+def offer_series(window: MainWindow) -> None:
+    """Open a chooser whenever a scan on screen turns out to be several."""
+    session, asking = window.session, list[Scan]()
+
+    def ask() -> None:
+        for scan in session.shown:
+            if isinstance(choice := scan.reading.value, SeriesChoice) and not asking:
+                asking.append(scan)
+                chooser = SeriesChooser(window, scan, choice)
+                chooser.finished.connect(lambda: (asking.clear(), ask()))
+                chooser.open()
+
+    session.changed.connect(ask)
+
+
+class SeriesChooser(QDialog):
+    def __init__(self, window: MainWindow, scan: Scan, choice: SeriesChoice) -> None:
+        super().__init__(window, windowTitle="Choose a series")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._session: Session = window.session
+        self._scan, self._offers = scan, choice.offers
+        self.items: dict[str, QTreeWidgetItem] = {}
+        self.tree = QTreeWidget(headerHidden=True, columnCount=2, indentation=14)
+        self.tree.setIconSize(QSize(PICTURE_PX, PICTURE_PX))
+        self.tree.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        self.tree.setColumnWidth(0, 570)
+        set_tip(self.tree, "Double-click to open. Ctrl+click a second series to compare the two.")
+        self._list()
+        self.tree.itemDoubleClicked.connect(lambda item: item.childCount() or self.accept())
+        self.open_button = button("Open", "Open the chosen series", self.accept, "primary")
+        self.open_button.setDefault(True)
+        hint = Label("Choose two, with Ctrl, to compare them.", "muted")
+        buttons = row(hint, None, button("Cancel", "Open nothing", self.reject), self.open_button)
+        title = Label(f"{scan.name} holds {len(choice.offers)} series", "subtitle", wrap=True)
+        fill(self, title, (self.tree, 1), buttons, margins=14, spacing=10)
+        self.resize(740, 460)
+        task = partial(publish_thumbnails, scan.source.path)
+        self._job = self._session.jobs.submit("Making thumbnails", task, partial=self._picture)
+
+    def done(self, result: int) -> None:
+        session, scan = self._session, self._scan
+        session.jobs.cancel(self._job, kill=len(self._offers) > 8)
+        chosen = [offer for offer in self._offers if result and self.items[offer.id].isSelected()]
+        if scan in session.scans:
+            session.replace(scan, [self._source(offer) for offer in chosen])
+        super().done(result)
+
+    def _source(self, offer: Offer) -> Source:
+        return replace(self._scan.source, series=offer.id)
+
+    def _list(self) -> None:
+        named = self._session.display.look.identity
+        patients: dict[tuple[str, str], QTreeWidgetItem] = {}
+        studies: dict[str, QTreeWidgetItem] = {}
+        blank = QPixmap(PICTURE_PX, PICTURE_PX)
+        blank.fill(Qt.GlobalColor.black)
+        for offer in self._offers:
+            who = offer.identity
+            if (patient := (who.patient_id, who.name)) not in patients:
+                name = (named and describe_patient(who)) or f"Patient {len(patients) + 1}"
+                patients[patient] = QTreeWidgetItem(self.tree, [name])
+                patients[patient].setFlags(Qt.ItemFlag.ItemIsEnabled)
+            if offer.study not in studies:
+                date = f"Study of {who.study_date}" if who.study_date else "Study without a date"
+                studies[offer.study] = QTreeWidgetItem(patients[patient], [date])
+                studies[offer.study].setFlags(Qt.ItemFlag.ItemIsEnabled)
+                studies[offer.study].setForeground(0, QColor(MUTED))
+            note = "Damaged" if offer.problem else "Recommended" * offer.recommended
+            text = f"{who.description}\n{offer.summary}".strip()
+            item = self.items[offer.id] = QTreeWidgetItem(studies[offer.study], [text, note])
+            item.setIcon(0, QIcon(blank))
+            item.setSizeHint(0, QSize(0, PICTURE_PX + 6))
+            item.setForeground(1, QColor(ORANGE if offer.problem else SKY))
+        self.tree.expandAll()
+        best = max(self._offers, key=lambda offer: offer.recommended)
+        self.tree.setCurrentItem(self.items[best.id])
+
+    def _picture(self, published: tuple[str, NDArray[np.uint8]]) -> None:
+        series, pixels = published
+        if series in self.items:
+            self.items[series].setIcon(0, QIcon(QPixmap.fromImage(as_image(pixels))))

@@ -1,0 +1,78 @@
+"""The Help menu's two sheets."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QDialog, QFormLayout, QWidget
+
+from engine import __version__
+from gui.shell.window import MainWindow
+from gui.widgets.controls import button, column, fill, row
+from gui.widgets.text import Label
+
+ON_A_SLICE = (
+    ("Wheel, arrows", "Next or previous slice"),
+    ("Page Up, Page Down", "Ten slices"),
+    ("Home, End", "Last or first slice"),
+    ("Click, Shift+move", "Place the crosshair"),
+    ("Drag", "Window and level, or the tool"),
+    ("Ctrl+wheel, right drag", "Zoom at the pointer"),
+    ("+, −", "Zoom at the crosshair"),
+    ("Middle drag, Shift+drag", "Pan"),
+    ("Double-click, Enter", "Maximise or restore"),
+    ("Delete", "Remove the last measurement"),
+)
+ABOUT = (
+    "Measures how unlike two chest CTs or two brain MRIs are, and shows why.\n\n"
+    "A research tool, not a medical device. It must not be used for diagnosis."
+)
+
+
+def show_shortcuts(window: MainWindow) -> None:
+    native = QKeySequence.SequenceFormat.NativeText
+    keys = {
+        title: [
+            (action.shortcut().toString(native), action.text().rstrip("…"))
+            for action in menu.actions()
+            if not action.shortcut().isEmpty()
+        ]
+        for title, menu in window.commands.menus.items()
+    }
+    lists = {title: _listing(title, rows) for title, rows in keys.items() if rows}
+    first = column(_listing("On a slice", ON_A_SLICE), lists.pop("Tools"), None, spacing=18)
+    second = column(lists.pop("View"), None)
+    _show(
+        window,
+        "Mouse and keys",
+        row(first, second, column(*lists.values(), None, spacing=18), spacing=36),
+    )
+
+
+def show_about(window: MainWindow) -> None:
+    _show(
+        window, "About Kinscan", column(Label(f"Kinscan {__version__}", "subtitle"), Label(ABOUT))
+    )
+
+
+def _listing(title: str, rows: Iterable[tuple[str, str]]) -> QWidget:
+    listing = QWidget()
+    form = QFormLayout(listing, horizontalSpacing=16, verticalSpacing=5)
+    form.setContentsMargins(0, 0, 0, 0)
+    form.addRow(Label(title.upper(), "heading"))
+    for keys, meaning in rows:
+        form.addRow(Label(keys), Label(meaning, "muted"))
+    return listing
+
+
+def _show(window: MainWindow, title: str, content: QWidget) -> None:
+    sheet = QDialog(window, windowTitle=title)
+    sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    fill(
+        sheet,
+        content,
+        row(None, button("Close", "Close (Esc)", sheet.accept)),
+        margins=20,
+        spacing=12,
+    )
+    sheet.open()

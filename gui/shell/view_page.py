@@ -1,0 +1,69 @@
+"""The View workspace: linked axial, coronal and sagittal slices of the current scan."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter
+
+from engine.planes import AXIAL, CORONAL, SAGITTAL, has_plane
+from gui.slices.overlay_bar import OverlayBar
+from gui.slices.view import SliceView
+from gui.slices.viewpoint import Viewpoint
+from gui.state.session import Session
+from gui.widgets.controls import column
+from gui.widgets.pending import Pending, Remedy
+
+
+class ViewPage(Pending):
+    def __init__(self, session: Session, opening: Remedy) -> None:
+        self._session, self._opening = session, opening
+        self.viewpoint = Viewpoint()
+        self.views = [
+            SliceView(self.viewpoint, session.display, axis, crosshair=True)
+            for axis in (AXIAL, CORONAL, SAGITTAL)
+        ]
+        self.maximised: int | None = None
+        self._side = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        self.splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+        for view in self.views:
+            (self.splitter if view.axis == AXIAL else self._side).addWidget(view)
+            view.double_clicked.connect(partial(self._toggle_maximised, view.axis))
+        self.splitter.addWidget(self._side)
+        self.splitter.setSizes([6200, 3800])
+        self._side.setSizes([5000, 5000])
+        self.overlay_bar = OverlayBar(self.viewpoint, session.display)
+        super().__init__(column((self.splitter, 1), self.overlay_bar, spacing=0))
+        self.setFocusProxy(self.views[AXIAL])
+        session.changed.connect(self._reflect)
+
+    def _reflect(self) -> None:
+        scan = self._session.current
+        volume = scan and (scan.volume or scan.preview)
+        self.viewpoint.show(volume or None, scan.overlays if scan else ())
+        if scan is None:
+            self.show_empty(
+                "No scan is open", "Open one, or drop it on this window.", self._opening
+            )
+        elif volume:
+            self._arrange()
+            self.show_content()
+        elif scan.reading.state == "done":
+            self.show_empty(f"{scan.name} holds several series", "Choose one of them.")
+        else:
+            self.show_answer(scan.reading, f"{scan.name} is not open")
+
+    def _toggle_maximised(self, axis: int) -> None:
+        self.maximised = axis if self.maximised is None else None
+        self._arrange()
+
+    def _arrange(self) -> None:
+        scan = self._session.current
+        # A preview has one plane, but keeps the layout that the whole scan is about to fill.
+        planes = [
+            a for a in range(3) if not (scan and scan.volume) or has_plane(scan.volume.grid, a)
+        ]
+        if self.maximised in planes:
+            planes = [self.maximised]
+        for view in self.views:
+            view.setVisible(view.axis in planes)
+        self._side.setVisible(planes != [AXIAL])

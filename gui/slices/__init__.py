@@ -1,0 +1,1 @@
+"""Slices on screen: one reusable view, its overlays and its tools."""

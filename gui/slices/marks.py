@@ -1,0 +1,50 @@
+"""Measurements that the user draws on a slice."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.planes import IN_PLANE, cut
+from engine.scans.volume import PADDING_BELOW_HU, Volume
+
+# (row, column) on a slice, with voxel centres at whole numbers.
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A ruler from `start` to `end`, or a circle around `start` through `end`."""
+
+    shape: Literal["ruler", "circle"]
+    axis: int
+    index: int
+    start: Point
+    end: Point
+
+    def length_mm(self, volume: Volume) -> float:
+        steps_mm = volume.grid.affine[:3, IN_PLANE[self.axis]]
+        return float(np.linalg.norm(steps_mm @ np.subtract(self.end, self.start)))
+
+    def mean_and_sd(self, volume: Volume) -> tuple[float, float] | None:
+        """Of the original voxels centred in the circle, without padding or missing slices."""
+        pixels = cut(volume.voxels, self.axis, self.index)
+        row_mm, column_mm = volume.grid.spacing_mm[list(IN_PLANE[self.axis])]
+        rows, columns = np.ogrid[: pixels.shape[0], : pixels.shape[1]]
+        squared_mm = ((rows - self.start[0]) * row_mm) ** 2 + (
+            (columns - self.start[1]) * column_mm
+        ) ** 2
+        inside = (squared_mm <= self.length_mm(volume) ** 2) & (pixels >= PADDING_BELOW_HU)
+        inside &= ~np.isin(rows if self.axis else self.index, volume.missing_slices)
+        values = pixels[inside].astype(float)
+        return (float(values.mean()), float(values.std(ddof=1))) if values.size > 1 else None
+
+    def describe(self, volume: Volume, unit: str) -> str:
+        if self.shape == "ruler":
+            return f"{self.length_mm(volume):.1f} mm"
+        size = f"Ø {2 * self.length_mm(volume):.1f} mm"
+        if (statistics := self.mean_and_sd(volume)) is None:
+            return size
+        mean, sd = statistics
+        style = ".1f" if unit or abs(mean) >= 10 else ".3g"
+        return f"Mean {mean:{style}}{unit}  SD {sd:{style}}\n{size}".replace("-", "−")

@@ -1,0 +1,50 @@
+"""A switch and a legend for each overlay of a viewpoint."""
+
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QFrame
+
+from gui.slices.viewpoint import Viewpoint
+from gui.state.display import Display
+from gui.widgets.controls import fill, row
+from gui.widgets.legend import Legend
+from gui.widgets.text import as_caption, set_tip
+
+
+class OverlayBar(QFrame):
+    def __init__(self, viewpoint: Viewpoint, display: Display) -> None:
+        super().__init__()
+        self._viewpoint, self._display = viewpoint, display
+        self._reflected: object = None
+        self.switches: dict[str, QCheckBox] = {}
+        self._row, self.legend = row(None, spacing=14), Legend()
+        self.setProperty("role", "panel")
+        fill(self, self._row, self.legend, margins=(8, 4, 8, 3), spacing=2)
+        viewpoint.changed.connect(self._reflect)
+        display.changed.connect(self._reflect)
+        self._reflect()
+
+    def _reflect(self) -> None:
+        keys = {overlay.name: overlay.keys for overlay in self._viewpoint.overlays}
+        hidden = {name for name in keys if not self._display.look.shows(name)}
+        if (keys, hidden) == self._reflected:
+            return
+        self._reflected = keys, hidden
+        for name in keys:
+            if name not in self.switches:
+                self._add_switch(name)
+        for name, switch in self.switches.items():
+            switch.setVisible(name in keys)
+            with QSignalBlocker(switch):
+                switch.setChecked(name not in hidden)
+        self.legend.show_keys(key for name in keys if name not in hidden for key in keys[name])
+        self.setVisible(bool(keys))
+
+    def _add_switch(self, name: str) -> None:
+        switch = QCheckBox(as_caption(name))
+        switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        set_tip(switch, f"Show or hide: {name}")
+        switch.toggled.connect(partial(self._display.show_overlay, name))
+        self._row.box.insertWidget(len(self.switches), switch)
+        self.switches[name] = switch

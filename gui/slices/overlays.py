@@ -1,0 +1,135 @@
+"""What is drawn over a slice. An overlay lies on the grid of the volume that it is shown with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+
+from engine.planes import IN_PLANE, cut
+from gui.theme import CHOSEN, faded
+from gui.widgets.legend import Key
+
+
+class Cut:
+    """The slice being drawn. It cuts each array once, however many overlays ask."""
+
+    def __init__(self, axis: int, index: int) -> None:
+        self.axis, self.index = axis, index
+        self._slices: dict[int, NDArray[Any]] = {}
+
+    def of(self, voxels: NDArray[Any]) -> NDArray[Any]:
+        if id(voxels) not in self._slices:
+            self._slices[id(voxels)] = cut(voxels, self.axis, self.index)
+        return self._slices[id(voxels)]
+
+
+class Overlay(Protocol):
+    @property
+    def name(self) -> str:
+        """Shown beside its switch. Overlays of one name are hidden together."""
+
+    @property
+    def keys(self) -> Sequence[Key]: ...
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        """The painter's x and y are the slice's column and row, with voxel centres at integers."""
+
+
+def thin_pen(colour: QColor | str, width_px: float = 1) -> QPen:
+    """A pen that keeps its width at any zoom."""
+    pen = QPen(QColor(colour), width_px)
+    pen.setCosmetic(True)
+    return pen
+
+
+def palette(colours: Mapping[int, str]) -> NDArray[np.uint8]:
+    """[code, RGBA] for a Tint. Codes that are not named stay clear."""
+    table = np.zeros((256, 4), np.uint8)
+    for code, colour in colours.items():
+        table[code] = QColor(colour).getRgb()
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Tint:
+    """Colours each voxel by a uint8 code, such as `lambda cut: cut.of(labels)`."""
+
+    name: str
+    keys: Sequence[Key]
+    codes: Callable[[Cut], NDArray[Any]]
+    rgba_of_code: NDArray[np.uint8]
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        codes = np.ascontiguousarray(self.codes(cut), np.uint8)
+        rows, columns = codes.shape
+        image = QImage(codes.data, columns, rows, columns, QImage.Format.Format_Indexed8)
+        red, green, blue, alpha = self.rgba_of_code.astype(np.uint32).T
+        alpha = (alpha * opacity).astype(np.uint32)
+        image.setColorTable((alpha << 24 | red << 16 | green << 8 | blue).tolist())
+        ready = image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
+        painter.drawImage(QRectF(-0.5, -0.5, columns, rows), ready)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The borders of a few labels, which leave the tissue within them in plain view."""
+
+    name: str
+    keys: Sequence[Key]
+    labels: NDArray[Any]
+    colours: Mapping[int, str]
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        framed = np.pad(cut.of(self.labels), 1)
+        width, labels = framed.shape[1], framed.ravel()
+        # A border lies between a voxel and its neighbour to the right, or the one below.
+        steps = [(step, np.flatnonzero(labels[:-step] != labels[step:])) for step in (1, width)]
+        for label, colour in self.colours.items():
+            xs, ys = [], []
+            for step, borders in steps:
+                own = borders[(labels[borders] == label) | (labels[borders + step] == label)]
+                row, column = np.divmod(own, width)
+                xs.append(np.stack([column - (step > 1), column], 1))
+                ys.append(np.stack([row - (step == 1), row], 1))
+            x, y = (np.concatenate(ends).ravel() - 0.5 for ends in (xs, ys))
+            if len(x):
+                painter.setPen(thin_pen(faded(colour, min(1, 1.6 * opacity))))
+                painter.drawPath(pg.arrayToQPath(x, y, "pairs", finiteCheck=False))
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Regions such as ROIs, drawn where they cross the slice."""
+
+    name: str
+    keys: Sequence[Key]
+    centres_zyx: NDArray[np.float64]
+    size_zyx: NDArray[np.float64]
+    colours: Sequence[QColor | str]
+    chosen: int | None = None
+
+    def crossing(self, axis: int, index: int) -> NDArray[np.intp]:
+        reach = max(self.size_zyx[axis] / 2, 0.5)
+        return np.flatnonzero(np.abs(self.centres_zyx[:, axis] - index) <= reach)
+
+    def at(self, axis: int, index_zyx: Sequence[float]) -> int | None:
+        """Of the boxes on this slice that hold the point, the one centred nearest to it."""
+        boxes, plane = self.crossing(axis, round(index_zyx[axis])), list(IN_PLANE[axis])
+        offsets = np.abs(self.centres_zyx[boxes] - index_zyx)[:, plane] / self.size_zyx[plane]
+        reach = offsets.max(axis=1)
+        return int(boxes[reach.argmin()]) if (reach <= 0.5).any() else None
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        down, across = IN_PLANE[cut.axis]
+        corners = self.centres_zyx - self.size_zyx / 2
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for box in sorted(self.crossing(cut.axis, cut.index), key=lambda box: box == self.chosen):
+            colour = faded(self.colours[box], min(1, 1.3 * opacity))
+            painter.setPen(thin_pen(CHOSEN, 2) if box == self.chosen else thin_pen(colour))
+            size = self.size_zyx[across], self.size_zyx[down]
+            painter.drawRect(QRectF(corners[box, across], corners[box, down], *size))

@@ -1,0 +1,50 @@
+"""How slices are shown, in every workspace alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from PySide6.QtCore import QObject, Signal
+
+Tool = Literal["levels", "crosshair", "pan", "ruler", "circle"]
+
+
+@dataclass(frozen=True)
+class Look:
+    """The preferences that are remembered between runs."""
+
+    # The patient's left on the screen's left. Radiologists expect the opposite.
+    neurological: bool = False
+    crosshair: bool = True
+    overlays: bool = True
+    identity: bool = True
+    opacity: float = 0.6
+    hidden_overlays: tuple[str, ...] = ()
+
+    def shows(self, overlay: str) -> bool:
+        return self.overlays and overlay not in self.hidden_overlays
+
+
+class Display(QObject):
+    changed = Signal()
+    # A sentence about the voxel under the pointer, or nothing.
+    hovered = Signal(str)
+    # A slice view has appeared or gone.
+    rearranged = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.look = Look()
+        self.tool: Tool = "levels"
+
+    def change(self, **look: Any) -> None:
+        self.look = replace(self.look, **look)
+        self.changed.emit()
+
+    def use(self, tool: Tool) -> None:
+        self.tool = tool
+        self.changed.emit()
+
+    def show_overlay(self, name: str, shown: bool) -> None:
+        hidden = set(self.look.hidden_overlays) - {name}
+        hidden = hidden if shown else hidden | {name}
+        self.change(hidden_overlays=tuple(sorted(hidden)), overlays=self.look.overlays or shown)

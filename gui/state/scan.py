@@ -1,0 +1,101 @@
+"""One scan in the list, on its way from a file to its analysis."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QObject, Signal
+
+from engine.method import Kind
+from engine.progress import Progress
+from engine.scans.volume import Volume
+from gui.slices.overlays import Overlay
+from gui.state.jobs import Answer, Jobs
+from gui.state.loading import Analysed, Loaded, SeriesChoice, Source, load
+
+
+class Scan(QObject):
+    changed = Signal()
+
+    def __init__(self, source: Source, jobs: Jobs) -> None:
+        super().__init__()
+        self.source = source
+        self.reading: Answer[Loaded | SeriesChoice] = Answer(jobs, "quick")
+        self.analysing: Answer[Analysed] = Answer(jobs, "analysis")
+        # Known from the first reading, and kept when the voxels are put away.
+        self.kind: Kind | None = None
+        self.thumbnail: NDArray[np.uint8] | None = None
+        self.files: tuple[Path, ...] = ()
+        self._overlays: dict[str, Overlay] = {}
+        self.reading.changed.connect(self._note_reading)
+        self.analysing.changed.connect(self._note_analysis)
+
+    @property
+    def name(self) -> str:
+        return self.source.title
+
+    @property
+    def loaded(self) -> Loaded | None:
+        return self.reading.value if isinstance(self.reading.value, Loaded) else None
+
+    @property
+    def volume(self) -> Volume | None:
+        return self.loaded.volume if self.loaded else None
+
+    @property
+    def preview(self) -> Volume | None:
+        """The middle slice, while the rest is being read."""
+        return self.reading.partial if isinstance(self.reading.partial, Volume) else None
+
+    @property
+    def analysed(self) -> Analysed | None:
+        return self.analysing.value
+
+    @property
+    def overlays(self) -> tuple[Overlay, ...]:
+        return tuple(self._overlays.values())
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        of_analysis = self.analysed.signature.facts.warnings if self.analysed else ()
+        return tuple(dict.fromkeys((*(self.volume.warnings if self.volume else ()), *of_analysis)))
+
+    @property
+    def obstacle(self) -> Answer[Loaded | SeriesChoice] | Answer[Analysed] | None:
+        """The step that stands between this scan and its results, if any."""
+        return None if self.analysed else self.analysing if self.loaded else self.reading
+
+    def set_overlay(self, overlay: Overlay) -> None:
+        """Add an overlay or replace its namesake. Overlays go when the analysis does."""
+        self._overlays[overlay.name] = overlay
+        self.changed.emit()
+
+    def remove_overlay(self, name: str) -> None:
+        if self._overlays.pop(name, None):
+            self.changed.emit()
+
+    def read(self, kind: Kind | None, may_ask: bool) -> None:
+        question = self.source.path, self.source.series
+        self.reading.ask(
+            question, f"Reading {self.name}", partial(load, self.source, kind, may_ask)
+        )
+
+    def analyse(self, key: Hashable, task: Callable[[Progress], Analysed]) -> None:
+        self.analysing.ask(key, f"Analysing {self.name}", task)
+
+    def unload(self) -> None:
+        self.reading.clear()
+
+    def _note_reading(self) -> None:
+        if self.loaded:
+            self.kind, self.thumbnail = self.loaded.kind, self.loaded.thumbnail
+            self.files = self.loaded.files
+        else:
+            self.analysing.clear()
+        self.changed.emit()
+
+    def _note_analysis(self) -> None:
+        self._overlays = {}
+        self.changed.emit()

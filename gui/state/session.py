@@ -1,0 +1,207 @@
+"""Which scans are open, which is shown, and which two are compared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.method import Kind, Preset, Settings
+from engine.methods import Recipe
+from gui.slices.overlays import Overlay
+from gui.state.display import Display
+from gui.state.jobs import Jobs
+from gui.state.loading import Analysed, Describe, Source, analyse
+from gui.state.scan import Scan
+
+Workspace = Literal["view", "compare", "cohort"]
+
+# A pair, the scan in view and the one before it. Others are read again when they are wanted.
+MOST_SCANS_IN_MEMORY = 4
+
+
+@dataclass(frozen=True)
+class Presenter:
+    """What one kind of scan adds to its analysis."""
+
+    # Runs in the worker, and gives `Analysed.findings`.
+    describe: Describe | None = None
+    overlays: Callable[[Scan, Analysed], Sequence[Overlay]] = lambda scan, analysed: ()
+
+
+class Session(QObject):
+    """Views listen to `changed`, look at the state, and redraw what differs."""
+
+    changed = Signal()
+    # The user has loaded another mask for this Scan, and its analysis has succeeded.
+    mask_replaced = Signal(object)
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        kind: Kind | None = None,
+        preset: Preset = "default",
+        seed: int = 0,
+        *,
+        attended: bool = True,
+    ) -> None:
+        """Unless `attended`, nobody is there to answer a question or to see a tour."""
+        super().__init__()
+        self.jobs, self.display = jobs, Display()
+        self.kind, self.preset, self.seed, self.attended = kind, preset, seed, attended
+        self.presenters: dict[Kind, Presenter] = {}
+        self.scans: list[Scan] = []
+        self.current: Scan | None = None
+        self.pair: tuple[Scan, Scan] | None = None
+        self.workspace: Workspace = "view"
+        self.recipe: Recipe | None = None
+        self._in_memory: list[Scan] = []
+        self._new_masks: set[Scan] = set()
+        self._decorated: dict[Scan, Analysed] = {}
+
+    @property
+    def shown(self) -> tuple[Scan, ...]:
+        """The scans on screen."""
+        if self.workspace == "compare" and self.pair:
+            return self.pair
+        return (self.current,) if self.current and self.workspace != "cohort" else ()
+
+    @property
+    def analysed_pair(self) -> tuple[Analysed, Analysed] | None:
+        """The pair's analyses, once both are there and of one kind."""
+        a, b = (scan.analysed for scan in self.pair) if self.pair else (None, None)
+        return (a, b) if a and b and a.recipe.same_as(b.recipe) else None
+
+    @property
+    def warnings_of_pair(self) -> list[str]:
+        return [f"{scan.name}: {warning}" for scan in self.pair or () for warning in scan.warnings]
+
+    def add(self, source: Source) -> Scan:
+        """List a scan, or find it in the list, without reading it."""
+        for scan in self.scans:
+            if (scan.source.path, scan.source.series) == (source.path, source.series):
+                known = scan.source
+                mask, name = source.mask or known.mask, source.name or known.name
+                scan.source = replace(known, mask=mask, name=name)
+                if mask != known.mask:
+                    scan.analysing.clear()
+                return scan
+        scan = Scan(source, self.jobs)
+        scan.changed.connect(self._advance)
+        self.scans.append(scan)
+        return scan
+
+    def open(self, source: Source) -> Scan:
+        """Show a scan in View."""
+        scan = self.add(source)
+        self.workspace = "view"
+        self.select(scan)
+        return scan
+
+    def open_pair(self, a: Source, b: Source) -> None:
+        self.compare(self.add(a), self.add(b))
+
+    def select(self, scan: Scan) -> None:
+        """In Compare, a scan from outside the pair takes the second place."""
+        if self.workspace == "compare" and self.pair and scan not in self.pair:
+            self.pair = self.pair[0], scan
+        self.current = scan
+        self._settle()
+
+    def compare(self, a: Scan, b: Scan) -> None:
+        self.pair, self.current, self.workspace = (a, b), a, "compare"
+        self._settle()
+
+    def show(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._settle()
+
+    def close(self, scan: Scan) -> None:
+        place = self.scans.index(scan)
+        self.scans.remove(scan)
+        if self.pair and scan in self.pair:
+            self.pair = None
+        if scan is self.current:
+            self.current = self.scans[min(place, len(self.scans) - 1)] if self.scans else None
+        scan.changed.disconnect(self._advance)
+        self._in_memory = [other for other in self._in_memory if other is not scan]
+        self._new_masks.discard(scan)
+        scan.unload()
+        self._settle()
+
+    def replace(self, scan: Scan, sources: Sequence[Source]) -> None:
+        """Put the chosen series, or none, in the place of a path that holds several."""
+        chosen = [self.add(source) for source in sources]
+        if len(chosen) == 2:
+            self.pair, self.workspace = (chosen[0], chosen[1]), "compare"
+        elif chosen and self.pair and chosen[0] not in self.pair:
+            a, b = (chosen[0] if each is scan else each for each in self.pair)
+            self.pair = a, b
+        if chosen and (self.current is scan or len(chosen) == 2):
+            self.current = chosen[0]
+        self.close(scan)
+
+    def set_mask(self, scan: Scan, mask: Path | None) -> None:
+        """None returns to the automatic mask. The same file again is read anew."""
+        scan.source = replace(scan.source, mask=mask)
+        self._new_masks.add(scan)
+        scan.analysing.clear()
+        self._advance()
+
+    def use_preset(self, preset: Preset) -> None:
+        self.preset = preset
+        self._advance()
+
+    def use_recipe(self, recipe: Recipe | None) -> None:
+        """While a cohort is open, all scans of its kind are analysed as its own were."""
+        if not (recipe and self.recipe and recipe.same_as(self.recipe)):
+            self.recipe = recipe
+            self._advance()
+
+    def _settle(self) -> None:
+        """Read what is on screen, and put away what has been off it longest."""
+        unpaired = not self.pair or self.current not in self.pair
+        if self.workspace == "compare" and self.current and unpaired:
+            recent = [*reversed(self._in_memory), *self.scans]
+            others = [scan for scan in recent if scan is not self.current]
+            others.sort(key=lambda scan: self.current is None or scan.kind != self.current.kind)
+            self.pair = (self.current, others[0]) if others else None
+        wanted = self.shown
+        kept = [scan for scan in self._in_memory if scan not in wanted] + list(wanted)
+        self._in_memory = kept[-MOST_SCANS_IN_MEMORY:]
+        for scan in kept[:-MOST_SCANS_IN_MEMORY]:
+            scan.unload()
+        for scan in wanted:
+            scan.read(self.kind, self.attended)
+        self._advance()
+
+    def _advance(self) -> None:
+        """Take each scan on screen to its next step."""
+        for scan in self.shown:
+            if scan.loaded:
+                self._analyse(scan)
+        self._decorated = {s: seen for s, seen in self._decorated.items() if s.analysed is seen}
+        for scan in self._in_memory:
+            if (analysed := scan.analysed) and scan not in self._decorated:
+                self._decorated[scan] = analysed
+                for overlay in self._presenter(scan).overlays(scan, analysed):
+                    scan.set_overlay(overlay)
+                if scan in self._new_masks:
+                    self._new_masks.remove(scan)
+                    self.mask_replaced.emit(scan)
+        self.changed.emit()
+
+    def _presenter(self, scan: Scan) -> Presenter:
+        return self.presenters.get(scan.kind, Presenter()) if scan.kind else Presenter()
+
+    def _analyse(self, scan: Scan) -> None:
+        assert scan.loaded is not None
+        kind, mask = scan.loaded.kind, scan.source.mask
+        recipe = self.recipe if self.recipe and self.recipe.settings.kind == kind else None
+        if recipe and scan.analysed and recipe.same_as(scan.analysed.recipe):
+            return
+        method = recipe or Settings(kind, self.preset, self.seed)
+        task = partial(analyse, scan.loaded.volume, mask, method, self._presenter(scan).describe)
+        scan.analyse(method, task)

@@ -1,0 +1,69 @@
+"""Saving what a widget shows, as pixels or as a drawing."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QBuffer, QPoint
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QWidget
+
+from engine.errors import InputError
+from engine.files import whole_file
+from gui.theme import PANEL
+from gui.widgets.dialogs import PNG, SVG, ask_output, host_of
+
+# Exports have twice the pixels of the screen, to hold up on a slide or in print.
+EXPORT_SCALE = 2
+
+
+def as_image(pixels: NDArray[np.uint8]) -> QImage:
+    """A copy of grey [row, column] or of [row, column, RGB or RGBA]."""
+    pixels = np.ascontiguousarray(np.atleast_3d(pixels))
+    rows, columns, channels = pixels.shape
+    formats = QImage.Format
+    kind = {1: formats.Format_Grayscale8, 3: formats.Format_RGB888, 4: formats.Format_RGBA8888}
+    return QImage(pixels.data, columns, rows, columns * channels, kind[channels]).copy()
+
+
+def export_picture(widget: QWidget, stem: str, *, drawing: bool = False) -> None:
+    """Ask for a file and save the widget there. With `drawing`, SVG is offered too."""
+
+    def save(path: Path) -> None:
+        save_picture(widget, path, host_of(widget).input_paths())
+        host_of(widget).tell(f"Saved {path}")
+
+    ask_output(widget, "Export picture", stem, (PNG, SVG) if drawing else (PNG,), save)
+
+
+def save_picture(
+    widget: QWidget, path: Path, inputs: Iterable[Path] = (), scale: float = EXPORT_SCALE
+) -> None:
+    content = QBuffer()
+    content.open(QBuffer.OpenModeFlag.WriteOnly)
+    if path.suffix.lower() == ".svg":
+        _draw_svg(widget, content)
+    elif path.suffix.lower() == ".png":
+        image = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(scale)
+        image.fill(PANEL)
+        QWidget.render(widget, image, renderFlags=QWidget.RenderFlag.DrawChildren)
+        image.save(content, "PNG")  # type: ignore[call-overload]
+    else:
+        raise InputError(f"{path.name} names no picture format. End the name in .png.")
+    with whole_file(path, inputs) as draft:
+        draft.write_bytes(content.data().data())
+
+
+def _draw_svg(widget: QWidget, content: QBuffer) -> None:
+    """pyqtgraph's own exporter fails with current PySide6."""
+    generator = QSvgGenerator()
+    generator.setOutputDevice(content)
+    generator.setSize(widget.size())
+    generator.setViewBox(widget.rect())
+    generator.setResolution(widget.logicalDpiX())
+    with QPainter(generator) as painter:
+        painter.fillRect(widget.rect(), PANEL)
+        QWidget.render(widget, painter, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)

@@ -1,0 +1,194 @@
+"""A read-only table that sorts, filters and exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from engine.files import write_csv
+from gui.widgets.dialogs import CSV, ask_output, host_of
+from gui.widgets.text import as_markup, set_tip
+
+Cell = str | int | float | None
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+ROW_PX = 21
+# Column widths are judged from this many rows, so that thousands cost no more.
+MEASURED_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Column:
+    """`style` is the format of its numbers, such as ".1f". A column without one holds text."""
+
+    title: str
+    style: str = ""
+    tip: str = ""
+
+
+class _Rows(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.columns: Sequence[Column] = ()
+        self.rows: Sequence[Sequence[Cell]] = ()
+        self.order: list[int] = []
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(self.columns)
+
+    def text(self, row: int, column: int) -> str:
+        cell = self.rows[row][column]
+        if cell is None or isinstance(cell, str):
+            return "–" if cell is None else cell
+        return format(cell, self.columns[column].style).replace("-", "−")
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role == _DISPLAY:
+            return self.text(self.order[index.row()], index.column())
+        if role == _ALIGNMENT:
+            return _RIGHT if self.columns[index.column()].style else _LEFT
+        if role == _TIP and not self.columns[index.column()].style:
+            return as_markup(self.data(index))
+        return None
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if side == _VERTICAL or section >= len(self.columns):
+            return None
+        column = self.columns[section]
+        if role == _DISPLAY:
+            return column.title
+        if role == _ALIGNMENT:
+            return _RIGHT if column.style else _LEFT
+        return as_markup(column.tip) if role == _TIP and column.tip else None
+
+
+# Looked up once: Qt asks for seven roles of every cell whenever it draws.
+_DISPLAY, _ALIGNMENT, _TIP = map(int, (Role.DisplayRole, Role.TextAlignmentRole, Role.ToolTipRole))
+_VERTICAL = Qt.Orientation.Vertical
+_LEFT = int(Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft)
+_RIGHT = int(Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight)
+
+
+class Table(QTableView):
+    """Rows are always named by their place in what was given, however they are sorted."""
+
+    chosen = Signal(int)  # The user moved to a row.
+    opened = Signal(int)  # The user double-clicked a row or pressed Enter.
+
+    def __init__(self, name: str, tip: str, *, fitted: bool = False) -> None:
+        """A `fitted` table is as tall as its rows and keeps their order."""
+        super().__init__()
+        self.name, self._fitted = name, fitted
+        # Sentences, such as warnings, that follow the rows in an export.
+        self.notes: Sequence[str] = ()
+        self._rows, self._needle, self._reflecting = _Rows(), "", False
+        self.setModel(self._rows)
+        set_tip(self, tip)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(ROW_PX)
+        self.verticalHeader().setDefaultSectionSize(ROW_PX)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setResizeContentsPrecision(MEASURED_ROWS)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.setSortIndicatorShown(not fitted)
+        header.setSectionsClickable(not fitted)
+        header.sortIndicatorChanged.connect(self._arrange)
+        self.selectionModel().currentRowChanged.connect(self._report_choice)
+        self.activated.connect(lambda index: self.opened.emit(self._rows.order[index.row()]))
+        export = QAction("Export as CSV…", self)
+        export.triggered.connect(self.export)
+        self.addAction(export)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+
+    @property
+    def rows(self) -> Sequence[Sequence[Cell]]:
+        return self._rows.rows
+
+    @property
+    def current(self) -> int | None:
+        index = self.currentIndex()
+        return self._rows.order[index.row()] if index.isValid() else None
+
+    def show_rows(self, columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> None:
+        """Up to five columns share the width. More take what they need, and scroll."""
+        self._rows.beginResetModel()
+        self._rows.columns, self._rows.rows = columns, rows
+        self._rows.order = self._ordered()
+        self._rows.endResetModel()
+        header, modes = self.horizontalHeader(), QHeaderView.ResizeMode
+        header.setSectionResizeMode(modes.Stretch if len(columns) <= 5 else modes.Interactive)
+        if len(columns) > 5:
+            self.resizeColumnsToContents()
+        elif len(columns) > 1 and not columns[0].style:
+            header.setSectionResizeMode(0, modes.Interactive)
+            self.resizeColumnToContents(0)
+        if self._fitted:
+            self.setFixedHeight(header.sizeHint().height() + ROW_PX * len(rows) + 4)
+
+    def reflect(self, row: int | None) -> None:
+        """Select a row without reporting it as chosen."""
+        self._reflecting = True
+        if row is not None and row in self._rows.order:
+            if row != self.current:
+                self.setCurrentIndex(self._rows.index(self._rows.order.index(row), 0))
+        else:
+            self.selectionModel().clear()
+        self._reflecting = False
+
+    def step(self, rows: int) -> None:
+        """Choose the next or previous row that is shown."""
+        if self._rows.order:
+            self.selectRow(min(max(self.currentIndex().row() + rows, 0), len(self._rows.order) - 1))
+
+    def filter(self, needle: str) -> None:
+        self._needle = needle.casefold()
+        self._arrange()
+
+    def export(self) -> None:
+        def save(path: Path) -> None:
+            header = [column.title for column in self._rows.columns]
+            rows = [self.rows[row] for row in self._rows.order]
+            notes = [(note,) for note in self.notes]
+            write_csv(path, header, [*rows, *notes], host_of(self).input_paths())
+            host_of(self).tell(f"Saved {path}")
+
+        ask_output(self, "Export table", self.name, (CSV,), save)
+
+    def _arrange(self) -> None:
+        current = self.current
+        self._rows.beginResetModel()
+        self._rows.order = self._ordered()
+        self._rows.endResetModel()
+        self.reflect(current)
+
+    def _ordered(self) -> list[int]:
+        rows, header = self.rows, self.horizontalHeader()
+        order = list(range(len(rows)))
+        if self._needle:
+            order = [n for n in order if any(self._needle in str(c).casefold() for c in rows[n])]
+        by = header.sortIndicatorSection()
+        if self._fitted or not 0 <= by < len(self._rows.columns):
+            return order
+        known = sorted(
+            (n for n in order if rows[n][by] is not None),
+            key=lambda n: (isinstance(rows[n][by], str), rows[n][by]),
+            reverse=header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder,
+        )
+        return known + [n for n in order if rows[n][by] is None]
+
+    def _report_choice(self) -> None:
+        if not self._reflecting and self.current is not None:
+            self.chosen.emit(self.current)

@@ -1,0 +1,87 @@
+"""Text that stays text. Qt guesses at markup, and a label such as `FEV1<LLN` is not markup."""
+
+import html
+from collections.abc import Iterable
+from typing import Literal
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+# Each has its look in resources/theme.qss.
+Role = Literal[
+    "", "title", "subtitle", "heading", "figure", "muted", "caption", "badge", "note", "good", "warning"
+]  # fmt: skip
+
+
+def as_markup(text: str) -> str:
+    """For tooltips and pyqtgraph, which always or sometimes read HTML."""
+    return f"<span>{html.escape(text).replace(chr(10), '<br>')}</span>"
+
+
+def as_caption(text: str) -> str:
+    """For buttons, tabs and menus, where an ampersand would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def set_tip(widget: QWidget, text: str) -> None:
+    widget.setToolTip(as_markup(text))
+    widget.setAccessibleDescription(text)
+
+
+class Label(QLabel):
+    def __init__(self, text: str = "", role: Role = "", *, wrap: bool = False) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        self.setText(text)
+        if wrap:
+            self.setMinimumWidth(1)  # Or one long path would widen the whole panel.
+
+    def set_role(self, role: Role) -> None:
+        if role != self.property("role"):
+            self.setProperty("role", role)
+            self.style().unpolish(self)
+            self.style().polish(self)
+
+    def say(self, text: str) -> None:
+        """Show the text, or take no room if there is none."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class Line(Label):
+    """One line that is shortened to fit, and so never widens the window."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+        with QPainter(self) as painter:
+            painter.drawText(area, int(self.alignment()), text)
+
+
+class Notes(QWidget):
+    """Sentences, such as warnings, each in a box of its own."""
+
+    def __init__(self, role: Role = "warning") -> None:
+        super().__init__()
+        self._role = role
+        self._labels: list[Label] = []
+        self._layout = QVBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setSpacing(4)
+        self.sentences: list[str] = []
+        self.hide()
+
+    def say(self, sentences: Iterable[str]) -> None:
+        self.sentences = list(dict.fromkeys(sentences))
+        while len(self._labels) < len(self.sentences):
+            self._labels.append(Label(role=self._role, wrap=True))
+            self._layout.addWidget(self._labels[-1])
+        for number, label in enumerate(self._labels):
+            label.say(self.sentences[number] if number < len(self.sentences) else "")
+        self.setVisible(bool(self.sentences))

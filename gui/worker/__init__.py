@@ -1,0 +1,1 @@
+"""Background processes. Nothing here imports Qt, so they can start before it loads."""

@@ -1,0 +1,108 @@
+"""The worker's side: run one task after another, and report on each."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Literal
+
+from engine.errors import InputError
+from engine.progress import Progress
+
+# A bar that moves more often than this only costs the window time.
+PROGRESS_INTERVAL_S = 0.05
+
+Outcome = Literal["done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Message:
+    """Progress carries (step, fraction), a failure its sentence, the others a result."""
+
+    kind: Literal["progress", "partial"] | Outcome
+    content: object = None
+
+
+_send: Callable[[Message], None] | None = None
+
+
+def publish(result: object) -> None:
+    """From within a task, hand the window a partial result. Elsewhere this does nothing."""
+    if _send is not None:
+        _send(Message("partial", result))
+
+
+def kill_with_children(pid: int) -> None:
+    """End a worker and the processes that it started."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def serve(connection: Connection, folder: Path, prefix: str) -> None:
+    if sys.platform != "win32":
+        os.setsid()  # Leads a process group, so that its children can be ended with it.
+    threading.Thread(target=_end_with_window, args=(folder,), daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            _run(connection.recv_bytes(), connection, folder, prefix)
+    threading.Event().wait()  # The window has gone, and the thread above is clearing up.
+
+
+def _end_with_window(folder: Path) -> None:
+    window = multiprocessing.parent_process()
+    assert window is not None
+    window.join()
+    shutil.rmtree(folder, ignore_errors=True)
+    kill_with_children(os.getpid())
+
+
+def _run(request: bytes, connection: Connection, folder: Path, prefix: str) -> None:
+    global _send
+    from gui.worker.transfer import Held, Maps
+
+    maps, sending = Maps(folder), threading.Lock()
+    held: Held = {}
+
+    def send(message: Message) -> None:
+        with sending:
+            connection.send_bytes(maps.pack(message, held, prefix))
+
+    _send = send
+    try:
+        send(Message("done", maps.unpack(request, held)(_throttled(send))))
+    except InputError as refusal:
+        send(Message("failed", str(refusal)))
+    except MemoryError:
+        send(Message("failed", "There is not enough memory. Close other scans and try again."))
+    except Exception as error:
+        traceback.print_exc()
+        cause = f"{type(error).__name__}: {error}"
+        send(Message("failed", f"Kinscan met an unexpected error ({cause}). Try again."))
+    finally:
+        _send = None
+        held.clear()
+
+
+def _throttled(send: Callable[[Message], None]) -> Progress:
+    last_s = 0.0
+
+    def progress(step: str, fraction: float) -> None:
+        nonlocal last_s
+        if time.monotonic() - last_s >= PROGRESS_INTERVAL_S:
+            last_s = time.monotonic()
+            send(Message("progress", (step, fraction)))
+
+    return progress

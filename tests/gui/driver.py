@@ -1,0 +1,96 @@
+"""A user's hands: the window is worked through mouse and key events, as the screen would send."""
+
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QMessageBox
+
+from gui.application import wait_until_idle
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+def as_point(position):
+    return position.toPoint() if isinstance(position, QPointF) else position
+
+
+class Driver:
+    def __init__(self, window, qtbot):
+        self.window, self.session, self.qtbot = window, window.session, qtbot
+
+    def activate(self):
+        self.window.activateWindow()
+        self.qtbot.waitUntil(self.window.isActiveWindow)
+
+    def settle(self):
+        wait_until_idle(self.session.jobs)
+        return self
+
+    def find(self, kind):
+        """The one widget of this class that is on screen."""
+        (found,) = [widget for widget in self.window.findChildren(kind) if widget.isVisible()]
+        return found
+
+    def text(self, within=None):
+        labels = (within or self.window).findChildren(QLabel)
+        return "\n".join(label.text() for label in labels if label.isVisible())
+
+    def press(self, keys, on=None):
+        QTest.keySequence(on or QApplication.focusWidget() or self.window, QKeySequence(keys))
+        QApplication.processEvents()
+
+    def click(self, widget, at=None, modifier=PLAIN):
+        QTest.mouseClick(widget, LEFT, modifier, as_point(at) or widget.rect().center())
+        QApplication.processEvents()
+
+    def click_row(self, view, row):
+        index = view.model().index(row, 0)
+        view.scrollTo(index)
+        self.click(view.viewport(), view.visualRect(index).center())
+
+    def drag(self, widget, start, end, button=LEFT):
+        QTest.mousePress(widget, button, PLAIN, as_point(start))
+        QTest.mouseMove(widget, as_point(end))
+        QTest.mouseRelease(widget, button, PLAIN, as_point(end))
+        QApplication.processEvents()
+
+    def wheel(self, widget, notches, at=None, modifier=PLAIN):
+        at = QPointF(at or widget.rect().center())
+        turn, phase = QPoint(0, round(120 * notches)), Qt.ScrollPhase.NoScrollPhase
+        event = QWheelEvent(at, at, QPoint(), turn, Qt.MouseButton.NoButton, modifier, phase, False)
+        QApplication.sendEvent(widget, event)
+        QApplication.processEvents()
+
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        for kind in (QDragEnterEvent, QDropEvent):
+            event = kind(QPoint(400, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+            QApplication.sendEvent(self.window, event)
+
+    def menu(self, text):
+        """Open the menu that holds this command, and click it."""
+        action = self.window.commands.actions[text]
+        (menu,) = [m for m in self.window.commands.menus.values() if action in m.actions()]
+        menu.popup(self.window.pos())
+        assert action.isEnabled(), text
+        self.click(menu, menu.actionGeometry(action).center())
+
+    def choose_file(self, path):
+        """Type a path into the open file dialog, and press Enter."""
+        dialog = self.find(QFileDialog)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+        name = dialog.findChild(QLineEdit, "fileNameEdit")
+        name.setText(str(path))
+        QTest.keyClick(name, Qt.Key.Key_Return)
+        self.settle()
+        if not QApplication.activeModalWidget():
+            self.activate()
+
+    def complaint(self):
+        """Read and dismiss the message box."""
+        box = self.find(QMessageBox)
+        text = box.text()
+        box.accept()
+        self.activate()
+        return text
