@@ -8,6 +8,7 @@ from pathlib import Path
 
 from engine.cohort.candidates import Candidate, analyse, is_untouched, located, merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_method
+from engine.cohort.discovery import Plan
 from engine.cohort.index import is_cohort
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
@@ -35,6 +36,29 @@ class Added:
     added: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     failed: list[Failed] = field(default_factory=list)
+
+
+def candidates_of(plan: Plan, table: Path | None) -> list[Candidate]:
+    def place(path: Path | None) -> str:
+        return str(path.absolute()) if path else ""
+
+    return [
+        Candidate(
+            Entry(
+                scan.id,
+                place(scan.series.path if scan.series else scan.path),
+                scan.series.id if scan.series else "",
+                place(scan.mask),
+                place(scan.labelmap),
+                place(table),
+                subject=scan.subject or "",
+                labels=scan.labels,
+                failure=scan.problem,
+            ),
+            scan.series,
+        )
+        for scan in plan.scans
+    ]
 
 
 def add_scans(
@@ -100,7 +124,9 @@ def _with_stored(cohort: Cohort, scans: list[Candidate], choices: Choices) -> li
 def _with_free_id(cohort: Cohort, scan: Candidate) -> Candidate:
     """Another scan that happens to have a member's name must not replace that member."""
     entry = scan.entry
-    if entry.id not in cohort or not (stored := cohort[entry.id]).slot:
+    stored = cohort.get(entry.id)
+    # The table that named a member may also correct its path.
+    if not stored or not stored.slot or (entry.table and entry.table == stored.table):
         return scan
     try:
         series = scan.find()

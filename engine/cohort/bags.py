@@ -1,16 +1,14 @@
 """Adding bags from a feature table, which have no scans behind them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.cohort.adding import Added
 from engine.cohort.candidates import merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement
+from engine.cohort.feature_table import read_bags
 from engine.cohort.index import is_cohort
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
@@ -24,7 +22,7 @@ from engine.progress import Progress, silent
 
 def add_bags(
     folder: Path,
-    bags: Sequence[tuple[Entry, NDArray[Any]]],
+    table: Path,
     choices: Choices = AS_STORED,
     compute: Compute = LOCAL,
     progress: Progress = silent,
@@ -32,6 +30,7 @@ def add_bags(
     """The first table fixes the cohort's scaling of the columns."""
     if choices.rebuild:
         raise CohortError("Bags cannot be rebuilt. Add the table to a new cohort instead.")
+    bags = read_bags(table)
     choices = replace(choices, kind="bags", learn_vocabulary=False)
     if source := folder if is_cohort(folder) else choices.like:
         model = open_cohort(source)
@@ -39,11 +38,15 @@ def add_bags(
         method = BagMethod(model.settings, model.method.vocabulary)
     else:
         settings = choices.over(Settings("bags"))
-        method = BagMethod(settings, BagMethod(settings).learn_vocabulary([bag for _, bag in bags]))
-    scaled = [(entry, method.scale(bag)) for entry, bag in bags]
+        scaling = BagMethod(settings).learn_vocabulary([bag.instances for bag in bags])
+        method = BagMethod(settings, scaling)
     with editing(folder, create_with=method) as writer:
         cohort, new, known = writer.cohort, [], []
-        for entry, features in scaled:
+        for bag in bags:
+            entry = Entry(
+                bag.id, table=str(table.absolute()), subject=bag.subject or "", labels=bag.labels
+            )
+            features = method.scale(bag.instances)
             if entry.id not in cohort:
                 new.append((merged(None, entry), Signature(features)))
             elif np.array_equal(cohort.stack_of([cohort[entry.id]])[0], features):

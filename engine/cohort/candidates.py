@@ -49,6 +49,7 @@ def merged(old: Entry | None, new: Entry) -> Entry:
         labels={name: cell for name, cell in {**old.labels, **new.labels}.items() if cell},
         subject=new.subject or old.subject,
         labelmap=new.labelmap or old.labelmap,
+        table=new.table or old.table,
     )
 
 

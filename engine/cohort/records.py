@@ -50,6 +50,7 @@ class Entry:
     series: str = ""
     mask: str = ""
     labelmap: str = ""
+    table: str = ""  # The one that last gave it labels.
     # Hashes of the scan's and the mask's content, and of their files' sizes and times.
     fingerprint: str = ""
     mask_fingerprint: str = ""

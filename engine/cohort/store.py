@@ -109,8 +109,8 @@ class Cohort:
     @property
     def inputs(self) -> list[Path]:
         """The files and folders that no output may replace."""
-        names = (name for scan in self.entries for name in (scan.path, scan.mask, scan.labelmap))
-        return [self.folder, *(Path(name) for name in dict.fromkeys(names) if name)]
+        names = {name for s in self.entries for name in (s.path, s.mask, s.labelmap, s.table)}
+        return [self.folder, *(Path(name) for name in sorted(names) if name)]
 
     @cached_property
     def stack(self) -> Stack:

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.cohort.candidates import merged
+from engine.cohort.joining import AUTOMATIC, Join, JoinResult, join_table
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
+from engine.cohort.tables import read_table
 from engine.cohort.writer import editing
 from engine.errors import ScanError
 from engine.progress import Progress, part_of, silent
@@ -34,6 +36,26 @@ def relabel_scans(folder: Path, changes: Iterable[Entry]) -> None:
     with editing(folder) as writer:
         cohort = writer.cohort
         writer.update([merged(cohort[change.id], change) for change in changes])
+
+
+def label_changes(
+    cohort: Cohort, table_path: Path, join: Join = AUTOMATIC
+) -> tuple[JoinResult, list[Entry]]:
+    """How a table's rows match the cohort's scans, and what `relabel_scans` would take on."""
+    table = read_table(table_path)
+    aliases = {scan.id: [Path(scan.path).name, scan.subject] for scan in cohort.entries}
+    result = join_table(table, list(aliases), join, aliases)
+    changes = [
+        Entry(
+            name,
+            labelmap=str(labelmap.absolute()) if (labelmap := table.file(row, "labelmap")) else "",
+            table=str(table_path.absolute()),
+            subject=result.subject(name) or "",
+            labels=result.labels(name),
+        )
+        for name, row in result.rows.items()
+    ]
+    return result, changes
 
 
 def moved_scans(cohort: Cohort) -> list[Entry]:
