@@ -11,6 +11,7 @@ from engine.brain.heat_map import paint_cell_shares
 from engine.brain.method import BrainMethod
 from engine.brain.template import CSF, GREY, GRID, WHITE, template
 from engine.brain.tissues import TISSUE_NAMES, classify_tissues
+from engine.learn.model import Vector
 from engine.report.blocks import Beside, Either, Heading, Table, Text, number
 from engine.report.brain_pictures import Head, cell_pictures
 from engine.report.case import Case, Scan
@@ -18,7 +19,7 @@ from engine.report.lettering import NOTE, STRONG
 from engine.report.page import Block
 from engine.report.picture_blocks import Legend, Pictures
 from engine.report.pictures import RISING, Key, Ramp
-from engine.report.sections import dissimilarity, heat_legend, heat_ramp
+from engine.report.sections import dissimilarity
 from engine.report.style import COLOURS
 from engine.scans.volume import Volume
 
@@ -101,21 +102,18 @@ class Content:
         table = Table(("Tissue", "Volume, mL", "Share, %"), rows, numeric=(1, 2))
         return [heading, Beside([[table], [Text(note, NOTE)]], (1, 1))]
 
-    def heat_map(self) -> list[Block]:
-        score, head, method = self._case.score, self._head, self._case.method
-        if not (score and score.explanation and head):
+    def heat_map(self, shares: Vector, ramp: Ramp) -> list[Block]:
+        head, method = self._head, self._case.method
+        if head is None:
             return []
         assert isinstance(method, BrainMethod)
-        heat = paint_cell_shares(score.explanation.shares, method.pyramid) * template().mask
-        ramp = heat_ramp(
-            score, float(abs(heat).max()), len(method.pyramid.cells(method.pyramid.depth))
-        )
+        heat = paint_cell_shares(shares, method.pyramid) * template().mask
+        heat /= abs(heat).max()
         shown = [
             head.picture(plane, name).heated(head.sample_template(plane, heat), ramp)
             for name, plane in head.key_planes().items()
         ]
-        blocks: list[Block] = [Pictures(shown, 3), *heat_legend(score, ramp)]
-        return [Either(blocks, [Beside([blocks[:1], blocks[1:]], (3, 2))])]
+        return [Either([Pictures(shown, 3)], [Pictures(shown, 5)])]
 
     def matching(self, other: Scan) -> list[Block]:
         case = self._case

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
+from engine.learn.model import Vector
 from engine.lung.comparison import BagComparison
 from engine.lung.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
 from engine.lung.heat_map import paint_shares
@@ -18,8 +19,8 @@ from engine.report.case import Case, Scan
 from engine.report.lettering import NOTE, STRONG
 from engine.report.page import Block
 from engine.report.picture_blocks import Legend, Pictures
-from engine.report.pictures import Key, Picture
-from engine.report.sections import dissimilarity, heat_legend, heat_ramp
+from engine.report.pictures import Key, Picture, Ramp
+from engine.report.sections import dissimilarity
 from engine.report.style import FAINT
 
 # Each figure's heading and decimals.
@@ -137,15 +138,13 @@ class Content:
         axes.legend(loc="upper right", fontsize=NOTE.size_pt, borderpad=0)
         axes.set_ylim(bottom=0)
 
-    def heat_map(self) -> list[Block]:
-        scan, score = self._case.scan, self._case.score
-        if not (score and score.explanation and self._slices):
+    def heat_map(self, shares: Vector, ramp: Ramp) -> list[Block]:
+        if self._slices is None:
             return []
-        shares = score.explanation.shares
-        ramp = heat_ramp(score, float(abs(shares).max()), len(shares))
-        heat = paint_shares(shares, scan.signature.arrays, self._slices.mask)
+        arrays = self._case.scan.signature.arrays
+        heat = paint_shares(shares / abs(shares).max(), arrays, self._slices.mask)
         shown = self._slices.with_heat(heat, ramp)
-        return [Pictures(shown, max(3, len(shown)), pictures.ASPECT), *heat_legend(score, ramp)]
+        return [Pictures(shown, max(3, len(shown)), pictures.ASPECT)]
 
     def matching(self, other: Scan) -> list[Block]:
         comparison = self._case.method.compare(self._case.scan.signature, other.signature)
@@ -174,8 +173,8 @@ def _matching_in_words(comparison: BagComparison) -> Iterator[Block]:
     yield Text(f"Dissimilarity {dissimilarity(comparison.dissimilarity)}", STRONG)
     if scale := comparison.scale:
         yield Text(
-            f"One scan sampled twice gives about {scale.same_scan:.0f}, and two "
-            f"people about {scale.different_people:.0f}."
+            f"One real scan sampled twice gives about {scale.same_scan:.0f}, and two "
+            f"real people about {scale.different_people:.0f}."
         )
     yield Text(
         f"The {len(comparison.matchings['assignment'].pairs)} regions of each scan are paired one "

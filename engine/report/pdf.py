@@ -9,6 +9,7 @@ from typing import Protocol, cast
 
 from engine.errors import InputError
 from engine.files import whole_file
+from engine.learn.model import Vector
 from engine.methods import KIND_NAMES, Recipe
 from engine.progress import Progress, part_of, silent
 from engine.report import sections
@@ -16,6 +17,7 @@ from engine.report.anonymity import without_names
 from engine.report.blocks import Heading, Tiles, Warnings
 from engine.report.case import Case, Request, Scan, gather
 from engine.report.page import Block, Frame, write_pages
+from engine.report.pictures import Ramp
 
 RESEARCH_USE = "For research use only. Kinscan is not a medical device, and this is no diagnosis."
 REFERENCE_DIGITS = 8
@@ -30,8 +32,8 @@ class Content(Protocol):
 
     def measurements(self) -> Sequence[Block]: ...
 
-    def heat_map(self) -> Sequence[Block]:
-        """Empty without a score."""
+    def heat_map(self, shares: Vector, ramp: Ramp) -> Sequence[Block]:
+        """Empty where there is nothing to draw on."""
 
     def matching(self, other: Scan) -> Sequence[Block]: ...
 
@@ -70,7 +72,7 @@ def write_report(request: Request, out: Path, progress: Progress = silent) -> Wr
         content.slices(),
         content.measurements(),
         sections.record_section(case, content.protocol()),
-        [*sections.score_section(case), *content.heat_map()],
+        [*sections.score_section(case), *sections.heat_section(score, content.heat_map)],
         content.matching(case.other) if case.other else [],
         sections.neighbour_section(case),
     ]

@@ -1,6 +1,6 @@
 """The parts of a report that are the same for every kind of scan."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from engine import __version__
 from engine.cohort.scoring import Score
+from engine.learn.model import Vector
 from engine.learn.statistics import with_interval
 from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS
 from engine.report.anonymity import printable_columns, printable_label
@@ -23,6 +24,10 @@ from engine.report.style import COLOURS, FAINT, INK
 MOST_LABEL_COLUMNS = 5
 # A longer one is left to the score's own section.
 LONGEST_TILE_NAME = 50
+# The part of the colour scale that even a typical scan's heat map uses.
+FAINTEST_HEAT = 0.2
+# Regions that move the output by less than this part of a telling change explain nothing.
+NEGLIGIBLE_SHARES = 0.01
 # The traits that make up a protocol, and how each is written.
 TRAITS = {
     "scanner": ("Scanner", "{}"),
@@ -113,25 +118,30 @@ def _plot_distribution(score: Score, axes: Axes) -> None:
     axes.set_ylim(-0.55, len(colours) + 0.15)
 
 
-def heat_legend(score: Score, ramp: Ramp) -> list[Block]:
-    """For a heat map of the score's shares."""
-    assert score.explanation
-    key = ramp.key("Share of the score", "lowers", "raises")
+def heat_section(
+    score: Score | None, draw: Callable[[Vector, Ramp], Sequence[Block]]
+) -> list[Block]:
+    """`draw` gets the regions' shares, and a ramp for them once they are scaled to a peak of 1."""
+    if not (score and score.explanation):
+        return []
+    parts = score.explanation
     typical = f"typical “{score.classes[0]}”" if score.classes else "typical"
-    shares = [score.explanation.shares.sum(), score.explanation.terms.sum()]
-    regions, terms = (f"{share:+z.2f}" for share in shares)
-    whole = f", and whole-scan figures, which are not drawn, {terms}" * bool(score.terms)
-    caption = f"Against a {typical} scan, the regions add {regions} to the raw output{whole}."
-    return [Legend([key]), Text(caption, NOTE)]
-
-
-def heat_ramp(score: Score, peak: float, parts: int) -> Ramp:
-    """For a map of so many equal parts, the largest share of which is `peak`."""
-    # With this share in every part, a scan would cross the whole cohort. A scale that ended sooner
-    # would show a typical scan's chance differences in full colour.
-    telling = (1 if score.classes else 2 * float(score.cohort_values.std())) / parts
-    reach = max(peak, telling)
-    return Ramp(SIGNED, -reach, reach)
+    caption = (
+        f"Against a {typical} scan, the regions add {parts.shares.sum():+z.2f} to the raw output"
+    )
+    if score.terms:
+        caption += f", and whole-scan figures, which have no place, {parts.terms.sum():+z.2f}"
+    totals = Text(f"{caption}.", NOTE)
+    # Half way to the other class, or one standard deviation of the cohort's numbers.
+    telling = 0.5 if score.classes else float(score.cohort_values.std())
+    if abs(parts.shares).sum() < NEGLIGIBLE_SHARES * telling:
+        return [totals]
+    # Only a scan that departs from the typical gets full colour, or chance would look like disease.
+    reach = 1 / min(max(abs(parts.raw - parts.baseline) / telling, FAINTEST_HEAT), 1)
+    ramp = Ramp(SIGNED, -reach, reach)
+    key = Legend([ramp.key("Each region’s share of the score", "lowers", "raises")])
+    pictures = draw(parts.shares, ramp)
+    return [*pictures, key, totals] if pictures else [totals]
 
 
 def neighbour_section(case: Case) -> list[Block]:

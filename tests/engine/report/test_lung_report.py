@@ -5,6 +5,11 @@ import numpy as np
 import pytest
 
 from engine.cohort.sharing import share_cohort
+from engine.learn.model import Explanation
+from engine.report.blocks import Text
+from engine.report.case import Request, gather
+from engine.report.lung_content import Content
+from engine.report.sections import heat_section
 from engine.scans.volume import Grid
 from tests.chest_phantom import painted
 from tests.reports import ball, chest, one_slice, relabelled, saved
@@ -100,9 +105,7 @@ def test_a_second_scan_is_matched_and_brings_its_warnings(report, kinscan, tmp_p
 
 
 @pytest.mark.usefixtures("tidy_pages")
-def test_the_only_target_is_scored_as_score_does_and_its_heat_lies_on_the_hole(
-    report, kinscan, slices, tmp_path
-):
+def test_the_only_target_is_scored_as_score_does(report, kinscan, slices, tmp_path):
     scan = saved(tmp_path / "new.nii", one_slice(13))
     pdf, result = report(scan, "--cohort", slices.folder)
     scored = kinscan("score", slices.folder, scan, "--target", "diagnosis", "--json").json
@@ -114,18 +117,33 @@ def test_the_only_target_is_scored_as_score_does_and_its_heat_lies_on_the_hole(
     for rank, each in enumerate(scored["neighbours"], 1):
         assert f"{rank} {each['dissimilarity']:.2f} {each['labels']['diagnosis']}" in pdf.text
     assert len(pdf.pages) == 2
-    heat = pdf.pictures[1]
-    warmth = heat[..., 0] - heat[..., 2]
-    assert middle(np.argwhere(warmth > warmth.max() / 2), heat) == pytest.approx(
-        [0.5, 0.72], abs=0.1
-    )
+
+
+@pytest.mark.parametrize(
+    ("share", "departure", "colour"), [(0.1, 1, 0.7), (0.1, 0.01, 0.05), (1e-5, 1, None)]
+)
+def test_heat_lies_on_its_regions_and_fades_for_a_typical_scan(
+    slices, tmp_path, share, departure, colour
+):
+    case = gather(Request("case03", cohort=slices.folder), tmp_path / "out.pdf")
+    across_mm = case.scan.signature.arrays["roi_centres_mm"][:, 0]
+    on_left = across_mm > across_mm.mean()
+    score = replace(case.score, explanation=Explanation(departure, 0, share * on_left, np.zeros(1)))
+    blocks = heat_section(score, Content(case).heat_map)
+    if colour is None:
+        assert [type(block) for block in blocks] == [Text]
+    else:
+        (picture,) = blocks[0].pictures
+        right, left = np.array_split(picture.rgb[..., 0] - picture.rgb[..., 2], 2, axis=1)
+        assert right.max() < 0.01
+        assert left.max() == pytest.approx(colour, abs=0.06)
 
 
 def test_a_member_is_not_its_own_neighbour_and_gets_one_score_by_id_or_path(report, slices):
     (pdf, by_id), (_, by_path) = (
-        report(scan, "--cohort", slices.folder) for scan in ("case03", slices["case03"].path)
+        report(scan, "--cohort", slices.folder) for scan in ("case04", slices["case04"].path)
     )
-    assert "case03" not in by_id["neighbours"]
+    assert "case04" not in by_id["neighbours"]
     assert by_id == by_path
     assert "left out of the score’s training" in pdf.text
 
@@ -143,7 +161,7 @@ def test_a_withheld_score_gives_its_reasons_and_no_heat_map(report, slices, tmp_
     pdf, result = report(scan, "--cohort", slices.folder)
     assert result["score"] is None
     assert "This scan is synthetic, and the cohort’s scans are real." in pdf.text
-    assert "Share of the score" not in pdf.text
+    assert "raw output" not in pdf.text
     assert all("SYNTHETIC" in page for page in pdf.pages)
 
 

@@ -64,6 +64,19 @@ def test_no_tag_column_id_folder_file_or_warning_brings_a_name(kinscan, slices, 
     assert leaks(out) == []
 
 
+def test_a_cohort_added_from_named_folders_and_a_table_brings_no_name(kinscan, tmp_path):
+    rows = ["path,Patient name,DOB,diagnosis"]
+    for index in range(3):
+        dicom_slice(tmp_path / f"{NAME}_{index}" / f"{NAME}.dcm", one_slice(index))
+        rows.append(f"{NAME}_{index},Zelpha Quixby,1961-02-17,COPD")
+    table, cohort, out = tmp_path / "table.csv", tmp_path / "cohort", tmp_path / "out.pdf"
+    table.write_text("\n".join(rows))
+    assert kinscan("add", cohort, "--table", table, "--jobs", 1).status == 0
+    assert kinscan("report", tmp_path / f"{NAME}_0", "--cohort", cohort, "--out", out).status == 0
+    assert "COPD" in Pdf.at(out).text
+    assert leaks(out) == []
+
+
 def test_a_warning_reaches_the_page_without_its_file_name(report, tmp_path):
     warning = f"The lung in {NAME}.nii has 2 odd slices."
     scan = saved(tmp_path / "lung/2" / f"{NAME}.nii", replace(one_slice(0), warnings=(warning,)))
