@@ -1,5 +1,6 @@
 """Adding scans to a cohort: in parallel, skipping what is done, carrying on past bad ones."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,15 +12,16 @@ from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_me
 from engine.cohort.discovery import Plan
 from engine.cohort.index import is_cohort
 from engine.cohort.records import Entry
-from engine.cohort.store import Cohort, open_cohort
+from engine.cohort.store import MASK_NAME, Cohort, open_cohort
 from engine.cohort.upkeep import moved_scans
 from engine.cohort.writer import Writer, check_room_for_cohort, editing
 from engine.errors import CohortError, ScanError
 from engine.executor import LOCAL, Compute, Failure, run_jobs
 from engine.methods import KIND_NAMES
 from engine.progress import Progress, part_of, silent
-from engine.scans.read import fingerprint
+from engine.scans.read import fingerprint, read_scan
 from engine.scans.series import short_hash
+from engine.scans.write import write_volume
 
 # The rest of the bar is for the matrix.
 ANALYSIS_SHARE = 0.95
@@ -147,9 +149,8 @@ def _register(writer: Writer, scans: Sequence[Candidate], outcome: Added) -> lis
     for scan in scans:
         said = scan.entry
         stored = merged(cohort.get(said.id), said)
-        wanted = replace(
-            stored, path=said.path, series=said.series, mask=said.mask or stored.mask, failure=""
-        )
+        mask = said.mask or (stored.mask if scan.keeps_mask else "")
+        wanted = replace(stored, path=said.path, series=said.series, mask=mask, failure="")
         now = None
         with suppress(ScanError):  # The job will meet it too, and report it.
             now = located(wanted, scan.find(), cohort.header.salt) if stored.slot else None
@@ -196,9 +197,18 @@ def _record_failure(writer: Writer, entry: Entry, reason: str) -> Failed:
     return Failed(entry.id, reason)
 
 
-def set_mask(folder: Path, scan_id: str, mask: Path, progress: Progress = silent) -> None:
-    """Analyse a member again with a corrected mask, which stays its mask from now on."""
-    entry = open_cohort(folder)[scan_id]
-    scan = Candidate(replace(entry, mask=str(mask.absolute()), failure=""))
+def set_mask(folder: Path, scan_id: str, mask: Path | None, progress: Progress = silent) -> None:
+    """Analyse a member again with a corrected mask, of which the cohort keeps a copy.
+
+    None goes back to the automatic mask.
+    """
+    cohort, kept = open_cohort(folder), ""
+    entry = cohort[scan_id]
+    if mask:
+        labels = read_scan(mask)
+        kept = str(cohort.folder / MASK_NAME.format(secrets.token_hex(8)))
+        write_volume(Path(kept), labels.voxels, labels)
+        Path(kept).chmod(0o600)
+    scan = Candidate(replace(entry, mask=kept, failure=""), keeps_mask=False)
     for failed in add_scans(folder, [scan], progress=progress).failed:
         raise ScanError(failed.reason)

@@ -30,6 +30,8 @@ class Candidate:
     entry: Entry
     # Where its folder has been listed already.
     series: Series | None = None
+    # Whether a stored mask stays when `entry` names none.
+    keeps_mask: bool = True
 
     def find(self) -> Series:
         if self.entry.failure:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Self
 
 from engine.method import Facts, Settings
@@ -29,6 +30,9 @@ class Header:
         found = json.loads(text)
         found.update(settings=Settings(**found["settings"]), measures=tuple(found["measures"]))
         return cls(**found)
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,16 @@ class Entry:
         return "excluded" if self.excluded else "analysed"
 
     @classmethod
-    def from_json(cls, text: bytes) -> Self:
+    def from_json(cls, text: bytes, folder: Path) -> Self:
         found = json.loads(text)
-        facts = found["facts"] | {"warnings": tuple(found["facts"]["warnings"])}
-        return cls(
-            **found | {"facts": Facts(**facts), "slot": found["slot"] and Slot(**found["slot"])}
+        found.update(
+            facts=Facts(**found["facts"] | {"warnings": tuple(found["facts"]["warnings"])}),
+            slot=found["slot"] and Slot(**found["slot"]),
+            mask=found["mask"] and str(folder / found["mask"]),
         )
+        return cls(**found)
 
-
-def to_json(record: Header | Entry) -> bytes:
-    return json.dumps(asdict(record), default=lambda number: number.item()).encode()
+    def to_json(self, folder: Path) -> bytes:
+        """A mask that the cohort's `folder` holds is named relative to it, and moves with it."""
+        mask = Path(self.mask).name if Path(self.mask).parent == folder else self.mask
+        return json.dumps(asdict(self) | {"mask": mask}, default=lambda n: n.item()).encode()

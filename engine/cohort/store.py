@@ -23,6 +23,7 @@ from engine.methods import Recipe
 from engine.progress import Progress, silent
 
 ARRAYS_FOLDER = "arrays"
+MASK_NAME = "mask-{}.nii.gz"
 UNREADABLE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -48,13 +49,13 @@ class Cohort:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder = folder.absolute()
         with transaction(folder) as index:
             meta, records = index.read("meta"), index.read("scans")
         try:
             self.header = Header.from_json(meta["header"])
             vocabulary = dict(np.load(io.BytesIO(meta["vocabulary"])))
-            self.entries = tuple(Entry.from_json(records[key]) for key in sorted(records))
+            self.entries = tuple(Entry.from_json(records[key], folder) for key in sorted(records))
         except (KeyError, TypeError, *UNREADABLE) as error:
             raise damaged(folder) from error
         self.settings = self.header.settings

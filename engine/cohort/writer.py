@@ -28,9 +28,10 @@ from engine.cohort.index import (
     transaction,
     unwritable,
 )
-from engine.cohort.records import Entry, Header, Slot, to_json
+from engine.cohort.records import Entry, Header, Slot
 from engine.cohort.store import (
     ARRAYS_FOLDER,
+    MASK_NAME,
     Cohort,
     arrays_path,
     features_path,
@@ -85,7 +86,7 @@ class Writer:
     """Made by `editing`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = folder.absolute()
         self._header = self.cohort.header
 
     @property
@@ -142,7 +143,7 @@ class Writer:
         waiting = [replace(entry, slot=None, failure="") for entry in self.cohort.entries]
         with transaction(self._folder) as index:
             index.put("meta", _meta(header, method.vocabulary))
-            index.put("scans", {entry.id: to_json(entry) for entry in waiting})
+            index.put("scans", {entry.id: entry.to_json(self._folder) for entry in waiting})
             index.delete("cached", index.keys("cached"))
         self._header = header
 
@@ -175,11 +176,10 @@ class Writer:
         used = {row_key(measure, s.number) for measure in self._header.measures for s in slots}
         with transaction(self._folder) as index:
             index.delete("distances", index.keys("distances") - used)
-        unused = {
-            *self._folder.glob("features-*.bin"),
-            *self._folder.glob(f"{ARRAYS_FOLDER}/*.npz"),
-        }
+        patterns = ("features-*.bin", f"{ARRAYS_FOLDER}/*.npz", MASK_NAME.format("?" * 16))
+        unused = {path for pattern in patterns for path in self._folder.glob(pattern)}
         unused -= {arrays_path(self._folder, slot) for slot in slots}
+        unused -= {Path(entry.mask) for entry in cohort.entries}
         for path in unused - {features_path(self._folder, self._header.generation)}:
             with suppress(PermissionError):  # Windows keeps a file that a reader has mapped.
                 path.unlink()
@@ -197,9 +197,9 @@ class Writer:
         self._commit(replace(self._header, generation=generation, rows=rows), entries)
 
     def _commit(self, header: Header, entries: Iterable[Entry]) -> None:
-        records = {entry.id: to_json(entry) for entry in entries}
+        records = {entry.id: entry.to_json(self._folder) for entry in entries}
         with transaction(self._folder) as index:
-            index.put("meta", {"header": to_json(header)})
+            index.put("meta", {"header": header.to_json()})
             index.put("scans", records)
         self._header = header
 
@@ -209,7 +209,7 @@ def _header(method: Method, salt: str) -> Header:
 
 
 def _meta(header: Header, vocabulary: Arrays) -> dict[str, bytes]:
-    return {"header": to_json(header), "vocabulary": _packed(vocabulary)}
+    return {"header": header.to_json(), "vocabulary": _packed(vocabulary)}
 
 
 def _packed(arrays: Arrays) -> bytes:

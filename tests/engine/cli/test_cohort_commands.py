@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
+from engine.cohort.adding import set_mask
 from engine.cohort.index import is_cohort
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
@@ -144,6 +145,23 @@ def test_moved_scans_still_serve_and_are_relinked_with_their_masks(kinscan, tmp_
     assert kinscan("relink", tmp_path / "c", new, "--json").json["relinked"] == ["x"]
     entry = open_cohort(tmp_path / "c")["x"]
     assert (entry.path, entry.mask) == (str(new / "a.nii"), str(new / "mask.nii"))
+
+
+def test_a_corrected_mask_is_kept_with_the_cohort_until_it_is_dropped(kinscan, cohort, tmp_path):
+    def volume_ml():
+        return open_cohort(moved)["case-0"].facts.figures["volume_ml"]
+
+    automatic_ml = open_cohort(cohort)["case-0"].facts.figures["volume_ml"]
+    volume, lungs = plain_chest()
+    write_volume(tmp_path / "right.nii", lungs == 1, volume)
+    set_mask(cohort, "case-0", tmp_path / "right.nii")
+    (tmp_path / "right.nii").unlink()
+    moved = cohort.rename(tmp_path / "moved")
+    assert kinscan("add", moved, "--rebuild").status == 0
+    assert volume_ml() == pytest.approx((lungs == 1).sum() * volume.grid.voxel_ml)
+    set_mask(moved, "case-0", None)
+    assert volume_ml() == automatic_ml
+    assert not list(moved.glob("mask-*"))
 
 
 def test_a_shared_copy_searches_alike_and_names_nothing(kinscan, study, tmp_path):
