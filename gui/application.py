@@ -12,6 +12,8 @@ from PySide6.QtWidgets import QApplication
 
 from engine.errors import InputError
 from engine.method import Kind, Preset
+from gui.lung.feature import add_lungs
+from gui.shell.exports import add_exports
 from gui.shell.menus import add_menus
 from gui.shell.series_chooser import offer_series
 from gui.shell.window import MainWindow
@@ -23,7 +25,7 @@ from gui.widgets.pictures import save_picture
 from gui.worker.lanes import Worker
 
 # Each takes the window, and plugs its pages, sections and commands into it.
-FEATURES = (add_menus, offer_series)
+FEATURES = (add_menus, add_exports, offer_series, add_lungs)
 
 SCREENSHOT_SIZE_PX = (1366, 768)
 HOUSEKEEPING_MS = 250
@@ -77,7 +79,7 @@ def open_window(worker: Worker, request: Request) -> MainWindow:
     if request.demo:
         window.demo_requested.emit(request.demo)
     window.show()
-    window.view_page.setFocus()
+    window.tools.offer_focus()
     return window
 
 
@@ -109,8 +111,10 @@ def collecting_on_this_thread() -> Iterator[None]:
 def wait_until_idle(jobs: Jobs) -> None:
     loop, quiet = QEventLoop(), QTimer(singleShot=True, interval=QUIET_MS)
     quiet.timeout.connect(lambda: quiet.start() if jobs.active else loop.quit())
+    jobs.changed.connect(quiet.start)
     quiet.start()
     loop.exec()
+    jobs.changed.disconnect(quiet.start)
 
 
 def _take_screenshot(window: MainWindow, path: Path) -> None:

@@ -42,7 +42,8 @@ class Commands(QObject):
         action.setShortcut(QKeySequence(shortcut))
         action.setShortcutContext(Qt.ShortcutContext.WindowShortcut)
         action.setCheckable(checked is not None)
-        action.triggered.connect(lambda: (run(), self.refresh()))
+        action.triggered.connect(lambda: run())
+        action.triggered.connect(self.refresh)
         for setter, condition in ((action.setEnabled, enabled), (action.setChecked, checked)):
             if condition:
                 self._conditions.append((setter, condition))

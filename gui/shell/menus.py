@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from engine.levels import PRESETS
 from engine.method import Preset
@@ -10,7 +10,6 @@ from gui.shell.shortcut_sheet import show_about, show_shortcuts
 from gui.shell.slice_tools import TOOLS
 from gui.shell.window import WORKSPACE_TIPS, WORKSPACES, MainWindow
 from gui.widgets.dialogs import IMAGE_FILES, ask_file
-from gui.widgets.pictures import export_picture
 from gui.widgets.text import as_caption
 
 PRESET_TIPS: dict[Preset, str] = {
@@ -24,13 +23,6 @@ def add_menus(window: MainWindow) -> None:
     _add_view(window)
     _add_tools(window)
     add = window.commands.add
-    add(
-        "Export",
-        "View as picture…",
-        "Save the workspace as PNG",
-        partial(_export, window),
-        "Ctrl+E",
-    )
     add("Help", "Mouse and keys", "List every shortcut", partial(show_shortcuts, window), "F1")
     add("Help", "About Kinscan", "Version and purpose", partial(show_about, window))
 
@@ -54,7 +46,7 @@ def _add_file(window: MainWindow) -> None:
     add(
         "Close scan",
         "Take the current scan off the list",
-        lambda: session.current and session.close(session.current),
+        lambda: session.close(session.current) if session.current else None,
         "Ctrl+W",
         enabled=lambda: session.current,
     )
@@ -139,10 +131,3 @@ def _toggle_panels(window: MainWindow) -> None:
     shown = window.left.isHidden()
     window.left.setVisible(shown)
     window.results.setVisible(shown)
-
-
-def _export(window: MainWindow) -> None:
-    session = window.session
-    compared = session.workspace == "compare"
-    page: QWidget = window.compare_page.pending if compared else window.workspaces.currentWidget()
-    export_picture(page, f"kinscan-{session.workspace}")

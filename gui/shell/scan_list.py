@@ -1,5 +1,7 @@
 """The list of open scans."""
 
+from functools import partial
+
 from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
@@ -122,7 +124,7 @@ class ScanList(QListWidget):
         for other in session.scans:
             if other is not scan:
                 text = f"Compare with {as_caption(other.name)}"
-                menu.addAction(text, lambda other=other: session.compare(scan, other))
+                menu.addAction(text, partial(session.compare, scan, other))
         menu.addAction("Close", lambda: session.close(scan))
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.popup(self.viewport().mapToGlobal(position))

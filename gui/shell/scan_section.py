@@ -30,12 +30,12 @@ class ScanSection(Section):
         self._session = session
         self.name, self.protocol = Line(role="subtitle"), Label(role="caption", wrap=True)
         self.warnings = Notes()
-        self.mask = Label(role="note", wrap=True)
+        self.mask_note = Label(role="note", wrap=True)
         self.restore = button(
             "Return to the automatic mask", "Forget the loaded mask", self._restore, "link"
         )
         self.pending = Pending(QWidget(), compact=True)
-        parts = self.name, self.protocol, self.warnings, self.mask, self.restore, self.pending
+        parts = self.name, self.protocol, self.warnings, self.mask_note, self.restore, self.pending
         super().__init__("Scan", *parts)
         session.changed.connect(self._reflect)
 
@@ -48,7 +48,7 @@ class ScanSection(Section):
         self.name.setText(scan.name)
         self.protocol.say(describe_protocol(scan.volume) if scan.volume else "")
         self.warnings.say(scan.warnings)
-        self.mask.say(f"Mask: {scan.source.mask.name}" if scan.source.mask else "")
+        self.mask_note.say(f"Mask: {scan.source.mask.name}" if scan.source.mask else "")
         self.restore.setVisible(scan.source.mask is not None)
         self.pending.setVisible(scan.obstacle is scan.analysing)
         if scan.obstacle is scan.analysing:

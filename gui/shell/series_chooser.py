@@ -31,7 +31,8 @@ def offer_series(window: MainWindow) -> None:
             if isinstance(choice := scan.reading.value, SeriesChoice) and not asking:
                 asking.append(scan)
                 chooser = SeriesChooser(window, scan, choice)
-                chooser.finished.connect(lambda: (asking.clear(), ask()))
+                chooser.finished.connect(lambda: asking.clear())
+                chooser.finished.connect(ask)
                 chooser.open()
 
     session.changed.connect(ask)
@@ -39,18 +40,23 @@ def offer_series(window: MainWindow) -> None:
 
 class SeriesChooser(QDialog):
     def __init__(self, window: MainWindow, scan: Scan, choice: SeriesChoice) -> None:
-        super().__init__(window, windowTitle="Choose a series")
+        super().__init__(window)
+        self.setWindowTitle("Choose a series")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._session: Session = window.session
         self._scan, self._offers = scan, choice.offers
         self.items: dict[str, QTreeWidgetItem] = {}
-        self.tree = QTreeWidget(headerHidden=True, columnCount=2, indentation=14)
+        self.tree = QTreeWidget(columnCount=2)
+        self.tree.setHeaderHidden(True)
+        self.tree.setIndentation(14)
         self.tree.setIconSize(QSize(PICTURE_PX, PICTURE_PX))
         self.tree.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.tree.setColumnWidth(0, 570)
         set_tip(self.tree, "Double-click to open. Ctrl+click a second series to compare the two.")
         self._list()
-        self.tree.itemDoubleClicked.connect(lambda item: item.childCount() or self.accept())
+        self.tree.itemDoubleClicked.connect(
+            lambda item: None if item.childCount() else self.accept()
+        )
         self.open_button = button("Open", "Open the chosen series", self.accept, "primary")
         self.open_button.setDefault(True)
         hint = Label("Choose two, with Ctrl, to compare them.", "muted")

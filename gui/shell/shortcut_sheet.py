@@ -66,7 +66,8 @@ def _listing(title: str, rows: Iterable[tuple[str, str]]) -> QWidget:
 
 
 def _show(window: MainWindow, title: str, content: QWidget) -> None:
-    sheet = QDialog(window, windowTitle=title)
+    sheet = QDialog(window)
+    sheet.setWindowTitle(title)
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     fill(
         sheet,

@@ -41,10 +41,11 @@ class SliceTools(QWidget):
         self.presets.setPlaceholderText("Custom")
         self.slabs = Choice(
             "A single slice, or a slab's minimum or maximum intensity (S)",
-            self._use_slab,
+            lambda index: self._use_slab(),
             SLAB_NAMES.values(),
         )
-        self.thickness = QSpinBox(minimum=2, maximum=50, suffix=" mm", keyboardTracking=False)
+        self.thickness = QSpinBox(minimum=2, maximum=50, suffix=" mm")
+        self.thickness.setKeyboardTracking(False)
         set_tip(self.thickness, "Slab thickness")
         self.thickness.valueChanged.connect(self._use_slab)
         self.opacity = QSlider(Qt.Orientation.Horizontal)
@@ -71,6 +72,11 @@ class SliceTools(QWidget):
     def viewpoints(self) -> list[Viewpoint]:
         views = self._workspaces.findChildren(SliceView)
         return list(dict.fromkeys(view.viewpoint for view in views if view.isVisible()))
+
+    def offer_focus(self) -> None:
+        """Let the keys go to the first slice view, now or as soon as there is one."""
+        views = (view for view in self._workspaces.findChildren(SliceView) if view.isVisible())
+        next(views, self._workspaces).setFocus()
 
     def use_preset(self, name: str) -> None:
         self._apply(lambda viewpoint: viewpoint.use_preset(name))
@@ -99,6 +105,8 @@ class SliceTools(QWidget):
         if self._leader:
             self._leader.changed.connect(self._reflect)
         self.setVisible(self._leader is not None)
+        if self.window().focusWidget() is self._workspaces:
+            self.offer_focus()
         self._reflect()
 
     def _reflect(self) -> None:

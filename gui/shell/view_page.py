@@ -33,7 +33,6 @@ class ViewPage(Pending):
         self._side.setSizes([5000, 5000])
         self.overlay_bar = OverlayBar(self.viewpoint, session.display)
         super().__init__(column((self.splitter, 1), self.overlay_bar, spacing=0))
-        self.setFocusProxy(self.views[AXIAL])
         session.changed.connect(self._reflect)
 
     def _reflect(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, get_args
 
-from PySide6.QtCore import QByteArray, Signal
+from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
@@ -42,10 +42,14 @@ class MainWindow(QMainWindow):
     cohort_requested = Signal(Path)
 
     def __init__(self, session: Session, preferences: Preferences) -> None:
-        super().__init__(windowTitle="Kinscan", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("Kinscan")
+        self.setAcceptDrops(True)
         self.session, self.preferences = session, preferences
         # Each gives more files and folders that no export may replace.
         self.protected: list[Callable[[], Iterable[Path]]] = []
+        # The open cohort's folder and its goal, for the report.
+        self.report_context: Callable[[], tuple[Path | None, object]] = lambda: (None, None)
         self.refusals: list[str] = []
         self._cohort_open = self._cohort_synthetic = False
         self._steppers: dict[QWidget, Steppable] = {}
@@ -87,6 +91,7 @@ class MainWindow(QMainWindow):
             self.session.compare(self.session.shown[0], scans[0])
         elif scans:
             self.session.open(scans[0].source)
+        self.tools.offer_focus()
 
     def ask_for_folder(self) -> None:
         ask_folder(self, "Open a DICOM folder or a cohort", lambda path: self.open_paths([path]))
@@ -130,6 +135,7 @@ class MainWindow(QMainWindow):
     def _build(self) -> None:
         session, opening = self.session, ("Open folder…", self.ask_for_folder)
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         set_tip(self.tabs, "Workspaces")
         for number, (workspace, tip) in enumerate(zip(WORKSPACES, WORKSPACE_TIPS, strict=True)):
             self.tabs.addTab(workspace.capitalize())
@@ -196,7 +202,12 @@ class MainWindow(QMainWindow):
     def _reflect(self) -> None:
         session, index = self.session, WORKSPACES.index(self.session.workspace)
         self.tabs.setCurrentIndex(index)
-        self.workspaces.setCurrentIndex(index)
+        # A page that hides its focused view would hand the keys to some unrelated control.
+        had_keys = self.workspaces.isAncestorOf(self.focusWidget() or self.workspaces)
+        if index != self.workspaces.currentIndex():
+            self.workspaces.setCurrentIndex(index)
+            if had_keys:
+                self.tools.offer_focus()
         idle = not (session.scans or self._cohort_open) and session.workspace == "view"
         self.body.setCurrentWidget(self.welcome if idle else self.panels)
         volumes = [scan.volume for scan in session.shown if scan.volume]

@@ -1,6 +1,6 @@
 """Drawing one plane of a viewpoint. `gui.slices.view` adds the mouse and the keys."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QHideEvent, QImage, QPainter, QPaintEvent, QShowEvent, QTransform
@@ -23,6 +23,7 @@ from gui.slices.overlays import Cut, Overlay, thin_pen
 from gui.slices.viewpoint import Viewpoint
 from gui.state.display import Display
 from gui.theme import ORANGE, SELECTED
+from gui.widgets.text import signed
 
 
 class SliceCanvas(QWidget):
@@ -35,7 +36,7 @@ class SliceCanvas(QWidget):
         self.zoom, self.pan_mm = 1.0, QPointF()
         # The slice and its overlays as last drawn. A moving crosshair redraws neither.
         self._picture = QImage()
-        self._pictured: Hashable = None
+        self._pictured: object = None
         self._mark_texts: dict[Mark, str] = {}
         self.setMinimumSize(120, 100)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -60,8 +61,9 @@ class SliceCanvas(QWidget):
     @property
     def px_per_mm(self) -> float:
         assert self.volume is not None
+        frame, spacing_mm = self.viewpoint.frame, self.volume.grid.spacing_mm
         height_mm, width_mm = (
-            self.volume.grid.shape[along] * float(self.volume.grid.spacing_mm[along])
+            float((frame[along].stop - frame[along].start) * spacing_mm[along])
             for along in IN_PLANE[self.axis]
         )
         return self.zoom * min(self.width() / width_mm, self.height() / height_mm)
@@ -121,10 +123,11 @@ class SliceCanvas(QWidget):
         row_sign, column_sign = screen_signs(self.axis, self.display.look.neurological)
         centre = QRectF(self.rect()).center() + self.pan_mm * scale
         spacing_mm = grid.spacing_mm
+        middle = [(span.start + span.stop - 1) / 2 for span in self.viewpoint.frame]
         return (
             QTransform.fromTranslate(centre.x(), centre.y())
             .scale(column_sign * scale * spacing_mm[across], row_sign * scale * spacing_mm[down])
-            .translate((1 - grid.shape[across]) / 2, (1 - grid.shape[down]) / 2)
+            .translate(-middle[across], -middle[down])
         )
 
     def _redraw_picture(self, volume: Volume, pixel_ratio: float) -> None:
@@ -178,7 +181,7 @@ class SliceCanvas(QWidget):
         annotations.write_at(painter, area, "\n".join(filter(None, lines)), 0, 0)
         style = ".0f" if viewpoint.levels.width >= 20 else ".3g"
         levels = f"W {viewpoint.levels.width:{style}}  L {viewpoint.levels.level:{style}}"
-        annotations.write_at(painter, area, levels.replace("-", "−"), 0, 1)
+        annotations.write_at(painter, area, signed(levels), 0, 1)
         if volume.synthetic:
             annotations.draw_synthetic_mark(painter, area)
         if self.axis == AXIAL and self.index in volume.missing_slices:

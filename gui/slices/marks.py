@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.planes import IN_PLANE, cut
 from engine.scans.volume import PADDING_BELOW_HU, Volume
+from gui.widgets.text import signed
 
 # (row, column) on a slice, with voxel centres at whole numbers.
 Point = tuple[float, float]
@@ -47,4 +48,4 @@ class Mark:
             return size
         mean, sd = statistics
         style = ".1f" if unit or abs(mean) >= 10 else ".3g"
-        return f"Mean {mean:{style}}{unit}  SD {sd:{style}}\n{size}".replace("-", "−")
+        return signed(f"Mean {mean:{style}}{unit}  SD {sd:{style}}\n{size}")

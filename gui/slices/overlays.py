@@ -51,7 +51,7 @@ def palette(colours: Mapping[int, str]) -> NDArray[np.uint8]:
     """[code, RGBA] for a Tint. Codes that are not named stay clear."""
     table = np.zeros((256, 4), np.uint8)
     for code, colour in colours.items():
-        table[code] = QColor(colour).getRgb()
+        table[code] = pg.colorTuple(QColor(colour))
     return table
 
 
@@ -129,7 +129,10 @@ class Boxes:
         corners = self.centres_zyx - self.size_zyx / 2
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for box in sorted(self.crossing(cut.axis, cut.index), key=lambda box: box == self.chosen):
-            colour = faded(self.colours[box], min(1, 1.3 * opacity))
-            painter.setPen(thin_pen(CHOSEN, 2) if box == self.chosen else thin_pen(colour))
+            colour = faded(self.colours[box], min(1, 1.5 * opacity))
+            # A dark rim keeps the chosen box in sight over the bright chest wall.
+            chosen = thin_pen(faded("black", 0.7), 4), thin_pen(CHOSEN, 2)
             size = self.size_zyx[across], self.size_zyx[down]
-            painter.drawRect(QRectF(corners[box, across], corners[box, down], *size))
+            for pen in chosen if box == self.chosen else (thin_pen(colour),):
+                painter.setPen(pen)
+                painter.drawRect(QRectF(corners[box, across], corners[box, down], *size))

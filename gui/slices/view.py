@@ -14,6 +14,7 @@ from gui.slices.canvas import SliceCanvas
 from gui.slices.marks import Mark
 from gui.slices.viewpoint import Viewpoint
 from gui.state.display import Display
+from gui.widgets.text import signed
 
 Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
 # Called with where the pointer is, and how far it has come since the last call.
@@ -190,5 +191,5 @@ class SliceView(SliceCanvas):
                 0
             ] in self.volume.missing_slices
             reading = "Not scanned" if unscanned else f"{value:{'.0f' if unit else '.5g'}}{unit}"
-            text = f"{reading.replace('-', '−')}    {describe_position(self.volume, index)}"
+            text = f"{signed(reading)}    {describe_position(self.volume, index)}"
         self.display.hovered.emit(text)

@@ -12,6 +12,9 @@ from engine.scans.volume import Volume
 from gui.slices.marks import Mark
 from gui.slices.overlays import Overlay
 
+# The part of a volume that fills a view until the user zooms, along z, y and x.
+Frame = tuple[slice, ...]
+
 
 class Viewpoint(QObject):
     """One volume with its overlays, cursor, levels, slab and measurements."""
@@ -27,6 +30,7 @@ class Viewpoint(QObject):
         self.volume: Volume | None = None
         self.overlays: tuple[Overlay, ...] = ()
         self.caption = ""
+        self.frame: Frame = ()
         self.unit = ""
         self.cursor: tuple[int, ...] = (0, 0, 0)
         self.levels = Levels(1, 0)
@@ -35,10 +39,16 @@ class Viewpoint(QObject):
         self.marks: tuple[Mark, ...] = ()
 
     def show(
-        self, volume: Volume | None, overlays: Iterable[Overlay] = (), caption: str = ""
+        self,
+        volume: Volume | None,
+        overlays: Iterable[Overlay] = (),
+        caption: str = "",
+        frame: Frame | None = None,
     ) -> None:
         """A new volume starts at its centre. From one CT to the next, the levels stay."""
         self.overlays, self.caption = tuple(overlays), caption
+        whole = tuple(slice(0, length) for length in volume.grid.shape) if volume else ()
+        self.frame = frame or whole
         if volume is not self.volume:
             self.volume, self.marks = volume, ()
             if volume is not None:

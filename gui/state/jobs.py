@@ -84,7 +84,7 @@ class Jobs(QObject):
         return job
 
     def cancel(self, job: Job, *, kill: bool = True) -> None:
-        """Without `kill`, a running task finishes unheard: quicker than a restart if it is short."""
+        """Without `kill`, a running task finishes unheard: if short, that beats a restart."""
         if job.outcome is None:
             self.worker.lanes[job.lane].withdraw(job.ticket, kill=kill)
             self._handle(job, Message("cancelled"))

@@ -78,6 +78,12 @@ class Session(QObject):
     def warnings_of_pair(self) -> list[str]:
         return [f"{scan.name}: {warning}" for scan in self.pair or () for warning in scan.warnings]
 
+    @property
+    def notes_on_pair(self) -> list[str]:
+        """What an exported table has to say of the two scans."""
+        synthetic = any(scan.volume and scan.volume.synthetic for scan in self.pair or ())
+        return [*self.warnings_of_pair, *["Made from synthetic scans."] * synthetic]
+
     def add(self, source: Source) -> Scan:
         """List a scan, or find it in the list, without reading it."""
         for scan in self.scans:

@@ -95,6 +95,7 @@ class Choice(QComboBox):
     def __init__(self, tip: str, chosen: Callable[[int], object], options: Iterable[str] = ()):
         super().__init__()
         set_tip(self, tip)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.addItems(list(options))
         self.currentIndexChanged.connect(lambda index: chosen(index))
 

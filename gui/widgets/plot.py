@@ -11,7 +11,7 @@ from gui.theme import faded
 from gui.widgets.controls import fill, icon_button, row
 from gui.widgets.legend import Legend
 from gui.widgets.pictures import export_picture
-from gui.widgets.text import Line, as_markup
+from gui.widgets.text import Label, Line, as_markup
 
 
 class Plot(QWidget):
@@ -36,13 +36,19 @@ class Plot(QWidget):
         self.label_axes(x, y)
         self.export_button = icon_button("export", "Save this plot as PNG or SVG", self.export)
         self.figure = QWidget()
-        fill(self.figure, (self.canvas, 1), self.legend)
+        self._mark = Label("SYNTHETIC", "caption")
+        self._mark.hide()
+        fill(self.figure, (self.canvas, 1), row((self.legend, 1), self._mark))
         fill(self, row((self.title, 1), self.export_button), (self.figure, 1))
 
     def label_axes(self, x: str, y: str) -> None:
         for side, text in (("bottom", x), ("left", y)):
             self.item.setLabel(side, as_markup(text), **{"font-size": "10px"})
             self.item.getAxis(side).showLabel(bool(text))
+
+    def mark_synthetic(self, synthetic: bool) -> None:
+        """Say so within the figure, so that an export does too."""
+        self._mark.setVisible(synthetic)
 
     def curve(
         self, x: NDArray[Any], y: NDArray[Any], colour: str, *, filled: bool = False

@@ -1,6 +1,6 @@
 """A read-only table that sorts, filters and exports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 
 from engine.files import write_csv
 from gui.widgets.dialogs import CSV, ask_output, host_of
-from gui.widgets.text import as_markup, set_tip
+from gui.widgets.text import as_markup, set_tip, signed
 
 Cell = str | int | float | None
 Index = QModelIndex | QPersistentModelIndex
@@ -47,7 +47,7 @@ class _Rows(QAbstractTableModel):
         cell = self.rows[row][column]
         if cell is None or isinstance(cell, str):
             return "–" if cell is None else cell
-        return format(cell, self.columns[column].style).replace("-", "−")
+        return signed(format(cell, self.columns[column].style))
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role == _DISPLAY:
@@ -82,8 +82,18 @@ class Table(QTableView):
     chosen = Signal(int)  # The user moved to a row.
     opened = Signal(int)  # The user double-clicked a row or pressed Enter.
 
-    def __init__(self, name: str, tip: str, *, fitted: bool = False) -> None:
-        """A `fitted` table is as tall as its rows and keeps their order."""
+    def __init__(
+        self,
+        name: str,
+        tip: str,
+        *,
+        fitted: bool = False,
+        export: Callable[[], object] | None = None,
+    ) -> None:
+        """A `fitted` table is as tall as its rows and keeps their order.
+
+        `export` replaces the export of what is shown, where there is more to save.
+        """
         super().__init__()
         self.name, self._fitted = name, fitted
         # Sentences, such as warnings, that follow the rows in an export.
@@ -108,9 +118,9 @@ class Table(QTableView):
         header.sortIndicatorChanged.connect(self._arrange)
         self.selectionModel().currentRowChanged.connect(self._report_choice)
         self.activated.connect(lambda index: self.opened.emit(self._rows.order[index.row()]))
-        export = QAction("Export as CSV…", self)
-        export.triggered.connect(self.export)
-        self.addAction(export)
+        exporting = QAction("Export as CSV…", self)
+        exporting.triggered.connect(export or self.export)
+        self.addAction(exporting)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
 
     @property

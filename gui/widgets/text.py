@@ -4,13 +4,14 @@ import html
 from collections.abc import Iterable
 from typing import Literal
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 # Each has its look in resources/theme.qss.
 Role = Literal[
-    "", "title", "subtitle", "heading", "figure", "muted", "caption", "badge", "note", "good", "warning"
+    "", "title", "subtitle", "heading", "figure", "muted", "caption",
+    "badge", "note", "good", "warning",
 ]  # fmt: skip
 
 
@@ -22,6 +23,11 @@ def as_markup(text: str) -> str:
 def as_caption(text: str) -> str:
     """For buttons, tabs and menus, where an ampersand would mark a shortcut."""
     return text.replace("&", "&&")
+
+
+def signed(number: str) -> str:
+    """With a true minus sign."""
+    return number.replace("-", "−")
 
 
 def set_tip(widget: QWidget, text: str) -> None:
@@ -44,6 +50,7 @@ class Label(QLabel):
             self.setProperty("role", role)
             self.style().unpolish(self)
             self.style().polish(self)
+            self.event(QEvent(QEvent.Type.StyleChange))
 
     def say(self, text: str) -> None:
         """Show the text, or take no room if there is none."""

@@ -1,0 +1,124 @@
+"""The state of lung Compare: the pair's matching, the measure and the chosen pair of ROIs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
+
+from gui.lung.tasks import Course, Match, course, match
+from gui.state.jobs import Answer
+from gui.state.scan import Scan
+from gui.state.session import Session
+from gui.theme import SEQUENTIAL, colour_at
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    caption: str
+
+
+MEASURES = {
+    "assignment": Measure("One to one", "Each region has one partner, at the least total cost."),
+    "min_sum": Measure("Many to one", "Each region takes its nearest, which others may take too."),
+    "hausdorff": Measure("Hausdorff", "The region with the worst best partner decides alone."),
+    "sum": Measure("All pairs", "Every region of A (rows) against every region of B (columns)."),
+}
+
+
+class Comparing(QObject):
+    changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.matching: Answer[Match] = Answer(session.jobs)
+        self.course: Answer[Course] = Answer(session.jobs)
+        self.measure, self.following_up = "assignment", False
+        self.chosen: tuple[int, int] | None = None
+        # [pair, 2], costliest first, and the costs at the two ends of the colour map.
+        self.pairs: NDArray[np.int64] = np.empty((0, 2), np.int64)
+        self.cost_range = 0.0, 1.0
+        self.matching.changed.connect(self._list_pairs)
+        self.course.changed.connect(self.changed)
+        session.changed.connect(self._ask)
+
+    @property
+    def scans(self) -> tuple[Scan, ...]:
+        """The pair, unless it is of another kind."""
+        pair = self.session.pair or ()
+        return pair if {scan.kind for scan in pair} <= {"lung", None} else ()
+
+    @property
+    def by_date(self) -> list[Scan]:
+        """Earlier first. Without both dates, A counts as the earlier."""
+        dates = [scan.loaded.identity.study_date if scan.loaded else "" for scan in self.scans]
+        return list(self.scans)[:: -1 if all(dates) and dates != sorted(dates) else 1]
+
+    @property
+    def match(self) -> Match | None:
+        return self.matching.value
+
+    def colour_of(self, cost: float) -> QColor:
+        low, high = self.cost_range
+        return colour_at(SEQUENTIAL, (cost - low) / (high - low) if high > low else 0)
+
+    def use_measure(self, measure: str) -> None:
+        self.measure = measure
+        self._list_pairs()
+
+    def follow_up(self, on: bool) -> None:
+        self.following_up = on
+        self._ask()
+
+    def choose(self, roi_a: int, roi_b: int) -> None:
+        self.chosen = int(roi_a), int(roi_b)
+        self.changed.emit()
+
+    def choose_roi(self, side: int, roi: int) -> None:
+        """With its cheapest partner under the measure, or else its nearest in the other scan."""
+        if self.match is None:
+            return
+        if len(own := self.pairs[self.pairs[:, side] == roi]):
+            self.choose(*own[-1])
+        else:
+            nearest = int(self.match.costs.take(roi, axis=side).argmin())
+            self.choose(*((nearest, roi) if side else (roi, nearest)))
+
+    @property
+    def chosen_row(self) -> int | None:
+        rows = np.flatnonzero((self.pairs == self.chosen).all(axis=1)) if self.chosen else ()
+        return int(rows[0]) if len(rows) else None
+
+    def _ask(self) -> None:
+        analysed = self.session.analysed_pair
+        if not (analysed and self.scans):
+            self.matching.clear()
+            self.course.clear()
+        else:
+            volumes = [scan.volume for scan in self.scans if scan.volume]
+            task = partial(match, list(zip(volumes, analysed, strict=True)))
+            self.matching.ask(analysed, "Matching regions", task)
+            if self.following_up:
+                facts = [scan.analysed.signature.facts for scan in self.by_date if scan.analysed]
+                self.course.ask(analysed, "Measuring the change", partial(course, *facts))
+        self.changed.emit()
+
+    def _list_pairs(self) -> None:
+        found = self.match
+        if found is None:
+            self.chosen, self.pairs = None, np.empty((0, 2), np.int64)
+        else:
+            self.pairs = found.pairs[self.measure]
+            if not len(self.pairs):
+                order = np.argsort(-found.costs, axis=None, kind="stable")
+                self.pairs = np.stack(np.unravel_index(order, found.costs.shape), axis=1)
+            self.cost_range = 0.0, float(found.costs[*self.pairs[0]])
+            if len(self.pairs) > 1:
+                self.cost_range = float(found.costs[*self.pairs[-1]]), self.cost_range[1]
+            if self.chosen_row is None:
+                self.chosen = int(self.pairs[0, 0]), int(self.pairs[0, 1])
+        self.changed.emit()

@@ -1,0 +1,104 @@
+"""Densitometry in the results panel: the figure to quote, the verdict, regions and histogram."""
+
+from pathlib import Path
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+
+from engine.files import write_csv
+from gui.lung.overlays import EMPHYSEMA_COLOUR, SIDE_KEYS
+from gui.lung.tasks import Findings, findings_of
+from gui.shell.results import Section
+from gui.state.loading import Analysed
+from gui.state.session import Session
+from gui.widgets.controls import column, row
+from gui.widgets.dialogs import CSV, ask_output, host_of
+from gui.widgets.legend import Key
+from gui.widgets.plot import Plot
+from gui.widgets.table import Column, Table
+from gui.widgets.text import Label, set_tip, signed
+
+COLUMNS = {
+    "volume_ml": Column("mL", ",.0f", "Volume"),
+    "ra950": Column("RA950", ".1f", "Percentage of the lung below −950 HU"),
+    "pd15": Column("PD15", ".0f", "15% of the lung lies below this density, in HU"),
+    "mean_hu": Column("Mean", ".0f", "Mean density in HU"),
+}
+QUOTE_NAMES = {"ra950": "RA950", "ra950_normalised": "RA950, normalised"}
+
+
+def quoted(analysed: Analysed, findings: Findings) -> str:
+    return f"{analysed.signature.facts.figures[findings.quote]:.1f}%"
+
+
+class DensitySection(Section):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._shown: Analysed | None = None
+        self.figures = [Label(role="figure") for _ in range(3)]
+        self._names = [Label(name, "caption") for name in ("", "PD15, HU", "Volume, L")]
+        self.verdict, self.others = Label(wrap=True), Label(role="caption", wrap=True)
+        self.table = Table(
+            "densitometry",
+            "Density by region, on the original voxels",
+            fitted=True,
+            export=self.export,
+        )
+        self.plot = Plot("Density histogram", x="HU", y="% of lung")
+        self.plot.setFixedHeight(190)
+        tiles = (column(*tile, spacing=0) for tile in zip(self.figures, self._names, strict=True))
+        parts = row(*tiles), self.verdict, self.table, self.others, self.plot
+        super().__init__("Densitometry", *parts, export=self.export)
+        session.changed.connect(self._reflect)
+
+    def export(self) -> None:
+        scan = self._session.current
+        if scan and (findings := findings_of(scan.analysed)):
+            header, rows = findings.export
+            warnings = " ".join(scan.warnings)
+
+            def save(path: Path) -> None:
+                table = [*header, "warnings"], [[*cells, warnings] for cells in rows]
+                write_csv(path, *table, host_of(self).input_paths())
+                host_of(self).tell(f"Saved {path}")
+
+            ask_output(self, "Export densitometry", "densitometry", (CSV,), save)
+
+    def _reflect(self) -> None:
+        analysed = self._session.current.analysed if self._session.current else None
+        findings = findings_of(analysed)
+        self.setVisible(findings is not None)
+        if analysed and findings and analysed is not self._shown:
+            self._show_figures(analysed, findings)
+            self._show_histogram(findings)
+            self.plot.mark_synthetic(analysed.images["mask"].synthetic)
+        self._shown = analysed
+
+    def _show_figures(self, analysed: Analysed, findings: Findings) -> None:
+        figures = analysed.signature.facts.figures
+        volume_ml, mass_g = figures["volume_ml"], figures["mass_g"]
+        self._names[0].setText(QUOTE_NAMES[findings.quote])
+        self.figures[0].setText(quoted(analysed, findings))
+        self.figures[1].setText(signed(f"{figures['pd15']:.0f}"))
+        self.figures[2].setText(f"{volume_ml / 1000:.2f}" if volume_ml else "–")
+        self.verdict.setText(findings.verdict)
+        self.verdict.set_role("good" if findings.suitable else "warning")
+        set_tip(self.verdict, f"Judged from: {findings.grounds}.")
+        rows = [[name, *(of[key] for key in COLUMNS)] for name, of in findings.regions.items()]
+        self.table.show_rows([Column("Region"), *COLUMNS.values()], rows)
+        others = [
+            f"RA950 normalised {figures['ra950_normalised']:.1f}%",
+            f"RA910 {figures['ra910']:.1f}%",
+            f"RA856 {figures['ra856']:.1f}%",
+            *([f"mass {mass_g:,.0f} g"] if mass_g else []),
+        ]
+        self.others.setText(" · ".join(each.replace(" ", "\u00a0") for each in others))
+
+    def _show_histogram(self, findings: Findings) -> None:
+        self.plot.item.clear()
+        for side, (centres_hu, percent) in findings.histograms.items():
+            self.plot.curve(centres_hu, percent, str(SIDE_KEYS[side].colours), filled=True)
+        pen = pg.mkPen(EMPHYSEMA_COLOUR, style=Qt.PenStyle.DashLine)
+        self.plot.item.addItem(pg.InfiniteLine(findings.emphysema_below_hu, pen=pen))
+        limit = Key(signed(f"{findings.emphysema_below_hu} HU"), EMPHYSEMA_COLOUR)
+        self.plot.legend.show_keys([*(SIDE_KEYS[side] for side in findings.histograms), limit])

@@ -1,0 +1,203 @@
+"""The whole matching between two projections: every ROI a node, every match a line."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtWidgets import QWidget
+
+from engine.method import Matrix
+from engine.planes import AXIAL, edge_letters, screen_signs
+from gui.lung.comparing import Comparing
+from gui.lung.tasks import Match
+from gui.slices import annotations
+from gui.theme import CHOSEN, MUTED, SEQUENTIAL, faded, ramp
+from gui.widgets.pictures import as_image
+from gui.widgets.text import set_tip
+
+COSTLIEST_SHOWN = 5
+# The share of the width that each projection may take. The rest is for lines or the matrix.
+PROJECTION_SHARE = 0.36
+NODE_PX, REACH_PX, MARGIN_PX = 3.0, 7.0, 6
+STEP_OF_KEY: dict[int, int] = {
+    Qt.Key.Key_Down: 1,
+    Qt.Key.Key_Right: 1,
+    Qt.Key.Key_Up: -1,
+    Qt.Key.Key_Left: -1,
+}
+
+
+class MatchingPicture(QWidget):
+    def __init__(self, comparing: Comparing) -> None:
+        super().__init__()
+        self._comparing, self._display = comparing, comparing.session.display
+        self._hovered: tuple[int, int] | None = None
+        self.setMinimumHeight(140)
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        set_tip(self, "Click a line or a region to see that pair. Arrows step through the pairs.")
+        comparing.changed.connect(self._forget_hover)
+        self._display.changed.connect(self.update)
+
+    def frame(self, match: Match, side: int) -> QRectF:
+        """Both projections have one scale, and each is centred over its slice."""
+        room = np.array([self.height() - 2 * MARGIN_PX, PROJECTION_SHARE * self.width()])
+        px_per_mm = min((room / bag.extent_mm).min() for bag in match.bags)
+        height, width = match.bags[side].extent_mm * px_per_mm
+        middle = self.width() - room[1] / 2 if side else room[1] / 2
+        return QRectF(middle - width / 2, (self.height() - height) / 2, width, height)
+
+    def nodes(self, match: Match, side: int) -> Matrix:
+        """[ROI, (x, y)] on the screen."""
+        frame, bag = self.frame(match, side), match.bags[side]
+        signs = screen_signs(bag.axis, self._display.look.neurological)
+        offsets = ((bag.places - 0.5) * signs)[:, ::-1] * (frame.width(), frame.height())
+        return np.asarray(offsets + np.array([frame.center().x(), frame.center().y()]))
+
+    def matrix_frame(self) -> QRectF:
+        side = min((1 - 2 * PROJECTION_SHARE) * self.width(), self.height()) - 4 * MARGIN_PX
+        return QRectF((self.width() - side) / 2, (self.height() - side) / 2, side, side)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), Qt.GlobalColor.black)
+            if (match := self._comparing.match) is None:
+                return
+            for side in range(2):
+                self._draw_projection(painter, match, side)
+            if self._comparing.measure == "sum":
+                self._draw_matrix(painter, match)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._draw_links(painter, match)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if (pair := self._pair_at(event.position())) != self._hovered:
+            self._hovered = pair
+            self.setCursor(
+                Qt.CursorShape.PointingHandCursor if pair else Qt.CursorShape.ArrowCursor
+            )
+            match = self._comparing.match
+            text = (
+                pair
+                and match
+                and f"A {pair[0] + 1} with B {pair[1] + 1}: cost {match.costs[pair]:.3g}"
+            )
+            self._display.hovered.emit(text or "")
+            self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if node := self._node_at(event.position()):
+            self._comparing.choose_roi(*node)
+        elif pair := self._pair_at(event.position()):
+            self._comparing.choose(*pair)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        pairs = self._comparing.pairs
+        if event.key() in STEP_OF_KEY and len(pairs):
+            row = (self._comparing.chosen_row or 0) + STEP_OF_KEY[event.key()]
+            self._comparing.choose(*pairs[row % len(pairs)])
+        else:
+            event.ignore()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._display.hovered.emit("")
+        self._forget_hover()
+
+    def _forget_hover(self) -> None:
+        self._hovered = None
+        self.update()
+
+    def _node_at(self, position: QPointF) -> tuple[int, int] | None:
+        side = int(position.x() > self.width() / 2)
+        if match := self._comparing.match:
+            away_px = np.hypot(*(self.nodes(match, side) - (position.x(), position.y())).T)
+            if away_px.min() <= NODE_PX + 2:
+                return side, int(away_px.argmin())
+        return None
+
+    def _pair_at(self, position: QPointF) -> tuple[int, int] | None:
+        match, pairs = self._comparing.match, self._comparing.pairs
+        if match is None:
+            return None
+        if self._comparing.measure == "sum":
+            frame = self.matrix_frame()
+            down, across = (position.y() - frame.y(), position.x() - frame.x()) / np.float64(
+                frame.width()
+            )
+            rows, columns = match.costs.shape
+            inside = 0 <= down < 1 and 0 <= across < 1
+            return (int(down * rows), int(across * columns)) if inside else None
+        starts, ends = (self.nodes(match, side)[pairs[:, side]] for side in range(2))
+        along, offset = ends - starts, np.array([position.x(), position.y()]) - starts
+        share = np.clip((offset * along).sum(axis=1) / (along**2).sum(axis=1), 0, 1)
+        away_px = np.hypot(*(offset - share[:, None] * along).T)
+        roi_a, roi_b = pairs[away_px.argmin()].tolist()
+        return (roi_a, roi_b) if away_px.min() <= REACH_PX else None
+
+    def _draw_projection(self, painter: QPainter, match: Match, side: int) -> None:
+        frame, bag, volume = (
+            self.frame(match, side),
+            match.bags[side],
+            self._comparing.scans[side].volume,
+        )
+        assert volume is not None
+        neurological = self._display.look.neurological
+        down, across = screen_signs(bag.axis, neurological)
+        image = as_image(bag.projection).transformed(QTransform.fromScale(across, down))
+        painter.setRenderHint(
+            QPainter.RenderHint.SmoothPixmapTransform, volume.sampling != "gapped"
+        )
+        painter.setOpacity(0.8)
+        painter.drawImage(frame, image)
+        painter.setOpacity(1)
+        left, _, right, _ = edge_letters(volume, bag.axis, neurological)
+        annotations.write_at(painter, frame, left, 0, 1)
+        annotations.write_at(painter, frame, right, 1, 1)
+        view = "slice" if bag.axis == AXIAL else "projection"
+        annotations.write_at(painter, frame, f"{'AB'[side]} · {view}", 0, 0)
+        if volume.synthetic:
+            annotations.draw_synthetic_mark(painter, frame)
+
+    def _draw_matrix(self, painter: QPainter, match: Match) -> None:
+        frame, (low, high) = self.matrix_frame(), self._comparing.cost_range
+        shades = np.interp(match.costs, (low, high), (0, 255)).astype(np.uint8)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        painter.drawImage(frame, as_image(ramp(SEQUENTIAL)[shades]))
+
+    def _draw_links(self, painter: QPainter, match: Match) -> None:
+        state = self._comparing
+        nodes = [[QPointF(x, y) for x, y in self.nodes(match, side).tolist()] for side in range(2)]
+        colours = [[QColor(MUTED)] * len(side) for side in nodes]
+        lines = [] if state.measure == "sum" else state.pairs.tolist()
+        for rank, (a, b) in reversed(list(enumerate(lines))):
+            colours[0][a] = colours[1][b] = colour = state.colour_of(match.costs[a, b])
+            bold = rank < COSTLIEST_SHOWN
+            painter.setPen(QPen(faded(colour, 0.95 if bold else 0.55), 2 if bold else 1))
+            painter.drawLine(QLineF(nodes[0][a], nodes[1][b]))
+        painter.setPen(QPen(faded("black", 0.7), 1))
+        for node, colour in zip([*nodes[0], *nodes[1]], [*colours[0], *colours[1]], strict=True):
+            painter.setBrush(colour)
+            painter.drawEllipse(node, NODE_PX, NODE_PX)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for pair, width_px in ((self._hovered, 1.2), (state.chosen, 2.4)):
+            if pair:
+                self._draw_chosen(
+                    painter, match, pair, [nodes[0][pair[0]], nodes[1][pair[1]]], width_px
+                )
+
+    def _draw_chosen(
+        self,
+        painter: QPainter,
+        match: Match,
+        pair: tuple[int, int],
+        stops: list[QPointF],
+        width_px: float,
+    ) -> None:
+        if self._comparing.measure == "sum":
+            frame = self.matrix_frame()
+            down, across = np.add(pair, 0.5) / match.costs.shape * frame.width()
+            stops.insert(1, frame.topLeft() + QPointF(across, down))
+        for pen in (QPen(faded("black", 0.6), width_px + 2.5), QPen(QColor(CHOSEN), width_px)):
+            painter.setPen(pen)
+            painter.drawPolyline(stops)
+            for stop in stops:
+                painter.drawEllipse(stop, 2 * NODE_PX, 2 * NODE_PX)

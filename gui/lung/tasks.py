@@ -1,0 +1,165 @@
+"""What the worker prepares for the lung views. Results are plain, so the window loads no SciPy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.levels import Levels
+from engine.method import Analysis, Facts, Matrix
+from engine.planes import AXIAL, CORONAL, IN_PLANE
+from engine.progress import Progress
+from engine.scans.volume import Volume
+from gui.state.loading import Analysed
+
+if TYPE_CHECKING:
+    from engine.lung.comparison import Side
+
+Box = tuple[slice, ...]
+# Around the lungs, to show the chest wall.
+MARGIN_MM = 15.0
+PROJECTION_LEVELS = Levels(1500, -200)
+# More depths than this add nothing to a projection.
+PROJECTED_DEPTHS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """One scan's densitometry."""
+
+    # By the region's name, and then the figure's.
+    regions: Mapping[str, Mapping[str, float | None]]
+    export: tuple[Sequence[str], Sequence[Sequence[object]]]
+    # By label of the mask, "right" and "left".
+    sides: Mapping[int, str]
+    # Bin centres in HU and percentages, by "right" and "left", or else "both".
+    histograms: Mapping[str, tuple[Matrix, Matrix]]
+    emphysema_below_hu: int
+    verdict: str
+    suitable: bool
+    grounds: str
+    quote: str
+    lungs: Box
+    surroundings: Box
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    """One scan's ROIs, on its own grid and over a projection of it."""
+
+    centres_zyx: Matrix
+    size_zyx: Matrix
+    histograms: NDArray[np.float32]
+    axis: int
+    projection: NDArray[np.uint8]
+    # The projection's height and width, and each ROI's (row, column) as fractions of them.
+    extent_mm: Matrix
+    places: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    bags: tuple[Bag, Bag]
+    costs: Matrix
+    values: Mapping[str, float]
+    # [pair, 2] for each measure, costliest first.
+    pairs: Mapping[str, NDArray[np.int64]]
+    filter_names: tuple[str, ...]
+    # The typical `assignment` of one scan sampled twice, and of two people.
+    scale: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Course:
+    """The fields of `engine.lung.follow_up.Change`, or else the reasons why there is none."""
+
+    change: Mapping[str, float] | None
+    reasons: tuple[str, ...]
+
+
+def findings_of(analysed: Analysed | None) -> Findings | None:
+    return analysed.findings if analysed and isinstance(analysed.findings, Findings) else None
+
+
+def describe(analysis: Analysis) -> Findings:
+    from engine.lung.densitometry import EMPHYSEMA_BELOW_HU, REGION_NAMES
+    from engine.lung.mask import LEFT, RIGHT
+    from engine.lung.measurement import LungMeasurement
+
+    lungs, mask = analysis.details, analysis.images["mask"]
+    assert isinstance(lungs, LungMeasurement)
+    density, verdict = lungs.densitometry, lungs.verdict
+    sides = {RIGHT: "right", LEFT: "left"}
+    drawn: dict[str, int | None] = {name: side for side, name in sides.items()}
+    margins = np.ceil(MARGIN_MM / mask.grid.spacing_mm).astype(int).tolist()
+    return Findings(
+        regions={REGION_NAMES[name]: asdict(row) for name, row in density.regions.items()},
+        export=lungs.table(),
+        sides=sides,
+        histograms={
+            name: density.histogram(side)
+            for name, side in (drawn if mask.sides_known else {"both": None}).items()
+        },
+        emphysema_below_hu=EMPHYSEMA_BELOW_HU,
+        verdict=verdict.sentence,
+        suitable=verdict.suitable,
+        grounds=", ".join(finding.text for finding in verdict.findings),
+        quote=verdict.quote,
+        lungs=lungs.mask.box,
+        surroundings=tuple(
+            slice(max(0, span.start - margin), min(length, span.stop + margin))
+            for span, margin, length in zip(lungs.mask.box, margins, mask.grid.shape, strict=True)
+        ),
+    )
+
+
+def match(scans: Sequence[tuple[Volume, Analysed]], progress: Progress) -> Match:
+    from engine.lung.comparison import BagComparison
+
+    (_, a), (_, b) = scans
+    found = a.recipe.method().compare(a.signature, b.signature)
+    assert isinstance(found, BagComparison)
+    return Match(
+        bags=(_bag(*scans[0], found.a), _bag(*scans[1], found.b)),
+        costs=found.costs,
+        values={name: each.value for name, each in found.matchings.items()},
+        pairs={
+            name: each.pairs[np.argsort(-each.costs, kind="stable")]
+            for name, each in found.matchings.items()
+        },
+        filter_names=found.filter_names,
+        scale=(found.scale.same_scan, found.scale.different_people) if found.scale else None,
+    )
+
+
+def course(earlier: Facts, later: Facts, progress: Progress) -> Course:
+    from engine.lung.follow_up import follow_up
+
+    found = follow_up(earlier, later)
+    return Course(asdict(found.change) if found.change else None, found.reasons)
+
+
+def _bag(volume: Volume, analysed: Analysed, side: "Side") -> Bag:
+    findings, grid = findings_of(analysed), volume.grid
+    assert findings is not None
+    assert side.centres_mm is not None
+    assert side.size_mm is not None
+    axis = CORONAL if grid.shape[0] > 1 else AXIAL
+    box, depths, plane = list(findings.surroundings), findings.lungs[axis], list(IN_PLANE[axis])
+    box[axis] = slice(
+        depths.start, depths.stop, 1 + (depths.stop - depths.start) // PROJECTED_DEPTHS
+    )
+    mean_hu = np.maximum(volume.voxels[*box], -1000).mean(axis=axis, dtype=np.float32)
+    centres = grid.patient_mm_to_index(side.centres_mm)
+    corner = [box[along].start - 0.5 for along in plane]
+    return Bag(
+        centres_zyx=centres,
+        size_zyx=side.size_mm / grid.spacing_mm,
+        histograms=side.histograms,
+        axis=axis,
+        projection=PROJECTION_LEVELS.grey(mean_hu),
+        extent_mm=mean_hu.shape * grid.spacing_mm[plane],
+        places=(centres[:, plane] - corner) / mean_hu.shape,
+    )

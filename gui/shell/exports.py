@@ -1,0 +1,76 @@
+"""The Export menu: pictures, volumes and the report."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from engine.scans.volume import Volume
+from gui.shell.window import MainWindow
+from gui.state.writing import save_report, save_volume
+from gui.widgets.dialogs import NIFTI, PDF, ask_output
+from gui.widgets.pictures import export_picture
+
+
+def add_exports(window: MainWindow) -> None:
+    session, add = window.session, partial(window.commands.add, "Export")
+    add(
+        "Report…",
+        "Save a PDF on the scan in view. In Compare it is on A, matched with B.",
+        partial(_export_report, window),
+        "Ctrl+R",
+        enabled=lambda: session.shown and all(scan.analysed for scan in session.shown),
+    )
+    add("View as picture…", "Save the workspace as PNG", partial(_export_view, window), "Ctrl+E")
+    window.commands.separate("Export")
+
+
+def export_volume(
+    window: MainWindow, title: str, stem: str, voxels: NDArray[Any], like: Volume
+) -> None:
+    """Ask for a file, and write `voxels` there on the grid of the file that `like` came from."""
+
+    def save(path: Path) -> None:
+        task = partial(save_volume, path, voxels, like, window.input_paths())
+        done = partial(_announce, window, path)
+        window.session.jobs.submit(f"Saving {path.name}", task, lane="quick", done=done)
+
+    ask_output(window, title, stem, (NIFTI,), save)
+
+
+def _export_view(window: MainWindow) -> None:
+    workspace = window.session.workspace
+    page = (
+        window.compare_page.pending if workspace == "compare" else window.workspaces.currentWidget()
+    )
+    assert page is not None
+    export_picture(page, f"kinscan-{workspace}")
+
+
+def _export_report(window: MainWindow) -> None:
+    first, *others = window.session.shown
+    assert first.analysed is not None
+    source, settings = first.source, first.analysed.recipe.settings
+    request: dict[str, Any] = {"scan": source.path, "series": source.series, "mask": source.mask}
+    for source in (other.source for other in others):
+        request |= {
+            "against": source.path,
+            "against_series": source.series,
+            "against_mask": source.mask,
+        }
+    cohort, goal = window.report_context()
+    if cohort and (recipe := window.session.recipe) and recipe.settings.kind == settings.kind:
+        request |= {"cohort": cohort, "goal": goal}
+    else:
+        request |= vars(settings)
+
+    def save(path: Path) -> None:
+        task, done = partial(save_report, path, request), partial(_announce, window, path)
+        window.session.jobs.submit("Writing the report", task, done=done)
+
+    ask_output(window, "Save the report", "kinscan-report", (PDF,), save)
+
+
+def _announce(window: MainWindow, path: Path, result: None) -> None:
+    window.tell(f"Saved {path}")

@@ -1,0 +1,26 @@
+"""Writing large files. These tasks run in the worker."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from engine.progress import Progress
+from engine.scans.volume import Volume
+
+
+def save_volume(
+    path: Path, voxels: NDArray[Any], like: Volume, inputs: tuple[Path, ...], progress: Progress
+) -> None:
+    from engine.scans.write import write_volume
+
+    write_volume(path, voxels, like, inputs)
+
+
+def save_report(path: Path, request: Mapping[str, Any], progress: Progress) -> None:
+    """`request` holds the fields of `engine.report.case.Request`, which is slow to import."""
+    from engine.report.case import Request
+    from engine.report.pdf import write_report
+
+    write_report(Request(**request), path, progress)
