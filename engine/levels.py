@@ -21,12 +21,13 @@ class Levels:
     def grey(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         shades = np.subtract(values, self.level - self.width / 2, dtype=np.float32)
         shades *= 255.999 / self.width
-        return np.clip(shades, 0, 255, out=shades).astype(np.uint8)
+        return np.asarray(np.clip(shades, 0, 255, out=shades), np.uint8)
 
 
+LUNG = Levels(1500, -600)
 # In the order of their number keys. None is judged from the voxels.
 PRESETS: dict[str, Levels | None] = {
-    "Lung": Levels(1500, -600),
+    "Lung": LUNG,
     "Soft tissue": Levels(400, 40),
     "Bone": Levels(1800, 400),
     "Automatic": None,

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from engine.learn.model import Vector
+from engine.levels import LUNG
 from engine.lung.comparison import BagComparison
 from engine.lung.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
 from engine.lung.heat_map import paint_shares
@@ -85,7 +86,7 @@ class Content:
             if self._case.scan.source.sides_known
             else "The orientation is uncertain, so the edges carry no letters"
         )
-        window = f"window {pictures.WINDOW.width:g}, level {number(pictures.WINDOW.level)} HU"
+        window = f"window {LUNG.width:g}, level {number(LUNG.level)} HU"
         shown = self._slices.with_emphysema()
         notes: list[Block] = [
             Legend(keys),

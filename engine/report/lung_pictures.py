@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.levels import Levels
+from engine.levels import LUNG, Levels
 from engine.lung.comparison import BagComparison, Side
 from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
 from engine.lung.mask import LEFT, RIGHT, LungMask
@@ -23,7 +23,6 @@ from engine.report.pictures import RISING, Picture, Plane, Ramp
 from engine.report.style import COLOURS
 from engine.scans.volume import PADDING_HU, Grid, Volume
 
-WINDOW = Levels(1500, -600)
 PROJECTION_WINDOW = Levels(1100, -400)
 REGION_COLOURS = {"right": COLOURS[4], "left": COLOURS[5], "both": COLOURS[2]}
 EMPHYSEMA_COLOUR = "#ff3fb4"
@@ -62,7 +61,7 @@ class KeySlices:
             labels = plane.sample(lungs.mask.labels, volume.grid, smooth=False)
             holes, grid = _emphysema(volume, lungs.mask, normalisation, axis, index)
             counted = f", slice {index + 1} of {volume.grid.shape[axis]}" * (axis == AXIAL)
-            picture = plane.picture(hu, WINDOW, PLANE_NAMES[axis] + counted)
+            picture = plane.picture(hu, LUNG, PLANE_NAMES[axis] + counted)
             slices.append(KeySlice(plane, picture, labels, plane.sample(holes, grid, smooth=False)))
         return cls(slices, replace(volume, voxels=lungs.mask.labels))
 
@@ -174,7 +173,7 @@ def _backdrop(
     """A coronal projection like a radiograph's, or the slice if there is just one."""
     axis = AXIAL if scan.signature.facts.traits["coverage"] == "single" else CORONAL
     middle_mm = (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2
-    volume, levels, view = scan.source.volume, WINDOW, "axial"
+    volume, levels, view = scan.source.volume, LUNG, "axial"
     if volume is None:
         air: NDArray[Any] = np.full((1, 1, 1), PADDING_HU)
         volume = Volume(air, Grid.upright((1, 1, 1), (1, 1, 1)), sides_known=False)

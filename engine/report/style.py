@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from matplotlib import rc_context
+from matplotlib import rc_context, rcdefaults, rcParams
 from matplotlib.figure import Figure
 
 from engine.files import whole_file
@@ -20,26 +20,27 @@ FONT = "DejaVu Sans"
 @contextmanager
 def styled() -> Iterator[None]:
     """Build and save figures inside this, so that users' text is never read as mathematics."""
-    look = rc_context(
-        {
-            "text.parse_math": False,
-            "text.usetex": False,
-            "font.family": FONT,
-            "font.size": 9,
-            "text.color": INK,
-            "axes.edgecolor": FAINT,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.titlelocation": "left",
-            "axes.titlesize": 10,
-            "legend.frameon": False,
-            "legend.fontsize": 8,
-            "savefig.dpi": 200,
-            "svg.fonttype": "none",
-            "pdf.fonttype": 42,
-        }
-    )
-    with look, warnings.catch_warnings():
+    with rc_context(), warnings.catch_warnings():
+        rcdefaults()  # The user's own matplotlibrc could crop a page or darken it.
+        rcParams.update(
+            {
+                "text.parse_math": False,
+                "text.usetex": False,
+                "font.family": FONT,
+                "font.size": 9,
+                "text.color": INK,
+                "axes.edgecolor": FAINT,
+                "axes.spines.top": False,
+                "axes.spines.right": False,
+                "axes.titlelocation": "left",
+                "axes.titlesize": 10,
+                "legend.frameon": False,
+                "legend.fontsize": 8,
+                "savefig.dpi": 200,
+                "svg.fonttype": "none",
+                "pdf.fonttype": 42,
+            }
+        )
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 

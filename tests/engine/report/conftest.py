@@ -38,6 +38,7 @@ def tidy_pages(monkeypatch):
     def checked(pdf, figure):
         save(pdf, figure)
         figure.set_dpi(600)
+        rcParams["text.hinting"] = "none"  # As in a PDF. The report's style restores it.
         renderer, mm = RendererAgg(1, 1, 600), 600 / 25.4
         texts = [text for text in figure.axes[0].texts if text.get_text()]
         boxes = [(text.get_text(), text.get_window_extent(renderer)) for text in texts]
@@ -49,5 +50,4 @@ def tidy_pages(monkeypatch):
         for (first, a), (second, b) in combinations(boxes, 2):
             assert not a.overlaps(b), (first, second)
 
-    monkeypatch.setitem(rcParams, "text.hinting", "none")  # As in a PDF.
     monkeypatch.setattr(PdfPages, "savefig", checked)

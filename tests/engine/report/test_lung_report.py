@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from engine.cohort.sharing import share_cohort
-from engine.learn.model import Explanation
+from engine.learn.explanation import Explanation
 from engine.report.blocks import Text
 from engine.report.case import Request, gather
 from engine.report.lung_content import Content

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
-
 from engine.cohort.records import Entry
+from tests.dicom_phantom import save
+from tests.dicom_phantom import slices as slices_of
 from tests.planted_cohorts import stored
 from tests.reports import Pdf, chest, one_slice, relabelled, saved
 
@@ -19,18 +18,15 @@ def leaks(path):
 
 
 def dicom_slice(path, volume):
-    tags = Dataset()
-    tags.file_meta = FileMetaDataset()
-    tags.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    tags.SOPClassUID, tags.Modality, tags.ConvolutionKernel = CTImageStorage, "CT", "B31f"
-    tags.StudyInstanceUID, tags.SeriesInstanceUID = generate_uid(), generate_uid()
-    tags.PatientName, tags.PatientBirthDate = "Quixby^Zelpha", "19610217"
-    tags.PatientID = tags.SeriesDescription = tags.StudyDescription = tags.ProtocolName = NAME
-    tags.ImagePositionPatient, tags.ImageOrientationPatient = [0, 0, 0], [1, 0, 0, 0, 1, 0]
-    tags.PixelSpacing, tags.RescaleSlope, tags.RescaleIntercept = [2, 2], 1, 0
-    tags.set_pixel_data(volume.voxels[0], "MONOCHROME2", 16)
-    path.parent.mkdir(parents=True)
-    tags.save_as(path, enforce_file_format=True)
+    tags = dict.fromkeys(
+        ("PatientID", "SeriesDescription", "StudyDescription", "ProtocolName"), NAME
+    )
+    tags |= {"PatientName": "Quixby^Zelpha", "PatientBirthDate": "19610217"}
+    save(
+        slices_of(volume.voxels, volume.grid, ConvolutionKernel="B31f", **tags),
+        path.parent,
+        path.name,
+    )
     return path.parent
 
 

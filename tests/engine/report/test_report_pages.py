@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib import rcParams
 
 from engine.report.blocks import Beside, Either, Heading, Table, Text, Tiles, Warnings
 from engine.report.lettering import BODY
@@ -31,7 +32,8 @@ def test_wrapping_drops_nothing_and_fits(text, width_mm):
 
 
 @pytest.mark.usefixtures("tidy_pages")
-def test_text_stays_text_on_an_a4_page(tmp_path):
+def test_text_stays_text_on_an_a4_page_whatever_the_user_s_matplotlibrc(tmp_path, monkeypatch):
+    monkeypatch.setitem(rcParams, "savefig.bbox", "tight")
     pdf = written(tmp_path, [Table(["label"], [[label] for label in AWKWARD])])
     assert all(label in pdf.text for label in AWKWARD)
     size_mm = np.array(pdf.reader.pages[0].mediabox[2:], float) * 25.4 / 72
