@@ -51,10 +51,15 @@ class Labelled:
         return [self.cohort.scans[row] for row in self.rows]
 
     @property
+    def has_bags(self) -> bool:
+        return self.cohort.method.instances(self.cohort.stack.take([0])) is not None
+
+    @property
     def uses_svm(self) -> bool:
         """The paper on bags has its own classifier, but for classes only."""
-        paper = self.cohort.settings.preset == "paper" and bool(self.target.classes)
-        return paper and self.cohort.method.instances(self.cohort.stack.take([0])) is not None
+        return (
+            self.cohort.settings.preset == "paper" and bool(self.target.classes) and self.has_bags
+        )
 
     @property
     def term_names(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Which scans an evaluation trains on and tests on, also across two cohorts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -130,15 +130,11 @@ def _joined(labelled: Labelled, external: Cohort) -> tuple[list[Entry], Target]:
 
 
 def _require_alike(cohort: Cohort, external: Cohort) -> None:
-    ours, theirs = cohort.recipe, external.recipe
-    alike = (
-        (ours.settings.kind, ours.settings.preset) == (theirs.settings.kind, theirs.settings.preset)
-        and ours.parameters == theirs.parameters
-        and cohort.header.width == external.header.width
-        and ours.vocabulary.keys() == theirs.vocabulary.keys()
-        and all(np.array_equal(words, theirs.vocabulary[k]) for k, words in ours.vocabulary.items())
+    # Another seed only draws other ROIs.
+    theirs = replace(
+        external.recipe, settings=replace(external.settings, seed=cohort.settings.seed)
     )
-    if not alike:
+    if not cohort.recipe.same_as(theirs) or cohort.header.width != external.header.width:
         raise CohortError(
             "The two cohorts were made with another kind, preset or vocabulary, so their "
             "signatures cannot be compared. Make the test cohort with "

@@ -112,7 +112,7 @@ class Evaluation:
         if self.scheme.resampled:
             return (
                 "the corrected resampled t-test (Nadeau and Bengio 2003) with the degrees of "
-                "freedom of one repeat"
+                "freedom of a single five-fold split"
             )
         return "DeLong’s method (DeLong et al. 1988)" if self.classes else "a t-test over subjects"
 

@@ -1,6 +1,7 @@
 """A scan's score against a cohort's labels, with its interval, its grounds and its explanation."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -17,7 +18,8 @@ from engine.cohort.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.store import Cohort
 from engine.errors import CohortError, InputError
 from engine.files import cache_dir, whole_file
-from engine.learn.model import Explanation, Vector
+from engine.learn.explanation import Explanation, explain
+from engine.learn.model import Vector
 from engine.learn.statistics import accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, Mask
 from engine.learn.trained import Trained, train
@@ -28,6 +30,8 @@ NEIGHBOURS = 5
 # out a whole share of the subjects, and that model serves all of them.
 SHARED_MODELS_FROM_SCANS = 800
 SHARED_MODELS = 10
+# From this size, cross-validation would add half a second or more to every command.
+ACCURACY_KEPT_FROM_SCANS = 200
 
 
 @dataclass(frozen=True)
@@ -118,8 +122,13 @@ class _Scorer:
         if given:
             others = cohort.stack.take(labelled.rows[training])
             parts = cohort.method.parts(query.signature.features, others)
-            explanation = trained.model.explain(
-                parts, terms, trained.typical, trained.typical_terms, output
+            explanation = explain(
+                trained.model,
+                trained.reference,
+                parts,
+                terms,
+                output=output,
+                matched=labelled.has_bags,
             )
         elif len(scores) > 1:
             output = len(scores) - 1
@@ -188,22 +197,32 @@ class _Scorer:
 
 
 def _cross_validated(labelled: Labelled, progress: Progress) -> Accuracy:
-    """It takes up to 50 fits, so the result is kept under a hash of all that it rests on."""
     design = Design.of(labelled, Question(labelled.goal))
     matrix, target, scheme = labelled.matrix(progress=progress), design.target, design.scheme
-    inputs = (matrix, labelled.terms, target.values, target.subjects, scheme.tested)
-    hashes = [labelled.default_name, *(checksum(array.tobytes()) for array in inputs)]
-    path = cache_dir("accuracy") / f"{checksum(repr((hashes, target.classes)).encode())}.json"
-    try:
-        value, low, high = map(float, json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        outputs = default_outputs(design, matrix, labelled.terms, progress)
-        estimate = accuracy(outputs, target, scheme)
+
+    def figures() -> list[float]:
+        estimate = accuracy(
+            default_outputs(design, matrix, labelled.terms, progress), target, scheme
+        )
         assert estimate is not None
-        value, (low, high) = estimate.value, estimate.ci95
-        with suppress(InputError), whole_file(path) as draft:
-            draft.write_text(json.dumps([value, low, high]))
-    subjects = len(np.unique(target.subjects))
-    return Accuracy(
-        "auc" if target.classes else "mae", value, (low, high), scheme.description, subjects
-    )
+        return [estimate.value, *estimate.ci95]
+
+    inputs = (matrix, labelled.terms, target.values, target.subjects, scheme.tested)
+    if len(target) < ACCURACY_KEPT_FROM_SCANS:
+        value, low, high = figures()
+    else:
+        hashes = [checksum(array.tobytes()) for array in inputs]
+        value, low, high = _kept(repr((labelled.default_name, target.classes, hashes)), figures)
+    metric, subjects = "auc" if target.classes else "mae", len(np.unique(target.subjects))
+    return Accuracy(metric, value, (low, high), scheme.description, subjects)
+
+
+def _kept(key: str, compute: Callable[[], list[float]]) -> list[float]:
+    """Numbers from the cache, under a hash of all that they rest on."""
+    path = cache_dir("accuracy") / f"{checksum(key.encode())}.json"
+    with suppress(OSError, ValueError):
+        return list(json.loads(path.read_bytes()))
+    numbers = compute()
+    with suppress(InputError), whole_file(path) as draft:
+        draft.write_text(json.dumps(numbers))
+    return numbers

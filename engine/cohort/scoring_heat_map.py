@@ -7,7 +7,7 @@ from engine.cohort.atlas_choice import read_member
 from engine.cohort.query import Query
 from engine.cohort.store import Cohort
 from engine.errors import CohortError
-from engine.learn.model import Explanation
+from engine.learn.explanation import Explanation
 from engine.lung.heat_map import paint_shares
 from engine.lung.mask import lung_mask
 from engine.scans.read import read_labels, read_scan

@@ -1,4 +1,4 @@
-"""A fitted model that is linear in a scan's dissimilarities, and so can be taken apart exactly."""
+"""A fitted model that is linear in a scan's dissimilarities and its scaled figures."""
 
 from dataclasses import dataclass
 
@@ -39,18 +39,6 @@ class TermScale:
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
-    """One output as baseline + shares + terms, which add up to `raw`."""
-
-    raw: float
-    # The output of a typical reference scan.
-    baseline: float
-    # What each part (ROI, cell) and each whole-scan figure adds to that.
-    shares: Vector
-    terms: Vector
-
-
-@dataclass(frozen=True, eq=False)
 class LinearModel:
     """outputs = intercept + dissimilarities @ weights + scale(terms) @ term_weights."""
 
@@ -65,23 +53,3 @@ class LinearModel:
         """[scan, output], from [scan, training scan] and [scan, term]."""
         outputs = self.intercept + dissimilarities @ self.weights
         return outputs if terms is None else outputs + self.scale(terms) @ self.term_weights
-
-    def explain(
-        self, parts: Matrix, terms: Vector, typical: Vector, typical_terms: Vector, output: int = 0
-    ) -> Explanation:
-        """Split an output over `parts` [part, training scan], whose columns sum to dissimilarities.
-
-        `typical` and `typical_terms` are those of a typical reference scan, on which the shares
-        are centred.
-        """
-        weights, term_weights = self.weights[:, output], self.term_weights[:, output]
-        own, usual = self.scale(np.stack([terms, typical_terms]))
-        whole = self.outputs(
-            np.stack([parts.sum(axis=0), typical]), np.stack([terms, typical_terms])
-        )
-        return Explanation(
-            raw=float(whole[0, output]),
-            baseline=float(whole[1, output]),
-            shares=(parts - typical / len(parts)) @ weights,
-            terms=(own - usual) * term_weights,
-        )

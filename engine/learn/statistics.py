@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from engine.learn.folds import Scheme
+from engine.learn.folds import FEWEST_FOLDS, Scheme
 from engine.learn.model import Vector
 from engine.learn.targets import Indices, Mask, Target, codes
 from engine.method import Matrix
@@ -110,9 +110,9 @@ def accuracies(
         overlap = len(tested) / sum(len(fold.train) for fold in scheme.folds)
         values = by_fold.mean(axis=1)
         deviations = (by_fold - values[:, None]) * np.sqrt((1 / count + overlap) / (count - 1))
-        # Repeats bring no new subjects, so the degrees of freedom are those of one repeat. With
-        # those of all folds, intervals missed chance about one time in eight on shuffled labels.
-        freedom = min(count, len(scheme.folds) // scheme.repeats) - 1
+        # More folds and repeats bring no new subjects. With a degree of freedom for each, the
+        # intervals missed chance one time in seven on shuffled labels.
+        freedom = min(count, FEWEST_FOLDS) - 1
     else:
         values, deviations = usable[0]
         freedom = 0 if target.classes else deviations.shape[1] - 1

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.learn.calibration import Calibration, Margin, Sigmoids
+from engine.learn.explanation import Reference
 from engine.learn.folds import repeated_folds
-from engine.learn.model import LinearModel, TermScale, Vector
+from engine.learn.model import LinearModel
 from engine.learn.ridge import fit_ridge
 from engine.learn.svm import svm_model
 from engine.learn.targets import Target
@@ -19,9 +20,7 @@ class Trained:
     calibration: Calibration
     # [training scan, output], each from a model that did not train on its subject.
     held_out: Matrix
-    # The dissimilarities and terms of a typical scan of the reference class, or of the cohort.
-    typical: Vector
-    typical_terms: Vector
+    reference: Reference
 
 
 def train(matrix: Matrix, terms: Matrix, target: Target, *, svm: bool, seed: int) -> Trained:
@@ -34,13 +33,7 @@ def train(matrix: Matrix, terms: Matrix, target: Target, *, svm: bool, seed: int
     else:
         fit = fit_ridge(matrix, target, terms)
         model, held_out = fit.model, fit.held_out
-    reference = target.values == 0 if target.classes else np.ones(len(target), bool)
-    # A new scan is no training scan's twin, so dissimilarities within a subject are not typical.
-    others = target.subjects[reference, None] != target.subjects
-    typical = np.average(matrix[reference], axis=0, weights=others * target.shares[reference, None])
-    scale = TermScale.fit(terms[reference])
-    typical_terms = np.where(np.isfinite(terms[reference]).any(axis=0), scale.medians, np.nan)
     calibration = (
         Sigmoids.fit(held_out, target, seed) if target.classes else Margin.fit(held_out, target)
     )
-    return Trained(model, calibration, held_out, typical, typical_terms)
+    return Trained(model, calibration, held_out, Reference.of(matrix, terms, target))

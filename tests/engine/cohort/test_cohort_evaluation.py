@@ -102,7 +102,7 @@ def test_the_default_interval_covers_chance_nine_times_in_ten(cohort):
         )
         for _ in range(100)
     ]
-    assert coverage(estimates) >= 0.88
+    assert coverage(estimates) >= 0.9
 
 
 @pytest.mark.usefixtures("one_repeat")

@@ -12,7 +12,14 @@ from engine.cohort.evaluation_design import Question
 from engine.cohort.query import Query, query_scan
 from engine.cohort.scoring import score_scan
 from engine.method import Stack
-from tests.planted_cohorts import ROIS, planted_scans, planted_signature, stored, with_twins
+from tests.planted_cohorts import (
+    ROIS,
+    planted_scans,
+    planted_signature,
+    relabelled,
+    stored,
+    with_twins,
+)
 
 DIAGNOSIS = Goal("diagnosis")
 
@@ -58,14 +65,16 @@ def test_shares_add_up_and_ignore_the_order_of_the_rois(cohort, column):
         assert found.score == pytest.approx(parts.raw, abs=1e-6)
 
 
-def test_shares_are_centred_on_the_controls_and_find_the_planted_rois(cohort):
+# The cohort's own disease ends at one half.
+@pytest.mark.parametrize("planted", [3, 8])
+def test_shares_are_centred_on_the_controls_and_find_the_planted_rois(cohort, planted):
     def shares(extent):
         scans = (newcomer(cohort, extent, seed=seed) for seed in range(100, 115))
         return np.array([scored(cohort, scan).explanation.shares for scan in scans])
 
-    healthy, diseased = shares(0), shares(0.25)
+    healthy, diseased = shares(0), shares(planted / ROIS)
     assert abs(healthy.sum(axis=1).mean()) < 0.25 * diseased.sum(axis=1).mean()
-    assert roc_auc_score(np.tile(np.arange(ROIS) < 3, 15), diseased.ravel()) > 0.9
+    assert roc_auc_score(np.tile(np.arange(ROIS) < planted, 15), diseased.ravel()) > 0.9
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -89,6 +98,19 @@ def test_a_large_cohort_shares_models_that_still_never_saw_the_subject(tmp_path,
     )
     assert first.cohort_ids == second.cohort_ids
     assert not {"s0001", "s0004"} & set(first.cohort_ids)
+
+
+def test_a_kept_accuracy_is_reused_until_the_labels_change(tmp_path, monkeypatch):
+    def accuracy(name, labels):
+        cohort = stored(tmp_path / name, relabelled(planted_scans(12), "diagnosis", labels))
+        return score_scan(cohort, query_scan(cohort, "s0001"), DIAGNOSIS).accuracy
+
+    monkeypatch.setenv("KINSCAN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(scoring, "ACCURACY_KEPT_FROM_SCANS", 0)
+    first = accuracy("first", ["no", "yes"] * 6)
+    assert accuracy("other", ["no"] * 6 + ["yes"] * 6).value < first.value
+    monkeypatch.delattr(scoring, "default_outputs")
+    assert accuracy("copy", ["no", "yes"] * 6) == first
 
 
 def test_the_accuracy_is_that_of_evaluate_and_few_own_scans_are_withheld(cohort):

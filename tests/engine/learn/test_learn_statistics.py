@@ -62,7 +62,7 @@ def test_repeated_folds_give_the_corrected_resampled_interval_of_weighted_scans(
     folds = len(tests) * 90 // len(scheme.tested)
     error = np.sqrt((1 / len(aucs) + 1 / (folds - 1)) * np.var(aucs, ddof=1))
     found = accuracy(scores[scheme.tested, None], target, scheme)
-    assert found.ci95 == pytest.approx(stats.t.interval(0.95, folds - 1, np.mean(aucs), error))
+    assert found.ci95 == pytest.approx(stats.t.interval(0.95, 4, np.mean(aucs), error))
     across, up = roc_curve(scores[scheme.tested, None], target, scheme).T
     whole = roc_auc_score(target.values, scores, sample_weight=weights)
     assert np.trapezoid(up, across) == pytest.approx(whole)
