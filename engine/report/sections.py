@@ -130,7 +130,7 @@ def heat_section(
         f"Against a {typical} scan, the regions add {parts.shares.sum():+z.2f} to the raw output"
     )
     if score.terms:
-        caption += f", and whole-scan figures, which have no place, {parts.terms.sum():+z.2f}"
+        caption += f", and whole-scan figures, which are not drawn, {parts.terms.sum():+z.2f}"
     totals = Text(f"{caption}.", NOTE)
     # Half way to the other class, or one standard deviation of the cohort's numbers.
     telling = 0.5 if score.classes else float(score.cohort_values.std())
