@@ -11,6 +11,8 @@ from engine.errors import CohortError
 MISSING = {"", "n/a", "na", "n.a.", "nan", "null", "-", "--", "–", "—", "?", "."}
 MISSING |= {"#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?", "<na>", "\\n"}
 GROUP_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s*%$")
+# The classes 1 and 1.0 are one.
+WHOLE_ENDING = re.compile(r"(?<=\d)\.0*$")
 EXPONENT = r"(?:[eE][+-]?\d+)?"
 WITH_POINT = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:,\d\d\d)+)(?:\.\d*)?|\.\d+){EXPONENT}")
 WITH_COMMA = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:\.\d\d\d)+)(?:,\d*)?|,\d+){EXPONENT}")
@@ -22,11 +24,11 @@ def is_missing(cell: str) -> bool:
 
 def folded(text: str) -> str:
     """What is left of a text when case, spacing and the way accents are encoded do not count."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _bare(cell: str) -> str:
-    return GROUP_SPACES.sub("", cell.replace("−", "-"))
+    return GROUP_SPACES.sub("", unicodedata.normalize("NFKC", cell).replace("−", "-"))
 
 
 def is_number(cell: str) -> bool:
@@ -70,10 +72,12 @@ def canonical(cells: Sequence[str], places: Sequence[str], table_marks: set[str]
     is_numeric = 2 * sum(map(is_number, cells)) > sum(map(bool, cells))
     spellings: dict[str, str] = {}
     for cell, _ in Counter(cells).most_common():
-        spellings.setdefault(folded(cell), " ".join(unicodedata.normalize("NFC", cell).split()))
+        spellings.setdefault(
+            folded(cell).rstrip("."), " ".join(unicodedata.normalize("NFC", cell).split())
+        )
     return [
-        plain_number(cell, marks, place)
+        WHOLE_ENDING.sub("", plain_number(cell, marks, place))
         if is_numeric and is_number(cell)
-        else spellings[folded(cell)]
+        else spellings[folded(cell).rstrip(".")]
         for cell, place in zip(cells, places, strict=True)
     ]

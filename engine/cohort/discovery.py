@@ -145,10 +145,12 @@ def _with_ids(found: Sequence[Found]) -> dict[str, Found]:
 def _aliases(named: Mapping[str, Found], table: Table) -> dict[str, list[str]]:
     """What else a table may call a scan: its path, file name, nearest folders or PatientID."""
     aliases = {}
+    patients = Counter(scan.series.patient_id for scan in named.values() if scan.series)
     for name, scan in named.items():
         place, base = scan.location, table.path.parent
         relative = place.relative_to(base) if place.is_relative_to(base) else place
         patient = scan.series.patient_id if scan.series else ""
+        patient = "" if patients[patient] > max(2, len(named) / 2) else patient  # A placeholder.
         # Folders called 1 or 2 number a patient's series or visits, and would match a wrong row.
         folders = [part for part in place.parts[:-5:-1] if not part.isdigit()]
         aliases[name] = [relative.as_posix(), name.partition("/")[0], scan.name, *folders, patient]

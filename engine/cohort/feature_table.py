@@ -1,5 +1,6 @@
 """Bags from a table with one row for each instance: bag id, label, then the features."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine.cohort.cells import canonical, decimal_marks, is_missing, is_number, plain_number
 from engine.cohort.personal import is_personal, words_of
-from engine.cohort.sheets import Line, read_sheets
+from engine.cohort.sheets import Line, is_remark, read_sheets
 from engine.errors import CohortError
 
 BAG_HEADINGS = ("bag", "bag id", "bagid", "bag name", "id", "scan", "scan id")
@@ -31,7 +32,7 @@ def read_bags(path: Path) -> list[Bag]:
     """Without a header the label is called "label", and may also come before the bag id."""
     path = Path(path)
     sheet = read_sheets(path)[0]
-    header, lines = _split(sheet.lines, path.name)
+    header, lines = _split([line for line in sheet.lines if not is_remark(line)], path.name)
     columns = [list(cells) for cells in zip(*(line.cells for line in lines), strict=True)]
     words = [words_of(cell) for cell in header or [""] * len(columns)]
     usable = [n for n in range(len(columns)) if any(columns[n])]
@@ -54,9 +55,12 @@ def read_bags(path: Path) -> list[Bag]:
         label = next(n for n in usable if n != bag)
 
     places = [f"Line {line.number} of {path.name}" for line in lines]
-    features = _numbers(
-        [columns[n] for n in usable if n not in (bag, label)], places, sheet.delimiter
-    )
+    measured = [n for n in usable if n not in (bag, label) and any(map(is_number, columns[n]))]
+    if not measured:
+        raise CohortError(f"{path.name} has no column of numbers besides the bag id and the label.")
+    # By heading, so that two tables with their columns in another order still line up.
+    measured.sort(key=lambda n: re.sub(r"\d+", lambda digits: digits[0].zfill(12), words[n]))
+    features = _numbers([columns[n] for n in measured], places, sheet.delimiter)
     labels = canonical(columns[label], places, set())
     rows = defaultdict(list)
     for row, name in enumerate(columns[bag]):
@@ -98,7 +102,7 @@ def _split(lines: list[Line], name: str) -> tuple[list[str] | None, list[Line]]:
     width = len(lines[start].cells)
     above = lines[start - 1].cells if start else []
     header = (above + [""] * width)[:width] if sum(map(bool, above)) > 2 else None
-    rows = [line for line in lines[start:] if line.cells != above and line.cells[0][:2] != "# "]
+    rows = [line for line in lines[start:] if line.cells != above]
     for line in rows:
         if len(line.cells) != width or any(above[width:]):
             raise CohortError(
@@ -131,7 +135,7 @@ def _numbers(
     if len(bad := np.argwhere(~(np.abs(values.T) <= np.finfo(np.float32).max))):
         row, column = bad[0]
         raise CohortError(
-            f"{places[row]}: feature {column + 1} is empty or not a number. Fill it in, or remove "
-            "the row or the column."
+            f"{places[row]}: the feature {columns[column][row]!r} is no number. Fill it in, or "
+            "remove the row or the column."
         )
     return np.ascontiguousarray(values.T, np.float32)

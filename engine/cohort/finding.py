@@ -116,7 +116,7 @@ def find_scans(
             if s not in taken
         ]
     found = _named(chosen, listing.series, path)
-    seen = set()
+    seen = {series.path for series in listing.series if series.path.is_dir()}
     for bad in listing.unreadable:
         place = bad.path if scan_name(bad.path.name) != bad.path.name else bad.path.parent
         if place not in seen:

@@ -113,6 +113,11 @@ def _match(
         if cell := row.cells[column]:
             by_key[_key(cell)].append(row)
     candidates = {scan: _keys_of(all_names, part) for scan, all_names in names.items()}
+    # A row that names one scan outright is not also another's by way of a folder or PatientID.
+    own = {keys[0] for keys in candidates.values() if keys}
+    candidates = {
+        s: keys[:1] + [k for k in keys[1:] if k not in own] for s, keys in candidates.items()
+    }
     typed_exactly = {key for keys in candidates.values() for key in keys}
     loosely: dict[str, list[str]] = defaultdict(list)
     for key in by_key.keys() - typed_exactly:

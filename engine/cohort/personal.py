@@ -18,7 +18,8 @@ THING = re.compile(
     r"\b(file|folder|scan|scanner|image|series|study|site|cent(er|re)|hospital|group|class|label"
     r"|cohort|data ?set|protocol|sequence|kernel|model|drug|disease|diagnosis|dx|visit|exam|ct|mri?"
     r"|acq|acquisition|arm|treatment|vendor|manufacturer|project|region|type|subtype|pattern|status"
-    r"|stage|grade|severity|findings?|city|country|institution|condition|category|phenotype)\b"
+    r"|stage|grade|severity|findings?|city|country|institution|condition|category|phenotype"
+    r"|target|outcome)\b"
 )
 BIRTH = re.compile(
     r"\b(d ?o ?b|yob|ddn|born|bday|geb|b ?date)\b|birth|geburt|gebor|geboorte|naissance|nacimiento"
@@ -62,7 +63,7 @@ def is_personal(heading: str, cells: Sequence[str]) -> bool:
     if NAME.search(words):
         # A column that is just called "name" often holds the scans' names, which have numbers.
         return words != "name" or has_words or any(map(_is_full_name, values))
-    if mostly(DATE.fullmatch) and not (re.search(r"\bid\b", words) and mostly(str.isdigit)):
+    if mostly(DATE.fullmatch) and not re.search(r"\b(id|subject)\b", words):
         return True
     # Classes repeat from row to row, and names hardly do.
     varies = 2 * len(set(values)) > len(values) + 1

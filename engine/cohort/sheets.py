@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 import zipfile
 from collections import Counter
 from itertools import islice
@@ -19,7 +20,9 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # In order of preference: beside semicolons or tabs, commas are decimal marks.
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
-INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\ufeff"))
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
+UNIT = re.compile(r"[(\[].*[)\]]")
 
 
 class Line(NamedTuple):
@@ -50,13 +53,22 @@ def read_sheets(path: Path) -> list[Sheet]:
     return sheets
 
 
+def is_remark(line: Line) -> bool:
+    """A comment, a row of units or a row of totals, none of which stands for a scan."""
+    filled = [cell for cell in line.cells if cell]
+    is_comment = len(filled) == 1 and line.cells[0].startswith(("# ", "```"))
+    return (
+        is_comment or bool(SUMMARY_ROW.fullmatch(line.cells[0])) or all(map(UNIT.fullmatch, filled))
+    )
+
+
 def _check_rows(count: int, path: Path) -> None:
     if count > MAX_TABLE_ROWS:
         raise CohortError(f"{path.name} is over the limit of {MAX_TABLE_ROWS:,} rows. Split it.")
 
 
 def _tidy(cell: str) -> str:
-    return (cell if cell.isascii() else cell.translate(INVISIBLE)).strip()
+    return (cell if cell.isprintable() else cell.translate(INVISIBLE)).strip()
 
 
 def _text(path: Path) -> Sheet:
@@ -95,7 +107,7 @@ def _workbook(path: Path) -> list[Sheet]:
     sheets = []
     with CalamineWorkbook.from_path(path) as workbook:
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             _check_rows(sheet.height, path)
             rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
             lines = [Line(number, list(map(_cell_text, row))) for number, row in rows]

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from engine.cohort.cells import canonical, decimal_marks, folded, is_missing, is_number
 from engine.cohort.personal import is_personal, words_of
-from engine.cohort.sheets import Line, Sheet, read_sheets
+from engine.cohort.sheets import Line, Sheet, is_remark, read_sheets
 from engine.errors import CohortError
 from engine.scans.series import short_hash
 
 # Columns with a meaning of their own. Every other one is a label.
-RESERVED = ("id", "path", "series", "subject", "mask", "labelmap")
+FILE_COLUMNS = ("path", "mask", "labelmap")
+RESERVED = ("id", "series", "subject", *FILE_COLUMNS)
 ID_HEADINGS = ("id", "participant id", "scan id", "case id", "subject id", "patient id")
 MAX_TITLE_LINES = 30
 MAX_NAMED = 8
@@ -82,7 +83,7 @@ def read_table(path: Path) -> Table:
         heading = _heading(typed) or f"column {index + 1}"
         if not typed and not any(cells):
             continue
-        if is_personal(heading, cells):
+        if heading not in FILE_COLUMNS and is_personal(heading, cells):
             if heading != "subject":
                 withheld.append(heading)
                 continue
@@ -107,7 +108,13 @@ def read_table(path: Path) -> Table:
         )
         for index, line in enumerate(lines)
     )
-    warnings = []
+    warnings = [
+        f"{name} holds numbers, but also text: {some_of(words)}. Correct or empty those cells."
+        for name, cells in labels.items()
+        if 0
+        < 2 * len(words := [c for c in cells if c and not is_number(c)])
+        < sum(map(bool, cells))
+    ]
     if withheld:
         warnings.append(
             f"These columns look like names, birth dates or contact details and were not read: "
@@ -134,11 +141,8 @@ def _split(sheet: Sheet, name: str) -> tuple[Line, list[Line]]:
     header = sheet.lines[start]
     if not _names_scans(header) and any(map(is_number, header.cells)):
         raise CohortError(f"{name} has no header. Add a first row that names the columns.")
-    lines = [
-        line
-        for line, count in zip(sheet.lines[start + 1 :], filled[start + 1 :], strict=True)
-        if line.cells != header.cells and not (count == 1 and line.cells[0].startswith("# "))
-    ]
+    below = sheet.lines[start + 1 :]
+    lines = [line for line in below if line.cells != header.cells and not is_remark(line)]
     if not lines:
         raise CohortError(f"{name} has no rows under its header. Add a row for each scan.")
     for line in lines:

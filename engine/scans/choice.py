@@ -80,6 +80,8 @@ def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
         matches = [s for s in found if s.outline.sampling != "single"] or list(found)
     else:
         matches = [s for s in found if s.id == wanted.strip().lower()]
+        # An id that had to be numbered among its namesakes is the plain one in its own folder.
+        matches = matches or [s for s in found if len(found) == 1 and wanted.startswith(f"{s.id}-")]
         matches = matches or [s for s in found if str(s.number) == wanted.strip()]
     if len(matches) == 1:
         return matches[0]

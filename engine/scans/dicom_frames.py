@@ -27,7 +27,7 @@ SHARED_KEYWORDS = (
     "EchoTime EffectiveEchoTime InversionTime EchoNumbers SpacingBetweenSlices ConvolutionKernel "
     "AcquisitionContrast StudyInstanceUID SeriesInstanceUID SeriesNumber ImageOrientationPatient "
     "SamplesPerPixel PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored "
-    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit"
+    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression"
 )
 OWN_KEYWORDS = (
     "SOPClassUID SOPInstanceUID InstanceNumber ImagePositionPatient SliceLocation NumberOfFrames "
@@ -39,7 +39,7 @@ WANTED_TAGS = list({*PHASE_TAGS, *SHARED_TAGS, *(keyword_dict[k] for k in OWN_KE
 
 # These have pixels, but are not slices of a patient.
 OTHER_MODALITIES = ("RTDOSE", "RTIMAGE", "SEG", "SR", "PR", "KO", "DOC", "CR", "DX")
-OTHER_IMAGE_TYPES = re.compile(r"LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|MOSAIC|DOSE")
+OTHER_IMAGE_TYPES = re.compile(r"LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|MOSAIC|DOSE.?(INFO|REPORT)")
 DERIVED_IMAGE_TYPES = re.compile(r"MIP|MIN ?IP|MPR|REFORMATTED|PROJECTION")
 SLICE_SOP_CLASSES = re.compile(r"(CT|MR|Tomography|PET) Image Storage")
 NO_CONTRAST = ("", "NONE", "NO", "N", "0", "NATIVE", "NATIV", "WITHOUT")
@@ -57,6 +57,7 @@ class Header:
     acquisition: Acquisition
     body_part: str
     is_derived: bool
+    is_lossy: bool
     rows: int
     columns: int
     # Between rows, then between columns.
@@ -106,7 +107,7 @@ class FrameFinder:
 
     def frames(self, source: Source) -> list[Frame] | Damage | None:
         """None for a file that is not DICOM, and [] for DICOM that holds no slices."""
-        sop_class = ""
+        sop_class: str | None = ""
         try:
             with reading(source.name), self._opener.open(source) as file:
                 if (opened := dicom.open_data_set(file)) is None:
@@ -115,6 +116,8 @@ class FrameFinder:
                 size = self._opener.size(source) if opened.stream is file else None
                 return self._parse(source, opened, size)
         except ScanError as error:
+            if sop_class is None:
+                return None
             return Damage(source, str(error)) if _may_be_slice(sop_class) else []
 
     def _parse(
@@ -123,7 +126,8 @@ class FrameFinder:
         data_set, offset, length = dicom.read_up_to_pixels(opened, WANTED_TAGS)
         tags = dicom.raw_values(data_set)
         if not offset:
-            if not _may_be_slice(text(tags, "SOPClassUID") or opened.sop_class) or _is_other(tags):
+            sop_class = text(tags, "SOPClassUID") or opened.sop_class
+            if sop_class is None or not _may_be_slice(sop_class) or _is_other(tags):
                 return []
             uid = text(tags, "SeriesInstanceUID")
             return Damage(source, str(cut_short(source.name)), uid)
@@ -217,6 +221,7 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> Header | None:
         acquisition=acquisition,
         body_part=text(tags, "BodyPartExamined").upper(),
         is_derived=bool(DERIVED_IMAGE_TYPES.search(text(tags, "ImageType"))),
+        is_lossy=text(tags, "LossyImageCompression") == "01",
         rows=rows,
         columns=columns,
         pixel_mm=pixel_mm,

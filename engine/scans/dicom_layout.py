@@ -90,6 +90,8 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
     if upright_grid(grid).affine[:3, 0] @ axes[0] < 0:
         missing = [depth - 1 - index for index in reversed(missing)]
     warnings = _gap_warnings(gaps_mm, step_mm, is_large) if missing or depth != len(frames) else []
+    if header.is_lossy:
+        warnings.append("The images were compressed with loss, which alters density and texture.")
     if corners.any():
         warnings.append(_tilt_warning(places, header))
     outline = Outline(

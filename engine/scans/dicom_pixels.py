@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydicom.encaps import generate_frames
 
 from engine.errors import ScanError
 from engine.progress import Progress
-from engine.scans.dicom_frames import Frame
+from engine.scans.dicom_frames import Frame, Header
 from engine.scans.dicom_layout import Layout
 from engine.scans.dicom_tags import open_data_set
 from engine.scans.sources import Opener, Source, cut_short, reading
@@ -138,8 +139,7 @@ def _decompress(encoded: bytes, frame: Frame) -> NDArray[Any]:
 
     header = frame.header
     if header.syntax == uid.RLELossless:
-        dtype = np.dtype(f"u{header.bits_allocated // 8}")
-        return np.frombuffer(imagecodecs.dicomrle_decode(encoded, dtype), dtype)
+        return _run_lengths_decoded(encoded, header)
     decoders: list[tuple[Sequence[str], Callable[..., Any]]] = [
         (uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
         (uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
@@ -154,7 +154,23 @@ def _decompress(encoded: bytes, frame: Frame) -> NDArray[Any]:
     # JPEG decoders make up the rest of an image that ends early, and say nothing.
     if END_OF_JPEG not in encoded[-16:] and not encoded.rstrip(b"\0").endswith(END_OF_JPEG):
         raise cut_short(frame.source.name)
-    return np.asarray(decode(encoded))
+    # With a buffer of the header's size, a stream that claims a larger image fails at once.
+    room = bytearray(header.rows * header.columns * header.bits_allocated // 8)
+    return np.asarray(decode(encoded, out=room))
+
+
+def _run_lengths_decoded(encoded: bytes, header: Header) -> NDArray[Any]:
+    """One PackBits segment for each byte of a pixel, the highest first (PS3.5, annex G).
+
+    imagecodecs' own DICOM decoder trusts the segments' offsets, and crashes on bad ones.
+    """
+    from imagecodecs import packbits_decode
+
+    size, pixels = header.bits_allocated // 8, header.rows * header.columns
+    starts = np.frombuffer(encoded, "<u4", size, offset=4).tolist()
+    segments = [encoded[start:stop] for start, stop in pairwise([*starts, len(encoded)])]
+    planes = [np.frombuffer(packbits_decode(part), np.uint8, pixels) for part in segments]
+    return np.stack(planes, axis=1).view(f">u{size}")
 
 
 def _rescale(out: NDArray[Any], stored: NDArray[Any], frame: Frame) -> None:

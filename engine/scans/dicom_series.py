@@ -84,7 +84,9 @@ def _volumes(frames: list[Frame], pixels: PixelSource) -> list[Series]:
         for phase in _phases(_by_height(stack), pixels)
     ]
     phases.sort(key=lambda phase: (-len(phase), min(f.instance_number for f, *_ in phase)))
-    return [_series(phase, part) for part, phase in enumerate(phases)]
+    # Phases are numbered among themselves, so their ids hold only where all of them are found.
+    path = Path(os.path.commonpath({f.source.path for phase in phases for f, *_ in phase}))
+    return [_series(phase, part, path) for part, phase in enumerate(phases)]
 
 
 def _stacks(frames: list[Frame]) -> list[list[Frame]]:
@@ -119,7 +121,9 @@ def _by_height(frames: list[Frame]) -> Heights:
     for here in heights:
         if len(here) > 1:
             here.sort(key=lambda frame: (frame.is_truncated, frame.instance_number, frame.number))
-            copies = _grouped(here, lambda f: (f.instance_uid or f.source, f.number, f.phase))
+            copies = _grouped(
+                here, lambda f: (f.instance_uid or f.source, f.instance_number, f.phase)
+            )
             here[:] = [same[0] for same in copies.values()]
     return heights
 
@@ -136,8 +140,8 @@ def _phases(heights: Heights, pixels: PixelSource) -> list[Heights]:
         if 1 < len(sizes) <= most and 2 * shared >= min(sizes.values()) >= min(2, len(heights)):
             parts: dict[bytes | None, Heights] = defaultdict(list)
             for here in heights:
-                for value, same in _grouped(here, lambda f, t=tag: f.phase[t]).items():  # type: ignore[misc]
-                    parts[value].append(same)
+                for value in dict.fromkeys(frame.phase[tag] for frame in here):
+                    parts[value].append([frame for frame in here if frame.phase[tag] == value])
             return [phase for part in parts.values() for phase in _phases(part, pixels)]
     distinct = [_distinct_images(here, pixels) for here in heights]
     if 2 * sum(len(here) > 1 for here in distinct) < len(heights):
@@ -156,12 +160,9 @@ def _distinct_images(frames: list[Frame], pixels: PixelSource) -> list[Frame]:
     return frames if len(frames) == 1 else [s[0] for s in _grouped(frames, content).values()]
 
 
-def _series(heights: Heights, part: int) -> Series:
+def _series(heights: Heights, part: int, path: Path) -> Series:
     frames = tuple(here[0] for here in heights)
     header = frames[0].header
-    path = Path(os.path.commonpath({frame.source.path for frame in frames}))
-    if len(frames) == 1 and not frames[0].source.member:
-        path = frames[0].source.path
     layout = lay_out(frames, f"The series in {path.name}")
     outline = layout.outline
     if repeated := sum(len(here) > 1 for here in heights):
@@ -216,16 +217,20 @@ def _with_problems(found: list[Series], damaged: list[Damage]) -> tuple[list[Ser
     if not damaged:
         return found, []
     owners: dict[str | Path, list[int]] = defaultdict(list)
+    uids = []
     for index, series in enumerate(found):
         assert isinstance(series.reader, DicomReader)
         frames = series.reader.frames
-        owners[frames[0].header.series_uid].append(index)
+        uids.append(frames[0].header.series_uid)
+        owners[uids[-1]].append(index)
         for folder in {frame.source.location.parent for frame in frames}:
             owners[folder].append(index)
     found, unclaimed = list(found), []
     for damage in damaged:
+        # The UID itself may be cut short, or cut off altogether.
+        beside = owners.get(damage.source.location.parent, [])
         by_uid = owners.get(damage.series_uid) if damage.series_uid else None
-        blamed = by_uid or owners.get(damage.source.location.parent, [])
+        blamed = by_uid or [index for index in beside if uids[index].startswith(damage.series_uid)]
         for index in blamed:
             found[index] = replace(found[index], problem=found[index].problem or damage.message)
         if not blamed:

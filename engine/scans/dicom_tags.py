@@ -37,13 +37,14 @@ class Opened(NamedTuple):
 
     stream: BinaryIO
     syntax: str
-    sop_class: str
+    # None without a preamble, when other kinds of file can start the same way by chance.
+    sop_class: str | None
 
 
 def open_data_set(file: BinaryIO) -> Opened | None:
     """Step over the preamble and the file's own header. None if this is not DICOM."""
     start = file.read(PREAMBLE_BYTES + 4)
-    if start[PREAMBLE_BYTES:] != b"DICM":
+    if is_bare := start[PREAMBLE_BYTES:] != b"DICM":
         if not start.startswith(BARE_STARTS) or start[3:4] != b"\0":
             return None
         file.seek(0)
@@ -53,7 +54,7 @@ def open_data_set(file: BinaryIO) -> Opened | None:
     if syntax == DeflatedExplicitVRLittleEndian:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         file = io.BytesIO(inflater.decompress(file.read(), ANY_RATIO_BELOW_BYTES))
-    return Opened(file, str(syntax), text(meta, "MediaStorageSOPClassUID"))
+    return Opened(file, str(syntax), None if is_bare else text(meta, "MediaStorageSOPClassUID"))
 
 
 def read_up_to_pixels(opened: Opened, wanted: list[Any]) -> tuple[Dataset, int, int]:

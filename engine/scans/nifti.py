@@ -4,11 +4,11 @@ import io
 import math
 import re
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from nibabel.freesurfer.mghformat import MGHHeader
-from nibabel.nifti1 import Nifti1Extensions, Nifti1Header
+from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 from numpy.typing import NDArray
 
@@ -64,7 +64,7 @@ def _nifti(stream: io.BufferedIOBase, source: Source) -> tuple[Outline, RawReade
     check_grid(grid, source.name)
 
     sources: tuple[Source, ...] = (source,)
-    offset, note = int(header["vox_offset"]), b""
+    offset, note = int(header["vox_offset"]), ""
     if source.name.lower().endswith(".hdr"):
         sources += (source.beside(source.name[:-3] + ("IMG" if source.name[-1] == "R" else "img")),)
     else:
@@ -92,17 +92,16 @@ def _header(stream: io.BufferedIOBase, name: str) -> Any:
     raise ScanError(f"{name} is not a NIfTI file, or is damaged. Copy or export it again.")
 
 
-def _note(stream: io.BufferedIOBase, header: Any, data_offset: int) -> bytes:
+def _note(stream: io.BufferedIOBase, header: Any, data_offset: int) -> str:
+    """The extensions from our note on. Other programs' need not be well formed."""
     size = data_offset - header.single_vox_offset
     if not 0 < size <= MAX_EXTENSION_BYTES or stream.read(4)[0] == 0:
-        return b""
+        return ""
     block = stream.read(size)
     start = f'{{"{NOTE_KEY}"'.encode()
-    if start not in block:  # Other programs' extensions need not even be well formed.
-        return b""
-    swapped = not header.structarr.dtype.isnative
-    extensions = cast(Any, Nifti1Extensions).from_fileobj(io.BytesIO(block), size, swapped)
-    return next((e.content for e in extensions if e.content.startswith(start)), b"")
+    if start not in block:
+        return ""
+    return block[block.index(start) :].decode("latin-1")
 
 
 def _placement(header: Any) -> tuple[NDArray[np.float64], str]:

@@ -29,9 +29,9 @@ def note_of(volume: Volume) -> str:
     return json.dumps({NOTE_KEY: facts}, default=float)
 
 
-def outline_from(file_grid: Grid, note: str | bytes) -> Outline:
+def outline_from(file_grid: Grid, note: str) -> Outline:
     """The outline of a volume file. Its `note` may be empty, and raises if it is damaged."""
-    facts: Any = json.loads(note)[NOTE_KEY] if note else {}
+    facts: Any = json.JSONDecoder().raw_decode(note)[0][NOTE_KEY] if note else {}
 
     def fact(key: str, kind: type[Value]) -> Value | None:
         value = facts.get(key)

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, cast
 from engine.errors import InputError, ScanError
 from engine.scans.limits import check_archive_size, check_file_count
 
-SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
+SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
 
 
 class Source(NamedTuple):

@@ -191,3 +191,26 @@ def test_bags_with_or_without_a_header(written, text):
 def test_a_faulty_feature_table_is_refused(written, row, cause):
     with pytest.raises(CohortError, match=cause):
         read_bags(written(f"bag,label,f,g\na,1,2,3\n{row}\n"))
+
+
+def test_rows_of_units_and_totals_are_no_scans(written):
+    table = written("id,gold,fev1\n,,(L)\na,1.0,2\nb,1,3\nc,2,about 4\nTotal,4,9\n")
+    assert [(scan, labels["gold"]) for scan, labels in content(table)] == [
+        ("a", "1"),
+        ("b", "1"),
+        ("c", "2"),
+    ]
+    assert "about 4" in read_table(table).warnings[0]
+
+
+def test_features_line_up_by_their_headings(written):
+    bags = read_bags(written("bag,label,f10,f9,remark\na,1,10,9,fine\n"))
+    assert bags[0].instances.tolist() == [[9, 10]]
+
+
+def test_a_patient_id_never_takes_the_row_of_another_scan(tmp_path, written):
+    write_dicom(tmp_path / "all" / "1", study=1, PatientID="x")
+    write_dicom(tmp_path / "all" / "2", study=2, PatientID="1")
+    write_dicom(tmp_path / "all" / "3", study=3, PatientID="P9")
+    plan = plan_scans([tmp_path / "all"], written("id,y\n1,a\nP9,b\n"))
+    assert {s.id: s.labels for s in plan.scans} == {"1": {"y": "a"}, "2": {}, "3": {"y": "b"}}

@@ -211,6 +211,7 @@ def test_any_orientation_gives_the_same(tmp_path, order, flips, degrees):
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
 @pytest.mark.parametrize("keep", [0, 100, 140, 180, 400, 600, -30])
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_truncated_file_is_named(tmp_path, keep, syntax):
     file = save(phantom.encoded(slices(), syntax), tmp_path) / "007.dcm"
     file.write_bytes(file.read_bytes()[:keep])
@@ -273,3 +274,38 @@ def test_a_real_series_agrees_with_simpleitk(real):
         volume.grid.index_to_patient_mm((260, 300, 511)), corner_mm, atol=0.01
     )
     assert volume.warnings == ()
+
+
+def test_a_series_is_found_again_from_its_own_path_and_id(tmp_path):
+    write_dicom(tmp_path / "a", EchoTime=1)
+    write_dicom(tmp_path / "b", HU + 1, EchoTime=2)
+    write_dicom(tmp_path / "c", HU + 2, PatientID="another under the same UIDs")
+    firsts = [read_scan(s.path, s.id).voxels[0, 0, 0] for s in list_series(tmp_path)]
+    assert sorted(firsts) == [-1000, -999, -998]
+
+
+def test_old_files_without_a_preamble_open_and_lookalikes_are_ignored(tmp_path):
+    for index, image in enumerate(slices()):
+        del image.file_meta
+        image.save_as(tmp_path / f"I{index}", implicit_vr=True, little_endian=True)
+    (tmp_path / "labels.raw").write_bytes(b"\x08\0" * 200)
+    assert_clean(tmp_path)
+
+
+def test_slices_without_positions_have_no_sides(tmp_path):
+    images = slices(HU[::-1])
+    for image in images:
+        del image.ImagePositionPatient, image.ImageOrientationPatient
+    volume = read_scan(save(images, tmp_path))
+    np.testing.assert_array_equal(volume.voxels, HU)
+    assert not volume.sides_known
+
+
+def test_run_lengths_that_point_outside_the_frame_are_refused(tmp_path):
+    images = phantom.encoded(slices(), uid.RLELossless)
+    pixels = bytearray(images[0].PixelData)
+    second_offset = pixels.index(b"\2\0\0\0\x40\0\0\0") + 8
+    pixels[second_offset : second_offset + 4] = b"\xff\xff\xff\x7f"
+    images[0].PixelData = bytes(pixels)
+    with pytest.raises(ScanError, match=r"000\.dcm is damaged"):
+        read_scan(save(images, tmp_path))

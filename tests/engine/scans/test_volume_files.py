@@ -149,6 +149,7 @@ def test_real_hrct_without_a_thickness_is_gapped(real):
     assert list_series(real("lung/coarse/4dlung-113.nii.gz"))[0].outline.sampling == "contiguous"
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_mutated_files_are_read_or_refused(tmp_path):
     outcomes = fuzz(tmp_path, range(300))
     assert min(outcomes["read"], outcomes["refused"]) > 30
