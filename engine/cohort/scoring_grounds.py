@@ -56,9 +56,10 @@ class Grounds:
         distance = distances[usable].min()
         if distance <= limit:
             return Doubts(tuple(reasons))
+        own, usual = (float(f"{length:.3g}") for length in (distance, top))
         far = (
-            f"its nearest labelled scan is {distance:.3g} away, where 95% of the cohort’s own have "
-            f"one within {top:.3g}"
+            f"its nearest labelled scan is {own:g} away, where 95% of the cohort’s own have "
+            f"one within {usual:g}"
         )
         if not reasons and self._is_severe(facts, usable):
             beyond = f"This scan is more diseased than nearly all of the cohort, and {far}."
