@@ -32,6 +32,11 @@ DARKEST_SHARE = 0.02
 # `hole_percent` counts local contrast below this, which healthy parenchyma hardly reaches. It keeps
 # rising with the extent of disease after the depth has levelled off.
 HOLE_BELOW = 0.65
+# Whether emphysema raises or lowers each figure.
+DISEASE_SIGNS = {
+    **dict.fromkeys(("ra950", "ra950_normalised", "hole_depth", "hole_percent"), 1),
+    **dict.fromkeys(("pd15", "pd15_normalised", "pd1_smoothed"), -1),
+}
 
 
 class LungMethod(BagMeasures):
@@ -43,7 +48,9 @@ class LungMethod(BagMeasures):
         self.settings = settings
         self.recipe = recipe or RECIPES[settings.preset]
         self.terms = self.recipe.terms
-        self.baseline_figures: Mapping[str, int] = {"ra950": 1, "pd15": -1}
+        self.baseline_figures: Mapping[str, int] = {
+            name: DISEASE_SIGNS[name] for name in ("ra950", "pd15", *self.terms)
+        }
         self.vocabulary = _shipped_vocabulary(settings.preset) if vocabulary is None else vocabulary
 
     @cached_property

@@ -13,7 +13,7 @@ from tests.real_lungs import PEOPLE, real_lung
 # Whole volumes would take five times as long; the gapped scans are used whole.
 SLAB_MM = 60
 SLICE_HEIGHTS = (0.3, 0.5, 0.7)
-SCANS_PER_LUNG = {"volume": 16, "slice": 36}
+SCANS_PER_LUNG = {"volume": 16, "slice": 18}
 GRADED_EXTENTS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3)
 # A poor breath holds a fifth less air than a usual one, and a deep one a quarter more.
 BREATHS = (0.8, 1.25)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
+from engine.learn.explanation import Reference, explain
 from engine.learn.ridge import fit_ridge
 from engine.learn.targets import make_target
 from engine.lung.heat_map import paint_shares
@@ -85,7 +86,7 @@ class Bed:
     def figures(self, recipe, names):
         return np.array([[s[recipe].facts.figures[n] for n in names] for s in self.signatures])
 
-    def held_out(self, name):
+    def held_out(self, name, training_series=("standard",)):
         """Each scan's score, and each mild scan's ROI shares, with its lung left out."""
         if name in DENSITOMETRY:
             figure, sign = DENSITOMETRY[name]
@@ -94,7 +95,10 @@ class Bed:
             method_for(RECIPES[name]),
             Stack.of([s[name].features for s in self.signatures]),
         )
-        known, terms = np.flatnonzero(self.series == "standard"), self.figures(name, method.terms)
+        known, terms = (
+            np.flatnonzero(np.isin(self.series, training_series)),
+            self.figures(name, method.terms),
+        )
         matrix = method.dissimilarities(stack, stack.take(known), measures=["assignment"])[0]
         scores, shares = np.empty(len(stack)), {}
         for person in PEOPLE:
@@ -103,12 +107,14 @@ class Bed:
             target = make_target(
                 [int(e > 0) for e in self.extents[training]], self.people[training]
             )
-            model = fit_ridge(matrix[training][:, others], target, terms[training]).model
+            among = matrix[training][:, others]
+            model = fit_ridge(among, target, terms[training]).model
+            reference = Reference.of(among, terms[training], target)
             scores[own] = model.outputs(matrix[own][:, others], terms[own])[:, 0]
             for scan in self.truths if name == "default" else ():
                 if own[scan]:
                     parts = method.parts(stack[scan], stack.take(training))
-                    shares[scan] = parts @ model.weights[:, 0]
+                    shares[scan] = explain(model, reference, parts, terms[scan]).shares
         return scores, shares
 
     def auc(self, scores, series, people=PEOPLE):
@@ -179,8 +185,8 @@ def main():
             *(steadiness(real[name]) if name in real else ["", ""]),
         )
     for form, bed in (("volumes", volumes), ("single slices", slices)):
-        scores, shares = bed.held_out("default")
-        print(f"\nThe default on {form}")
+        scores, shares = bed.held_out("default", ("standard", "graded"))
+        print(f"\nThe default on {form}, trained on mild to severe disease")
         print_row("held-out lung", "Spearman with extent", "AUC of ROI shares", "AUC of heat map")
         for person in PEOPLE:
             graded = (bed.people == person) & (bed.series == "graded")
