@@ -15,6 +15,8 @@ TISSUE_NAMES = {CSF: "CSF", GREY: "grey matter", WHITE: "white matter"}
 PURE_ABOVE = 0.8
 # Most voxels where the template has fluid also hold some brighter tissue.
 PURE_FLUID_PERCENTILE = 10
+# Distances to the nearest level understate the variance around the true one by about this.
+SPREAD = 2.0
 # No tissue is quite ruled out anywhere, so that a fold which the template lacks is still found.
 PRIOR_FLOOR = 0.02
 # Neighbours within this distance share their evidence, which removes the speckle of noise.
@@ -33,7 +35,7 @@ def classify_tissues(box: Brain) -> tuple[Labels, Image]:
     levels = np.array([np.percentile(pure[0], PURE_FLUID_PERCENTILE), *map(np.median, pure[1:])])
     squares = (values - levels[:, None]) ** 2
     least = squares.min(axis=0)
-    shares = (prior + PRIOR_FLOOR) * np.exp((least - squares) / (2 * least.mean()))
+    shares = (prior + PRIOR_FLOOR) * np.exp((least - squares) / (2 * SPREAD * least.mean()))
     shares /= shares.sum(axis=0)
     priors[:] = 0
     priors[:, inside] = shares

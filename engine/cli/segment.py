@@ -1,7 +1,6 @@
 """`kinscan segment`."""
 
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -139,8 +138,7 @@ def _segment_all(cohort: "Cohort", k: int, out: Path, compute: "Compute", as_jso
         result = cohort_volumes(cohort, k, compute, progress)
     if result.scans:
         write_csv(out, *result.table(), cohort.inputs)
-    dice = result.mean_dice
-    mean = fmean(dice.values()) if dice else None
+    dice, mean = result.dice, result.mean_dice
     readable: list[Table | str] = []
     if dice:
         title = "Mean Dice against the scans' own label maps"

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from engine.brain.atlases import Brain, dice, unboxed, voxel_counts
 from engine.brain.fusion import Carried, fuse
@@ -153,7 +154,8 @@ def _carry_all(
         progress("Registering atlases", next(started) / len(atlases))
         return carry_member(cohort, atlas.id, box)
 
-    carried = thread_map(carry_one, atlases)
+    with threadpool_limits(1, "blas"):  # The atlases already take every CPU.
+        carried = thread_map(carry_one, atlases)
     first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
     for atlas, numbers in zip(atlases[1:], others, strict=True):
         if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):

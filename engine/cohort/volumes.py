@@ -36,7 +36,13 @@ class CohortVolumes:
     failed: Mapping[str, str]
 
     @property
-    def mean_dice(self) -> dict[int, float]:
+    def mean_dice(self) -> float | None:
+        """Over each scan's labels, and then over scans."""
+        means = [fmean(scan.dice.values()) for scan in self.scans if scan.dice]
+        return fmean(means) if means else None
+
+    @property
+    def dice(self) -> dict[int, float]:
         """Each label's mean over the scans whose reference has it."""
         numbers = sorted({number for scan in self.scans for number in scan.dice})
         return {n: fmean(scan.dice[n] for scan in self.scans if n in scan.dice) for n in numbers}
@@ -44,7 +50,7 @@ class CohortVolumes:
     def table(self) -> Table:
         """One row a scan."""
         found = sorted({number for scan in self.scans for number in scan.volumes_ml})
-        checked = list(self.mean_dice)
+        checked = list(self.dice)
         header = ["id", *(f"ml_{n}" for n in found), *(f"dice_{n}" for n in checked), "atlases"]
         return header, [
             [
