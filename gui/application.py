@@ -12,6 +12,9 @@ from PySide6.QtWidgets import QApplication
 
 from engine.errors import InputError
 from engine.method import Kind, Preset
+from gui.brain.feature import add_brains
+from gui.cohort.demo import add_demos
+from gui.cohort.feature import add_cohorts
 from gui.lung.feature import add_lungs
 from gui.shell.exports import add_exports
 from gui.shell.menus import add_menus
@@ -25,7 +28,7 @@ from gui.widgets.pictures import save_picture
 from gui.worker.lanes import Worker
 
 # Each takes the window, and plugs its pages, sections and commands into it.
-FEATURES = (add_menus, add_exports, offer_series, add_lungs)
+FEATURES = (add_menus, add_exports, offer_series, add_lungs, add_cohorts, add_brains, add_demos)
 
 SCREENSHOT_SIZE_PX = (1366, 768)
 HOUSEKEEPING_MS = 250
@@ -53,6 +56,8 @@ def show(worker: Worker, request: Request) -> int:
     with collecting_on_this_thread():
         window = open_window(worker, request)
         try:
+            # Only now, so as not to compete with Qt and the reader for the first picture.
+            worker.warm_up("analysis", "gui.state.loading", "engine.jit", "scipy.ndimage")
             if request.screenshot:
                 _take_screenshot(window, request.screenshot)
                 return 0

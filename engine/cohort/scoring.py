@@ -74,6 +74,15 @@ class Score:
     warnings: tuple[str, ...]
 
     @property
+    def span(self) -> float:
+        """The raw output that takes a scan across the whole cohort.
+
+        A heat map whose scale ended below an even share of it would show a typical scan's chance
+        differences in full colour.
+        """
+        return 1.0 if self.classes else 2 * float(self.cohort_values.std())
+
+    @property
     def meaning(self) -> str:
         """What the number is, for a caption."""
         if not self.classes:

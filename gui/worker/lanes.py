@@ -18,9 +18,10 @@ from engine.progress import Progress
 from gui.worker.process import Message, kill_with_children, serve
 from gui.worker.transfer import Held, Maps
 
-# "quick" reads and writes files, "analysis" works on the scans that are shown, and "batch" takes
-# whole cohorts. None waits for another, and each starts its process when first needed.
-LaneName = Literal["quick", "analysis", "batch"]
+# "quick" reads and writes files, "analysis" works on the scans that are shown, "cohort" answers
+# from the open cohort and keeps its models, and "batch" takes whole cohorts. None waits for
+# another, and each starts its process when first needed.
+LaneName = Literal["quick", "analysis", "cohort", "batch"]
 
 CRASHED = (
     "The background process ended unexpectedly. The file may be damaged, or memory may have run "

@@ -1,0 +1,1 @@
+"""Brains in the window: Compare, search by region, Segment and agreement."""

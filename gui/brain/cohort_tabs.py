@@ -1,0 +1,229 @@
+"""A brain cohort's own tabs: every scan's volumes, and the agreement with registration."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from engine.cohort.agreement_results import Agreement
+from gui.brain import agreement_tasks as tasks
+from gui.brain.segment import MOST_ATLASES, USUAL_ATLASES
+from gui.brain.segment_tasks import Rows, measure_volumes
+from gui.cohort.colouring import plain
+from gui.cohort.forms import count_field
+from gui.cohort.pickable import Pick, Scatter
+from gui.cohort.state import OpenCohort
+from gui.state.jobs import Answer
+from gui.theme import ORANGE, SERIES
+from gui.widgets.controls import Choice, button, column, fill, icon_button, row, toolbar
+from gui.widgets.dialogs import ask_folder
+from gui.widgets.legend import Key
+from gui.widgets.pending import Pending
+from gui.widgets.plot import Plot
+from gui.widgets.table import Column, Table
+from gui.widgets.text import Label, Notes, set_tip
+
+REFERENCES = {
+    "smooth": "The two smoother references",
+    "elastic_smooth": "Smooth elastic only",
+    "all": "All four references",
+}
+TABLES = {
+    "accuracy": "k-NN accuracy: the share of neighbours in common",
+    "radius_ratio": "Radius ratio: 1 is best",
+    "dice": "Dice against the number of atlases",
+}
+
+
+def _show_table(table: Table, header: Sequence[str], rows: Rows, style: str) -> None:
+    styles = [style if isinstance(cell, float) else "" for cell in rows[0]] if rows else []
+    table.show_rows(list(map(Column, header, styles)), rows)
+
+
+class VolumesTab(QWidget):
+    def __init__(self, cohort: OpenCohort) -> None:
+        super().__init__()
+        self._cohort = cohort
+        self.measuring: Answer[tuple[Sequence[str], Rows, Mapping[str, str]]]
+        self.measuring = Answer(cohort.session.jobs, "batch")
+        self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
+        self.k.setSuffix(" atlases")
+        self.table = Table("volumes", "mL of each label, and Dice. Double-click a scan to open it.")
+        self.table.opened.connect(lambda row: cohort.show(str(self.table.rows[row][0])))
+        self.notes = Notes()
+        self.pending = Pending(column((self.table, 1), self.notes))
+        self.go = button("Segment all", "A stopped run resumes", self.start, "primary")
+        self.export = icon_button("export", "Save this table as CSV", self.table.export)
+        fill(self, toolbar(self.go, self.k, None, self.export), (self.pending, 1))
+        self.measuring.changed.connect(self._reflect)
+        cohort.changed.connect(self._reflect)
+        self._reflect()
+
+    def start(self) -> None:
+        if snapshot := self._cohort.snapshot:
+            self.measuring.clear()
+            task = partial(measure_volumes, snapshot.folder, self.k.value())
+            self.measuring.ask(snapshot.revision, "Segmenting the cohort", task)
+
+    def _reflect(self) -> None:
+        snapshot, found = self._cohort.snapshot, self.measuring.value
+        self.export.setEnabled(found is not None)
+        if self.measuring.state == "empty":
+            advice = (
+                "Segment all labels each scan from the other subjects, in a few seconds a scan."
+            )
+            self.pending.show_empty("Volumes of every scan", advice)
+        elif not snapshot or snapshot.revision != self.measuring.key:
+            self.measuring.clear()
+        else:
+            self.pending.show_answer(self.measuring, "No volumes")
+            if found and found[1] is not self.table.rows:
+                _show_table(self.table, found[0], found[1], ".5g")
+                self.table.notes = [f"{name}: {reason}" for name, reason in found[2].items()]
+                self.notes.say(self.table.notes[:3])
+
+
+class AgreementTab(QWidget):
+    def __init__(self, cohort: OpenCohort) -> None:
+        super().__init__()
+        self._cohort, jobs = cohort, cohort.session.jobs
+        self.estimate: Answer[str] = Answer(jobs, "batch")
+        self.measuring: Answer[tuple[Agreement, dict[str, tuple[list[str], Rows]]]]
+        self.measuring = Answer(jobs, "batch")
+        self._shown: Agreement | None = None
+        self._pairs = np.empty((0, 2), int)
+        self.references = Choice(
+            "The registrations to compare with", self._ask, REFERENCES.values()
+        )
+        self.k = count_field("How many neighbours are compared", USUAL_ATLASES, MOST_ATLASES)
+        self.k.setPrefix("k = ")
+        self.k.valueChanged.connect(self._ask)
+        self.dice = QCheckBox("Dice against k")
+        set_tip(self.dice, "Also segment with atlases chosen in each way. It needs label maps.")
+        self.dice.toggled.connect(self._ask)
+        self.go = button("Measure", "A stopped run resumes", self.start, "primary")
+        self.export = icon_button("export", "Save all tables and figures", self._save)
+        bar = toolbar(self.go, self.references, self.k, self.dice, None, self.export)
+        self.which = Choice("The table to show", self._list, TABLES.values())
+        self.table = Table("agreement", "Rows are references. Right-click to export.")
+        self.reference = Choice("The registration distance to plot", self._plot)
+        self.method = Choice("The fast dissimilarity to plot", self._plot)
+        self.regression = Scatter("Regression", "Click a point to compare its pair.")
+        self._fit = self.regression.curve(np.empty(0), np.empty(0), ORANGE)
+        self._fit.setZValue(1)
+        self.regression.opened.connect(lambda pick: cohort.compare(*self._ids(pick)))
+        self.regression.pointed.connect(self._point)
+        self.curves, self.notes = Plot("Dice against k", x="Atlases, k", y="Dice"), Notes()
+        plotting = self.reference, Label("against", "muted"), self.method
+        plots = row(
+            (column(row(*plotting, None), self.regression), 1), (self.curves, 1), spacing=14
+        )
+        tables = column(row(self.which, None), self.table, self.notes)
+        self.pending = Pending(column((tables, 1), (plots, 1), margins=8))
+        fill(self, bar, (self.pending, 1))
+        for source in (self.estimate, self.measuring):
+            source.changed.connect(self._reflect)
+        cohort.changed.connect(self._ask)
+
+    @property
+    def design(self) -> tasks.Design:
+        name = list(REFERENCES)[self.references.currentIndex()]
+        return tasks.Design(name, self.k.value(), self.dice.isChecked())
+
+    def start(self) -> None:
+        if snapshot := self._cohort.snapshot:
+            self.measuring.clear()
+            task = partial(tasks.measure, snapshot.folder, self.design)
+            self.measuring.ask(snapshot.revision, "Measuring agreement", task)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._ask()
+
+    def _ask(self, change: object = None) -> None:
+        snapshot = self._cohort.snapshot
+        if not snapshot or snapshot.revision != self.measuring.key:
+            self.measuring.clear()
+        if snapshot and self.isVisible() and self.measuring.state == "empty":
+            if not self._cohort.is_changing:
+                task = partial(tasks.estimate, snapshot.folder, self.design)
+                self.estimate.ask((snapshot.revision, self.design), "Estimating the time", task)
+            self._reflect()
+
+    def _reflect(self) -> None:
+        found = self.measuring.value
+        self.export.setEnabled(found is not None)
+        if self.measuring.state == "empty":
+            time = self.estimate.value or self.estimate.message
+            advice = f"Press Measure to register all pairs. {time}"
+            self.pending.show_empty("Does fast search find what registration finds?", advice)
+            return
+        self.pending.show_answer(self.measuring, "No agreement")
+        if found and found[0] is not self._shown:
+            self._shown = agreement = found[0]
+            self.which.reflect(0, (TABLES[name] for name in found[1]))
+            self.reference.reflect(0, agreement.references)
+            methods = agreement.methods
+            self.method.reflect(methods.index("default") if "default" in methods else 0, methods)
+            self.notes.say([f"{name}: {reason}" for name, reason in agreement.failed.items()][:2])
+            for plot in (self.regression, self.curves):
+                plot.mark_synthetic(agreement.synthetic)
+            self._list(0)
+            self._plot(0)
+            self._draw_curves(agreement)
+
+    def _list(self, index: int) -> None:
+        if found := self.measuring.value:
+            self.table.name, (header, rows) = list(found[1].items())[index]
+            _show_table(self.table, header, rows, ".3f")
+
+    def _plot(self, index: int) -> None:
+        if self._shown:
+            names = self.reference.currentText(), self.method.currentText()
+            fit = self._shown.regression(*names)
+            self._pairs, ends = fit.pairs, np.array([fit.x.min(), fit.x.max()])
+            colouring = plain(len(fit.x), "A pair of scans")
+            self.regression.show_points(np.column_stack([fit.x, fit.y]), colouring, 6)
+            self.regression.legend.show_keys([*colouring.keys, Key("Least squares", ORANGE)])
+            self.regression.title.setText(f"Regression: r = {fit.r:.2f}")
+            self.regression.label_axes(*names[::-1])
+            self._fit.setData(ends, fit.intercept + fit.slope * ends)
+
+    def _draw_curves(self, agreement: Agreement) -> None:
+        self.curves.setVisible(agreement.curves is not None)
+        self.curves.item.clear()
+        if curves := agreement.curves:
+            for means, colour in zip(curves.means.values(), SERIES, strict=False):
+                pen = pg.mkPen(colour, width=2)
+                self.curves.item.plot(
+                    curves.ks,
+                    means,
+                    pen=pen,
+                    symbol="o",
+                    symbolSize=5,
+                    symbolPen=None,
+                    symbolBrush=colour,
+                )
+            self.curves.item.getAxis("bottom").setTicks([[(k, str(k)) for k in curves.ks]])
+            self.curves.legend.show_keys(map(Key, map(str.capitalize, curves.means), SERIES))
+
+    def _ids(self, pick: Pick) -> list[str]:
+        return [self._shown.ids[at] for at in self._pairs[pick[0]]] if self._shown and pick else []
+
+    def _point(self, pick: Pick) -> None:
+        self.regression.mark(pick)
+        self._cohort.pointed.emit(tuple(self._ids(pick)))
+
+    def _save(self) -> None:
+        window = self._cohort.window
+
+        def write(out: Path) -> None:
+            assert self._shown is not None
+            task = partial(tasks.save, self._shown, out, window.input_paths())
+            told = partial(window.tell, f"Saved the tables and figures in {out}")
+            window.session.jobs.submit("Saving", task, lane="batch", done=lambda _: told())
+
+        ask_folder(window, "A folder for the tables and figures", write)

@@ -1,0 +1,161 @@
+"""The two brains in Compare: their matching, and the level, cell and region that are chosen."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QObject, Signal
+
+from engine.method import Signature
+from engine.scans.volume import Volume
+from gui.brain.tasks import Matched, match, within_cells
+from gui.cohort.feature import Cohorts
+from gui.state.jobs import Answer
+from gui.state.scan import Scan
+
+STAGES = {
+    "original": "The scan as it was read",
+    "aligned": "Stripped, corrected for bias, and aligned with the template",
+    "filtered": "Smoothed, with its edges kept",
+    "edges": "Canny edges, brighter where they are stronger",
+    "codes": "Edges, coloured by their orientation and curvature",
+}
+# Through the bodies of the lateral ventricles, as parts of the template's grid.
+START_ZYX = (0.545, 0.42, 0.45)
+
+
+class BrainPair(QObject):
+    changed = Signal()
+
+    def __init__(self, cohorts: Cohorts) -> None:
+        super().__init__(cohorts)
+        self.cohorts, self.session = cohorts, cohorts.window.session
+        self.matching: Answer[Matched] = Answer(self.session.jobs, "analysis")
+        # From the cohort's stored signatures, while a member is still being read.
+        self._stored: Answer[Matched] = Answer(self.session.jobs, "cohort")
+        self.scans: tuple[Scan, ...] = ()
+        self.stage, self._level = "codes", 3
+        # As parts of the template's grid, from 0 to 1.
+        self.point = np.array(START_ZYX)
+        self.region: frozenset[int] = frozenset()
+        self._visited = -1
+        self.matching.changed.connect(self.changed)
+        self._stored.changed.connect(self.changed)
+        self.session.changed.connect(self._follow)
+        cohorts.cohort.changed.connect(self._follow)
+        self._follow()
+
+    @property
+    def matched(self) -> Matched | None:
+        return self.matching.value or self._stored.value
+
+    @property
+    def level(self) -> int:
+        return min(self._level, len(self.matched.by_level) - 1) if self.matched else self._level
+
+    @property
+    def cell(self) -> int | None:
+        """The one at the chosen point and level, if the pyramid has one there."""
+        if (matched := self.matched) is None:
+            return None
+        there = (matched.positions_zyx == (self.point * 2**self.level).astype(int)).all(axis=1)
+        cells = np.flatnonzero(there & (matched.levels == self.level))
+        return int(cells[0]) if len(cells) else None
+
+    @property
+    def can_search(self) -> bool:
+        return self.cohorts.cohort.kind == "brain" and self.matched is not None
+
+    def images(self, side: int) -> Mapping[str, Volume]:
+        """The stages that there are so far."""
+        scan, stored = self.scans[side], self._stored.value
+        if scan.analysed:
+            return scan.analysed.images
+        early = {
+            "original": scan.volume or scan.preview,
+            "aligned": stored and stored.aligned[side],
+        }
+        return {name: volume for name, volume in early.items() if volume}
+
+    def set_stage(self, stage: str) -> None:
+        self.stage = stage
+        self.changed.emit()
+
+    def step_stage(self, steps: int) -> None:
+        names = list(STAGES)
+        self.set_stage(names[(names.index(self.stage) + steps) % len(names)])
+
+    def set_level(self, level: int) -> None:
+        self._level = level
+        self.changed.emit()
+
+    def move_to(self, point: ArrayLike) -> None:
+        self.point = np.clip(point, 0, np.nextafter(1, 0))
+        self.changed.emit()
+
+    def next_worst(self) -> None:
+        """Through this level's cells, from the least alike on."""
+        if matched := self.matched:
+            cells = np.flatnonzero((matched.levels == self.level) & np.isfinite(matched.mismatch))
+            order = cells[np.argsort(-matched.mismatch[cells])].tolist()
+            place = (
+                order.index(self.cell) + 1
+                if self.cell == self._visited and self.cell in order
+                else 0
+            )
+            self._visited = order[place % len(order)]
+            self.move_to((matched.positions_zyx[self._visited] + 0.5) / 2**self.level)
+
+    def toggle_cell(self) -> None:
+        if self.can_search and (cell := self.cell) is not None:
+            self.search(self.region ^ {cell})
+
+    def search_ventricles(self) -> None:
+        if self.can_search and self.matched:
+            self.search(self.matched.ventricles)
+
+    def search(self, cells: frozenset[int]) -> None:
+        """Rank the cohort on these cells alone. None at all is the whole brain."""
+        self.region, name = cells, f"{len(cells)} chosen cell{'s' * (len(cells) > 1)}"
+        if self.matched and cells == self.matched.ventricles:
+            name = "the ventricles"
+        within = partial(within_cells, sorted(cells)) if cells else None
+        self.cohorts.views.placing.search_within(name * bool(cells), within)
+        self.changed.emit()
+
+    def _follow(self) -> None:
+        session, cohort = self.session, self.cohorts.cohort
+        if self.region and cohort.kind != "brain":
+            self.search(frozenset())
+        shown = session.shown
+        is_brains = len(shown) == 2 and {scan.kind for scan in shown} - {None} == {"brain"}
+        if not is_brains and session.pair == self.scans:
+            return
+        self.scans = shown if is_brains else ()
+        if self.scans and (analysed := session.analysed_pair):
+            task = partial(match, analysed[0].recipe, None, [each.signature for each in analysed])
+            self.matching.ask(tuple(each.signature for each in analysed), "Matching", task)
+        else:
+            self.matching.clear()
+        sides = [side for scan in self.scans if (side := self._stored_side(scan))]
+        if cohort.snapshot and len(sides) == 2 and not session.analysed_pair:
+            task = partial(match, cohort.snapshot.recipe, cohort.snapshot.folder, sides)
+            self._stored.ask(self._stored_key, "Matching", task)
+        elif self._stored.key != self._stored_key or self.matching.state == "done":
+            self._stored.clear()
+        self.changed.emit()
+
+    @property
+    def _stored_key(self) -> tuple[object, ...]:
+        return (self.cohorts.cohort.folder, *(scan.source for scan in self.scans))
+
+    def _stored_side(self, scan: Scan) -> Signature | str | None:
+        cohort = self.cohorts.cohort
+        if not cohort.snapshot or cohort.kind != "brain":
+            return None
+        if scan.analysed and scan.analysed.recipe.same_as(cohort.snapshot.recipe):
+            return scan.analysed.signature
+        entry = cohort.member_of(scan)
+        as_stored = entry and entry.slot and entry.mask == str(scan.source.mask or "")
+        return entry.id if entry and as_stored else None

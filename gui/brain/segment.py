@@ -1,0 +1,209 @@
+"""Segment, in the results panel: labels over the scan, their volumes, and the atlases used."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gui.brain.segment_tasks import Segmented, segment
+from gui.cohort.forms import count_field
+from gui.cohort.state import OpenCohort
+from gui.shell.exports import export_volume
+from gui.shell.results import Section
+from gui.slices.overlays import Outline, Overlay, Tint, palette
+from gui.state.jobs import Answer
+from gui.state.scan import Scan
+from gui.theme import BLUE, CHOSEN, GREEN, ORANGE, PURPLE, SKY, YELLOW, colour_at, ramp
+from gui.widgets.controls import button, column, row
+from gui.widgets.dialogs import IMAGE_FILES, ask_file
+from gui.widgets.legend import Key
+from gui.widgets.pending import Pending
+from gui.widgets.table import ROW_PX, Column, Table
+from gui.widgets.text import Label, Notes
+
+LABELS, DISAGREEMENT, CHOSEN_LABEL = "Labels", "Disagreement", "Chosen label"
+USUAL_ATLASES, MOST_ATLASES = 5, 30
+LISTED_ROWS = 7
+LABEL_COLOURS = (BLUE, GREEN, YELLOW, SKY, ORANGE, PURPLE)
+DISAGREEMENT_COLOURS = ("#7a1f5c", "#ff4fa3")
+# With half of the vote against it, a label is a toss-up.
+FULL_DISAGREEMENT = 0.5
+GOLDEN_RATIO = 0.618034
+
+
+def _overlays(found: Segmented) -> list[Overlay]:
+    numbers = np.array([0, *(row[0] for row in found.rows)])
+    if len(found.rows) <= len(LABEL_COLOURS):
+        colours = list(LABEL_COLOURS)
+        keys = [Key(row[1], colour) for row, colour in zip(found.rows, colours, strict=False)]
+    else:
+        # Labels with neighbouring numbers often touch, so they get colours far apart.
+        colours = [colour_at(LABEL_COLOURS, at * GOLDEN_RATIO % 1).name() for at in range(255)]
+        keys = [Key("One colour a label", LABEL_COLOURS, "click to name it")]
+    doubts = ramp(DISAGREEMENT_COLOURS).copy()
+    doubts[:, 3] = np.arange(256)
+    return [
+        Tint(
+            LABELS,
+            keys,
+            lambda cut: _codes(np.searchsorted(numbers, cut.of(found.labels))),
+            palette(dict(enumerate(colours, 1))),
+        ),
+        Tint(
+            DISAGREEMENT,
+            [Key("Vote against 0", DISAGREEMENT_COLOURS, f"{FULL_DISAGREEMENT:.0%}")],
+            lambda cut: np.minimum(cut.of(found.disagreement) * (255 / FULL_DISAGREEMENT), 255),
+            doubts,
+        ),
+    ]
+
+
+def _codes(ranks: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Beyond 255 labels the colours repeat."""
+    return np.where(ranks, (ranks - 1) % 255 + 1, 0)
+
+
+class SegmentSection(Section):
+    def __init__(self, cohort: OpenCohort) -> None:
+        self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
+        self._answers: dict[Scan, tuple[object, Answer[Segmented]]] = {}
+        self._shown: Segmented | None = None
+        self.go = button("Segment", "Label this brain (Ctrl+G)", self.start, "primary")
+        self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
+        self.k.setSuffix(" atlases")
+        tip = "Segment, and give Dice against a label map of your own"
+        self.reference = button("With reference…", tip, self._ask_reference)
+        self.table = Table("volumes", "Choose a label to go to it. Right-click to export.")
+        self.table.chosen.connect(self._go_to)
+        self.atlases = Table("atlases", "Double-click an atlas to compare it", fitted=True)
+        self.atlases.opened.connect(self._compare)
+        self.summary, self.notes = Label(role="muted", wrap=True), Notes()
+        self.exports = [
+            button(
+                "Save labels…",
+                "As NIfTI, on the scan's own grid",
+                partial(self._save, True),
+                "link",
+            ),
+            button("Disagreement…", "Save it as NIfTI", partial(self._save, False), "link"),
+            button("Volumes…", "Save the table as CSV", self.table.export, "link"),
+        ]
+        exports = row(*self.exports, None, spacing=0)
+        self.pending = Pending(
+            column(self.table, self.summary, self.atlases, self.notes, exports), compact=True
+        )
+        super().__init__("Segmentation", row(self.go, self.k, self.reference, None), self.pending)
+        for view in self._window.view_page.views:
+            view.clicked.connect(self._name_label)
+        self._session.changed.connect(self._reflect)
+        cohort.changed.connect(self._reflect)
+        self._reflect()
+
+    @property
+    def scan(self) -> Scan | None:
+        scan = self._session.current
+        return scan if scan and scan.kind == "brain" and scan.analysed else None
+
+    @property
+    def answer(self) -> Answer[Segmented] | None:
+        return self._answers[self.scan][1] if self.scan and self.scan in self._answers else None
+
+    def start(self, reference: Path | None = None) -> None:
+        if (scan := self.scan) is None:
+            return
+        if old := self.answer:
+            old.clear()
+        answer: Answer[Segmented] = Answer(self._session.jobs, "batch")
+        self._answers[scan] = scan.analysed, answer
+        answer.changed.connect(partial(self._decorate, scan, answer))
+        folder = self._cohort.folder if self._has_atlases else None
+        task = partial(segment, folder, scan.source, self.k.value(), reference)
+        answer.ask(task, f"Segmenting {scan.name}", task)
+        self._session.show("view")
+
+    @property
+    def _has_atlases(self) -> bool:
+        snapshot = self._cohort.snapshot
+        brains = snapshot.having("analysed") if snapshot and self._cohort.kind == "brain" else ()
+        return any(entry.labelmap for entry in brains)
+
+    def _ask_reference(self) -> None:
+        ask_file(self, "A reference label map of this scan", self.start, IMAGE_FILES)
+
+    def _decorate(self, scan: Scan, answer: Answer[Segmented]) -> None:
+        for name in (LABELS, DISAGREEMENT, CHOSEN_LABEL):
+            scan.remove_overlay(name)
+        for overlay in _overlays(answer.value) if answer.value else ():
+            scan.set_overlay(overlay)
+        self._reflect()
+
+    def _reflect(self) -> None:
+        for scan, (analysed, _) in list(self._answers.items()):
+            if scan.analysed is not analysed and scan in self._answers:
+                self._answers.pop(scan)[1].clear()
+        self.setVisible(self.scan is not None)
+        if self.scan is None:
+            return
+        self.k.setVisible(self._has_atlases)
+        if (answer := self.answer) is None:
+            source = "the nearest labelled scans" if self._has_atlases else "the template's tissues"
+            self.pending.show_empty("", f"Labels and volumes, from {source}.")
+            return
+        self.pending.show_answer(answer, "Not segmented")
+        if (found := answer.value) and found is not self._shown:
+            self._list(found)
+        self._shown = found
+
+    def _list(self, found: Segmented) -> None:
+        columns = [
+            Column("Label"),
+            Column("mL", ".1f"),
+            Column("Dice", ".3f", "With the reference"),
+        ]
+        columns = columns[: 2 + (found.mean_dice is not None)]
+        self.table.show_rows(columns, [row[1 : 1 + len(columns)] for row in found.rows])
+        self.table.setFixedHeight((min(len(found.rows), LISTED_ROWS) + 1) * ROW_PX + 8)
+        self.table.notes = found.warnings
+        self.summary.say(f"Mean Dice {found.mean_dice:.3f}" if found.mean_dice is not None else "")
+        self.atlases.setVisible(bool(found.atlases))
+        self.atlases.show_rows(
+            [Column("Atlas used"), Column("Dissimilarity", ".4f")], found.atlases
+        )
+        self.notes.say(
+            note for note in found.warnings if self.scan and note not in self.scan.warnings
+        )
+
+    def _outline(self, row: int) -> None:
+        if self.scan and (found := self._shown):
+            number, name = found.rows[row][:2]
+            keys = [Key(name, CHOSEN)]
+            self.scan.set_overlay(Outline(CHOSEN_LABEL, keys, found.labels, {number: CHOSEN}))
+
+    def _go_to(self, row: int) -> None:
+        self._outline(row)
+        if self._shown and (middle := self._shown.middles_zyx.get(self._shown.rows[row][0])):
+            self._window.view_page.viewpoint.move_to(middle)
+
+    def _name_label(self) -> None:
+        if self.scan and self.answer and (found := self.answer.value):
+            numbers = [row[0] for row in found.rows]
+            if number := found.labels[self._window.view_page.viewpoint.cursor]:
+                self.table.reflect(numbers.index(number))
+                self._outline(numbers.index(number))
+
+    def _compare(self, row: int) -> None:
+        snapshot = self._cohort.snapshot
+        if (
+            self.scan
+            and self._shown
+            and snapshot
+            and self._shown.atlases[row][0] in snapshot.entries
+        ):
+            self._cohort.compare(self.scan, self._shown.atlases[row][0])
+
+    def _save(self, labels: bool) -> None:
+        if (found := self._shown) and self.scan and (volume := self.scan.volume):
+            name = "labels" if labels else "disagreement"
+            voxels = found.labels if labels else found.disagreement
+            export_volume(self._window, f"Export {name}", name, voxels, volume)

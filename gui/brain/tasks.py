@@ -1,0 +1,145 @@
+"""What the worker computes for the brain views. No Qt, and the method is imported only there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cohort.store import open_cohort
+from engine.method import Arrays, Matrix, Method, Signature, Stack
+from engine.methods import Recipe
+from engine.progress import Progress
+from engine.scans.volume import Volume
+from gui.cohort.parts import Likeness, Places
+
+if TYPE_CHECKING:
+    from engine.brain.method import BrainMethod
+    from engine.brain.pyramid import Pyramid
+
+# The least part of a cell that must be brain for it to be tinted.
+LEAST_BRAIN = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """A `PyramidComparison` in plain arrays, which run over the cells unless they say otherwise."""
+
+    dissimilarity: float
+    # [level, (weight, matches, new matches, similarity)]
+    by_level: Matrix
+    levels: NDArray[np.int64]
+    positions_zyx: NDArray[np.int64]
+    codes: int
+    # [scan, cell, bin]
+    counts: NDArray[np.float32]
+    # From 0 to 1, and NaN outside the brain.
+    mismatch: NDArray[np.float32]
+    octant_names: Sequence[str]
+    ventricles: frozenset[int]
+    side_mm: float
+    # For each scan: from the template to the patient, and its stored aligned image if asked for.
+    affines: Sequence[Matrix]
+    aligned: Sequence[Volume | None]
+
+
+def _brains(method: Method) -> "BrainMethod":
+    from engine.brain.method import BrainMethod
+
+    assert isinstance(method, BrainMethod)
+    return method
+
+
+@cache
+def _cells_in_brain(cells: "Pyramid") -> NDArray[np.bool_]:
+    """Those at the rim hold so little that their share of matches is mostly chance."""
+    from engine.brain.template import template
+
+    filled = [template().mask[cells.box(cell)].mean() for cell in range(len(cells.levels))]
+    return np.greater(filled, LEAST_BRAIN)
+
+
+def match(
+    recipe: Recipe, folder: Path | None, pair: Sequence[Signature | str], progress: Progress
+) -> Matched:
+    """A `str` is a member of the cohort, whose stored signature can be shown before it is read."""
+    from engine.brain.normalisation import Normalised
+    from engine.brain.pyramid import OCTANT_NAMES
+    from engine.brain.template import GRID
+
+    signatures: list[Signature] = []
+    aligned: list[Volume | None] = []
+    for scan in pair:
+        if isinstance(scan, str):
+            assert folder is not None
+            cohort = open_cohort(folder)
+            signatures.append(cohort.signature(cohort[scan]))
+            aligned.append(Volume(Normalised.from_arrays(signatures[-1].arrays).image, GRID))
+        else:
+            signatures.append(scan)
+            aligned.append(None)
+    found = _brains(recipe.method()).compare(*signatures)
+    cells = found.pyramid
+    return Matched(
+        found.dissimilarity,
+        np.array([(at.weight, at.matches, at.new_matches, at.similarity) for at in found.levels]),
+        cells.levels,
+        cells.positions_zyx,
+        found.codes,
+        np.stack([found.counts_a, found.counts_b]),
+        np.where(_cells_in_brain(cells), 1 - found.agreement, np.nan),
+        OCTANT_NAMES,
+        frozenset(cells.named_regions()["ventricles"].tolist()),
+        float(GRID.shape[0] * GRID.spacing_mm[0]),
+        [signature.arrays["affine"] for signature in signatures],
+        aligned,
+    )
+
+
+def within_cells(
+    cells: Sequence[int], method: Method, features: NDArray[Any], others: Stack
+) -> Matrix:
+    return _brains(method).region_dissimilarities(features, others, cells)
+
+
+@dataclass(frozen=True)
+class CellParts:
+    """See `Parts`."""
+
+    noun: str = "Cell"
+
+    def places(self, method: Method, arrays: Arrays) -> Places:
+        from engine.brain.imaging import moved
+        from engine.brain.template import GRID
+
+        cells = _brains(method).pyramid
+        sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]
+        centres = (cells.positions_zyx + 0.5) * sizes - 0.5
+        mni = np.rint(GRID.index_to_patient_mm(centres) * (-1, -1, 1)).astype(int).tolist()
+        names = [
+            f"Level {level} at {x}, {y}, {z}".replace("-", "−")
+            for level, (x, y, z) in zip(cells.levels.tolist(), mni, strict=True)
+        ]
+        grid = moved(GRID, arrays["affine"])
+        return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
+
+    def paint(
+        self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
+    ) -> tuple[NDArray[Any], int]:
+        from engine.brain.heat_map import paint_cell_shares
+        from engine.brain.imaging import moved, resample
+        from engine.brain.template import GRID, template
+
+        cells = _brains(method).pyramid
+        heat = paint_cell_shares(shares, cells) * template().mask
+        on_scan = resample(heat, moved(GRID, arrays["affine"]), images["original"].grid)
+        return on_scan, len(cells.cells(cells.depth))
+
+    def similar(
+        self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int
+    ) -> list[Likeness]:
+        costs = within_cells([part], method, features, others)
+        return [Likeness(int(at), part, float(costs[at])) for at in np.argsort(costs)[:count]]

@@ -1,0 +1,1 @@
+"""Cohorts in the window: their workspace, dialogs, scores and demos."""

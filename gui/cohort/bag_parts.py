@@ -1,0 +1,39 @@
+"""ROIs, or a feature table's instances, as the parts of a score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.method import Arrays, Matrix, Method, Stack
+from engine.scans.volume import Volume
+from gui.cohort.parts import Likeness, Places
+
+
+@dataclass(frozen=True)
+class BagParts:
+    """See `Parts`."""
+
+    noun: str
+
+    def places(self, method: Method, arrays: Arrays) -> Places:
+        centres = np.asarray(arrays["roi_centres_mm"], float)
+        names = [f"{self.noun} {roi + 1}" for roi in range(len(centres))]
+        return Places(centres, np.tile(arrays["roi_size_mm"], (len(centres), 1)), names)
+
+    def paint(
+        self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
+    ) -> tuple[NDArray[Any], int]:
+        from engine.lung.heat_map import paint_shares
+
+        return paint_shares(shares, arrays, images["mask"]).voxels, len(shares)
+
+    def similar(
+        self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int
+    ) -> list[Likeness]:
+        from engine.lung.bags import similar_regions
+
+        found = similar_regions(features[part], others, count)
+        return [Likeness(region.scan, region.roi, region.cost) for region in found]

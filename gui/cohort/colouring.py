@@ -1,0 +1,45 @@
+"""Labels as colours, the same in every view of a cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.method import Matrix
+from gui.theme import DISABLED, MUTED, SEQUENTIAL, SERIES, colour_at
+from gui.widgets.legend import Key
+
+NUMBER_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Colouring:
+    # For each scan, an index into `palette`.
+    codes: NDArray[np.intp]
+    palette: Sequence[str]
+    keys: Sequence[Key]
+
+
+def plain(count: int, meaning: str) -> Colouring:
+    return Colouring(np.zeros(count, np.intp), SERIES[:1], [Key(meaning, SERIES[0])])
+
+
+def by_label(values: Matrix, classes: Sequence[str], column: str) -> Colouring:
+    """`values` are numbers or indices into `classes`, and NaN where there is no label."""
+    known = np.isfinite(values)
+    if not known.any():
+        return plain(len(values), "A scan")
+    if classes:
+        palette = [*SERIES[: len(classes)], MUTED]
+        steps = np.minimum(values, len(SERIES))
+        keys = [Key(*key) for key in zip(classes, SERIES, strict=False)]
+        keys += [Key("Other classes", MUTED)] * (len(classes) > len(SERIES))
+    else:
+        low, high = values[known].min(), values[known].max()
+        palette = [colour_at(SEQUENTIAL, at).name() for at in np.linspace(0, 1, NUMBER_STEPS)]
+        steps = np.rint((values - low) / (high - low or 1) * (NUMBER_STEPS - 1))
+        keys = [Key(f"{column} {low:.4g}", SEQUENTIAL, f"{high:.4g}")]
+    keys += [Key("No label", DISABLED)] * (not known.all())
+    codes = np.where(known, steps, len(palette)).astype(np.intp)
+    return Colouring(codes, [*palette, DISABLED], keys)

@@ -1,0 +1,75 @@
+"""Every scan's mask or alignment at a glance, the most doubtful first."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QShowEvent
+
+from engine.cohort.records import Entry
+from gui.cohort.gallery import Card, Gallery, Thumbnails
+from gui.cohort.state import OpenCohort
+from gui.theme import MUTED, ORANGE, PURPLE, SKY
+from gui.widgets.controls import button, column, toolbar
+from gui.widgets.legend import Key, Legend
+from gui.widgets.pending import Pending
+from gui.widgets.text import Line
+
+# From here on, a caption stands out.
+DOUBTFUL_FROM = 0.5
+KEYS = {
+    "lung": [Key("Right lung", ORANGE), Key("Left lung", SKY)],
+    "brain": [Key("The template's outline", SKY)],
+}
+
+
+def _card(entry: Entry) -> Card:
+    doubt, tip = entry.facts.doubt, "\n".join(entry.facts.warnings)
+    if entry.excluded:
+        return Card(entry.id, entry.id, f"Excluded: {entry.excluded}", PURPLE, tip)
+    detail = " · ".join([f"Doubt {doubt:.2f}", *entry.facts.warnings[:1]])
+    return Card(entry.id, entry.id, detail, ORANGE if doubt >= DOUBTFUL_FROM else MUTED, tip)
+
+
+class ContactSheet(Pending):
+    def __init__(
+        self, cohort: OpenCohort, thumbnails: Thumbnails, actions: Sequence[QAction]
+    ) -> None:
+        """The first of the `actions` excludes."""
+        self._cohort = cohort
+        self._listed: object = None
+        tip = "Double-click a scan to look closer, or right-click for more."
+        self.gallery = Gallery(tip, thumbnails.get, QSize(150, 112))
+        self.gallery.addActions(list(actions))
+        self.gallery.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.gallery.chosen.connect(cohort.choose)
+        self.gallery.opened.connect(cohort.show)
+        self.legend = Legend()
+        self.exclude = button("Exclude…", actions[0].toolTip(), actions[0].trigger)
+        bar = toolbar(
+            Line("The most doubtful come first.", "muted"), (self.legend, 1), self.exclude
+        )
+        super().__init__(column(bar, (self.gallery, 1), spacing=0))
+        thumbnails.arrived.connect(self.gallery.redraw)
+        cohort.changed.connect(self._reflect)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._reflect()
+
+    def _reflect(self) -> None:
+        snapshot, entry = self._cohort.snapshot, self._cohort.entry
+        if snapshot is None or not self.isVisible():
+            return
+        if snapshot is not self._listed:
+            self._listed = snapshot
+            pictured = [each for each in snapshot.entries.values() if each.slot and each.path]
+            pictured.sort(key=lambda each: -each.facts.doubt)
+            self.gallery.show_cards(list(map(_card, pictured)))
+            self.legend.show_keys(KEYS.get(snapshot.recipe.settings.kind, ()))
+            if pictured:
+                self.show_content()
+            else:
+                advice = "Shared copies and feature tables hold no images. Add scans to see theirs."
+                self.show_empty("No masks to show", advice)
+        self.gallery.reflect(self._cohort.chosen)
+        self.exclude.setEnabled(bool(entry and entry.slot))
+        self.exclude.setText("Include again" if entry and entry.excluded else "Exclude…")

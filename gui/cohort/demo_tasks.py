@@ -1,0 +1,45 @@
+"""Making the demos. No Qt: the worker runs these, and only it imports the generators."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.cohort.evaluation_data import Goal
+from engine.progress import Progress
+from gui.state.loading import Source
+from gui.worker.process import publish
+
+if TYPE_CHECKING:
+    from engine.demo.cohorts import DemoKind
+
+
+@dataclass(frozen=True)
+class Stored:
+    folder: Path
+    goal: Goal
+    is_ready: bool
+
+
+def demo_scan(kind: "DemoKind", person: int, progress: Progress) -> Source:
+    from engine.demo.cohorts import DEMOS
+
+    return Source(DEMOS[kind].scan(person), name=DEMOS[kind].entry(person).id)
+
+
+def find_stored(kind: "DemoKind", progress: Progress) -> Stored:
+    from engine.demo.cohorts import DEMOS
+
+    demo = DEMOS[kind]
+    return Stored(demo.folder, Goal(demo.target, demo.positive), demo.is_ready)
+
+
+def prepare(kind: "DemoKind", progress: Progress) -> None:
+    from engine.demo.cohorts import DEMOS
+
+    DEMOS[kind].prepare(progress=progress, on_scan=publish)
+
+
+def reset(kind: "DemoKind", progress: Progress) -> None:
+    from engine.demo.cohorts import DEMOS
+
+    DEMOS[kind].reset()

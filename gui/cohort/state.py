@@ -1,0 +1,255 @@
+"""The open cohort: what it holds, what is predicted, and which of its scans is chosen."""
+
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from engine.cohort.evaluation_data import Goal
+from engine.cohort.index import checksum, is_cohort
+from engine.cohort.records import Entry
+from engine.method import Kind
+from engine.progress import Progress
+from gui.cohort.parts import Parts
+from gui.cohort.snapshot import Layout, Snapshot, read_snapshot
+from gui.shell.window import MainWindow
+from gui.state.jobs import Answer, Job, Jobs
+from gui.state.loading import Source
+from gui.state.scan import Scan
+
+Result = TypeVar("Result")
+
+# While scans are being added, the views catch up this often.
+CATCH_UP_MS = 1500
+
+
+class Steady(Answer[Result]):
+    """Keeps the last answer on `shown` while the same thing is asked again, so nothing blinks."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(jobs, "cohort")
+        self.shown: Result | None = None
+        self._about: Hashable = None
+        self.changed.connect(self._keep)
+
+    def ask_about(
+        self, about: Hashable, key: Hashable, title: str, task: Callable[[Progress], Result]
+    ) -> None:
+        if about != self._about:
+            self._about, self.shown = about, None
+        self.ask((about, key), title, task)
+
+    def _keep(self) -> None:
+        if self.state != "busy":
+            self.shown = self.value
+
+
+class OpenCohort(QObject):
+    changed = Signal()
+    # The ids under the pointer in one view, which the others mark too.
+    pointed = Signal(tuple)
+    # A scan was wanted whose files have moved.
+    relink_wanted = Signal()
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self.window, self.session = window, window.session
+        self.parts: dict[Kind, Parts] = {}
+        self.folder: Path | None = None
+        self.snapshot: Snapshot | None = None
+        self.reading: Steady[Snapshot] = Steady(self.session.jobs)
+        self.layout: Steady[Layout] = Steady(self.session.jobs)
+        self.goal: Goal | None = None
+        self.chosen: str | None = None
+        # The batch that is adding scans, and the last revision that none was changing.
+        self.filling: Job | None = None
+        self.settled_revision: str | None = None
+        self._writes: list[Job] = []
+        # Said while there is no folder to read yet.
+        self.coming = ""
+        self._readings = 0
+        self._by_path: dict[Path, list[Entry]] = {}
+        self._given_masks: WeakSet[Scan] = WeakSet()
+        self._followed: Scan | None = None
+        self._catch_up = QTimer(self, singleShot=True, interval=CATCH_UP_MS)
+        self._catch_up.timeout.connect(self._refresh_if_idle)
+        self.reading.changed.connect(self._note_reading)
+        self.session.changed.connect(self._follow_session)
+        window.report_context = lambda: (self.folder if self.snapshot else None, self.goal)
+        window.protected.append(lambda: self.snapshot.inputs if self.snapshot else ())
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.snapshot.recipe.settings.kind if self.snapshot else None
+
+    @property
+    def entry(self) -> Entry | None:
+        """The chosen scan."""
+        return self.snapshot.entries.get(self.chosen) if self.snapshot and self.chosen else None
+
+    @property
+    def title(self) -> str:
+        name = self.folder.name if self.folder else ""
+        return f"Synthetic: {name}" if self.is_synthetic else name
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.snapshot is not None and self.snapshot.synthetic
+
+    @property
+    def is_changing(self) -> bool:
+        return self.reading.state == "busy" or any(job.outcome is None for job in self._writes)
+
+    def open(self, folder: Path | None, goal: Goal | None = None, coming: str = "") -> None:
+        """None closes the cohort. A folder that is none yet is read once `fill` has begun it."""
+        self.folder, self.goal, self.coming = folder, goal or self._remembered(folder), coming
+        self.chosen = self.settled_revision = self.filling = self._followed = None
+        self.reading.clear()
+        self.layout.clear()
+        self._note_reading()
+        if folder and not coming:
+            self.refresh()
+
+    def refresh(self) -> None:
+        if self.folder and (not self.coming or is_cohort(self.folder)):
+            self._readings += 1
+            task = partial(read_snapshot, self.folder)
+            self.reading.ask_about(self.folder, self._readings, "Reading the cohort", task)
+
+    def aim_at(self, goal: Goal) -> None:
+        self.goal = goal
+        self.window.preferences.store.setValue(self._goal_key(self.folder), goal.column)
+        self.changed.emit()
+
+    def choose(self, scan_id: str) -> None:
+        if scan_id != self.chosen:
+            self.chosen = scan_id
+            self.changed.emit()
+
+    def change(
+        self,
+        title: str,
+        task: Callable[[Progress], Result],
+        then: Callable[[Result], object] = str,
+        *,
+        fills: bool = False,
+    ) -> None:
+        """Run a task that writes to the cohort, and read it again however that ends."""
+        folder = self.folder
+
+        def end() -> None:
+            if self.folder == folder:
+                self.filling = None if self.filling is job else self.filling
+                self.coming = ""
+                if folder and is_cohort(folder):
+                    self.refresh()
+                else:
+                    self.open(None)
+
+        def end_then(report: Callable[[Any], object], outcome: object) -> None:
+            end()
+            report(outcome)
+
+        job = self.session.jobs.submit(
+            title,
+            task,
+            lane="batch",
+            done=partial(end_then, then),
+            failed=partial(end_then, self.window.refuse),
+            cancelled=end,
+            partial=lambda _: None if self._catch_up.isActive() else self._catch_up.start(),
+        )
+        self._writes = [*(other for other in self._writes if other.outcome is None), job]
+        if fills:
+            self.filling = job
+        self.changed.emit()
+
+    def member_of(self, scan: Scan) -> Entry | None:
+        source = scan.source
+        entries = self._by_path.get(source.path, ())
+        return next((each for each in entries if source.series in (None, each.series)), None)
+
+    def scan_of(self, scan_id: str) -> Scan | None:
+        """The member, listed among the open scans. If it has no image, the user is told why."""
+        assert self.snapshot is not None
+        entry = self.snapshot.entries[scan_id]
+        if not entry.path:
+            self.window.tell(f"This cohort keeps no image of {scan_id}, only its signature.")
+        elif not Path(entry.path).exists():
+            self.relink_wanted.emit()
+        else:
+            listed = (scan for scan in self.session.scans if self.member_of(scan) is entry)
+            mask = Path(entry.mask) if entry.mask else None
+            source = Source(Path(entry.path), entry.series or None, mask=mask, name=entry.id)
+            return next(listed, None) or self.session.add(source)
+        return None
+
+    def show(self, scan_id: str) -> None:
+        self.choose(scan_id)
+        if scan := self.scan_of(scan_id):
+            self.session.open(scan.source)
+
+    def compare(self, first: Scan | str, second: str) -> None:
+        a = self.scan_of(first) if isinstance(first, str) else first
+        if a and (b := self.scan_of(second)):
+            self.session.compare(a, b) if a is not b else self.session.open(a.source)
+
+    def label_of(self, scan_id: str) -> str:
+        entry = self.snapshot.entries.get(scan_id) if self.snapshot else None
+        return entry.labels.get(self.goal.column, "") if entry and self.goal else ""
+
+    def _goal_key(self, folder: Path | None) -> str:
+        return f"targets/{checksum(os.fsencode(folder or ''))}"
+
+    def _remembered(self, folder: Path | None) -> Goal | None:
+        column = self.window.preferences.store.value(self._goal_key(folder))
+        return Goal(column) if folder and isinstance(column, str) else None
+
+    def _refresh_if_idle(self) -> None:
+        if "busy" in (self.reading.state, self.layout.state):
+            self._catch_up.start()
+        elif self.filling:
+            self.refresh()
+
+    def _note_reading(self) -> None:
+        snapshot = self.reading.shown
+        if snapshot is not self.snapshot:
+            self.snapshot, self._by_path = snapshot, {}
+            for entry in snapshot.entries.values() if snapshot else ():
+                if entry.path:
+                    self._by_path.setdefault(Path(entry.path), []).append(entry)
+        if snapshot and self.reading.state == "done" and not self.filling:
+            self.settled_revision = snapshot.revision
+            if not (self.goal and self.goal.column in snapshot.columns):
+                self.goal = Goal(snapshot.targets[0]) if snapshot.targets else None
+        if self.reading.state == "failed" and not self.session.attended:
+            self.window.refuse(self.reading.message)
+        self.window.note_cohort(is_open=self.folder is not None, synthetic=self.is_synthetic)
+        self._follow_session()
+        self.changed.emit()
+
+    def _follow_session(self) -> None:
+        session = self.session
+        # An analysis under way is most likely by the same recipe, and is not thrown away.
+        if not any(scan.analysing.state == "busy" for scan in session.scans):
+            recipe = self.snapshot.recipe if self.snapshot else None
+            if recipe or session.recipe:
+                session.use_recipe(recipe)
+        for scan in session.shown:
+            if (entry := self.member_of(scan)) and scan not in self._given_masks:
+                self._given_masks.add(scan)
+                if entry.mask and scan.source.mask is None:
+                    session.add(replace(scan.source, mask=Path(entry.mask)))
+                    session.show(session.workspace)
+        last = session.shown[-1] if session.shown else None
+        if self.snapshot and last is not self._followed:
+            self._followed = last
+            if last:
+                member = self.member_of(last)
+                self.chosen = member.id if member else None
+                self.changed.emit()

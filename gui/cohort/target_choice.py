@@ -1,0 +1,23 @@
+"""The drop-down list of what to predict."""
+
+from engine.cohort.evaluation_data import Goal
+from gui.cohort.state import OpenCohort
+from gui.widgets.controls import Choice
+
+
+class TargetChoice(Choice):
+    def __init__(self, cohort: OpenCohort) -> None:
+        tip = "The label column to predict, and to colour the scans by"
+        super().__init__(tip, lambda index: cohort.aim_at(Goal(self.itemText(index))))
+        self._cohort = cohort
+        self.setPlaceholderText("No target")
+        self.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(10)
+        cohort.changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        snapshot, goal = self._cohort.snapshot, self._cohort.goal
+        columns = list(snapshot.columns) if snapshot else []
+        self.reflect(columns.index(goal.column) if goal and goal.column in columns else -1, columns)
+        self.setEnabled(bool(columns))
