@@ -1,10 +1,11 @@
 """Where Kinscan writes, and how: whole files or nothing, and never over an input."""
 
 import csv
+import glob
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -58,6 +59,13 @@ def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         ) from error
     finally:
         if draft.exists():
+            draft.unlink()
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear up after a process that was killed within `whole_file(path)`."""
+    for draft in path.parent.glob(f".{'[0-9a-f]' * 8}-{glob.escape(path.name)}"):
+        with suppress(OSError):
             draft.unlink()
 
 

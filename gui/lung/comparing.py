@@ -90,7 +90,9 @@ class Comparing(QObject):
 
     @property
     def chosen_row(self) -> int | None:
-        rows = np.flatnonzero((self.pairs == self.chosen).all(axis=1)) if self.chosen else ()
+        if self.chosen is None:
+            return None
+        rows = np.flatnonzero((self.pairs == self.chosen).all(axis=1))
         return int(rows[0]) if len(rows) else None
 
     def _ask(self) -> None:
@@ -103,8 +105,10 @@ class Comparing(QObject):
             task = partial(match, list(zip(volumes, analysed, strict=True)))
             self.matching.ask(analysed, "Matching regions", task)
             if self.following_up:
-                facts = [scan.analysed.signature.facts for scan in self.by_date if scan.analysed]
-                self.course.ask(analysed, "Measuring the change", partial(course, *facts))
+                earlier, later = [
+                    scan.analysed.signature.facts for scan in self.by_date if scan.analysed
+                ]
+                self.course.ask(analysed, "Measuring the change", partial(course, earlier, later))
         self.changed.emit()
 
     def _list_pairs(self) -> None:

@@ -96,8 +96,9 @@ class DensitySection(Section):
 
     def _show_histogram(self, findings: Findings) -> None:
         self.plot.item.clear()
-        for side, (centres_hu, percent) in findings.histograms.items():
-            self.plot.curve(centres_hu, percent, str(SIDE_KEYS[side].colours), filled=True)
+        # The sides often coincide, so the first is drawn wider, to show from under the second.
+        for width_px, (side, curve) in zip((3, 1.2), findings.histograms.items(), strict=False):
+            self.plot.curve(*curve, str(SIDE_KEYS[side].colours), width_px=width_px)
         pen = pg.mkPen(EMPHYSEMA_COLOUR, style=Qt.PenStyle.DashLine)
         self.plot.item.addItem(pg.InfiniteLine(findings.emphysema_below_hu, pen=pen))
         limit = Key(signed(f"{findings.emphysema_below_hu} HU"), EMPHYSEMA_COLOUR)

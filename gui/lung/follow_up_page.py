@@ -17,7 +17,7 @@ from gui.widgets.text import set_tip
 
 
 class FollowUpPage(QWidget):
-    """Couch positions differ between visits, so places are linked by where they lie in the lungs."""
+    """The couch differs between visits, so places are linked by where they lie in the lungs."""
 
     def __init__(self, comparing: Comparing) -> None:
         super().__init__()
@@ -37,7 +37,8 @@ class FollowUpPage(QWidget):
             view.viewpoint.moved.connect(partial(self._follow, side))
             view.double_clicked.connect(partial(self._toggle_maximised, side))
         views = row(*((view, 1) for view in self.views), spacing=1)
-        fill(self, (views, 1), OverlayBar(self.views[0].viewpoint, display))
+        bars = row(*((OverlayBar(view.viewpoint, display), 1) for view in self.views), spacing=1)
+        fill(self, (views, 1), bars)
         comparing.changed.connect(self._reflect)
 
     def _reflect(self) -> None:

@@ -120,9 +120,8 @@ class MatchingPicture(QWidget):
             return None
         if self._comparing.measure == "sum":
             frame = self.matrix_frame()
-            down, across = (position.y() - frame.y(), position.x() - frame.x()) / np.float64(
-                frame.width()
-            )
+            cell = (position - frame.topLeft()) / frame.width()
+            down, across = cell.y(), cell.x()
             rows, columns = match.costs.shape
             inside = 0 <= down < 1 and 0 <= across < 1
             return (int(down * rows), int(across * columns)) if inside else None

@@ -1,8 +1,11 @@
 """The lung mask, emphysema and ROIs on the slices."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from engine.scans.volume import Volume
 from gui.lung.tasks import findings_of
-from gui.slices.overlays import Boxes, Outline, Overlay, Tint, palette
+from gui.slices.overlays import Boxes, Cut, Outline, Overlay, Tint, palette
 from gui.state.loading import Analysed
 from gui.state.scan import Scan
 from gui.theme import GREEN, ORANGE, SKY
@@ -35,13 +38,18 @@ def density_overlays(volume: Volume, analysed: Analysed) -> list[Overlay]:
         for label, side in findings.sides.items()
     }
     colours = {label: str(key.colours) for label, key in keys.items()}
-    limit_hu = findings.emphysema_below_hu
+    limit_hu, normalised = findings.emphysema_below_hu, findings.normalised_emphysema
+
+    def emphysema(cut: Cut) -> NDArray[np.bool_]:
+        """What the figure to quote counts."""
+        if normalised is not None:
+            return cut.of(normalised)
+        return (cut.of(volume.voxels) < limit_hu) & (cut.of(labels) > 0)
+
+    meaning = f"Lung below −{-limit_hu} HU" + ", normalised" * (normalised is not None)
     return [
         Outline("Lung mask", list(dict.fromkeys(keys.values())), labels, colours),
         Tint(
-            "Emphysema",
-            [Key(f"Lung below −{-limit_hu} HU", EMPHYSEMA_COLOUR)],
-            lambda cut: (cut.of(volume.voxels) < limit_hu) & (cut.of(labels) > 0),
-            palette({1: EMPHYSEMA_COLOUR}),
+            "Emphysema", [Key(meaning, EMPHYSEMA_COLOUR)], emphysema, palette({1: EMPHYSEMA_COLOUR})
         ),
     ]

@@ -12,10 +12,12 @@ from engine.method import Analysis, Facts, Matrix
 from engine.planes import AXIAL, CORONAL, IN_PLANE
 from engine.progress import Progress
 from engine.scans.volume import Volume
+from engine.threads import thread_map
 from gui.state.loading import Analysed
 
 if TYPE_CHECKING:
     from engine.lung.comparison import Side
+    from engine.lung.measurement import LungMeasurement
 
 Box = tuple[slice, ...]
 # Around the lungs, to show the chest wall.
@@ -37,6 +39,8 @@ class Findings:
     # Bin centres in HU and percentages, by "right" and "left", or else "both".
     histograms: Mapping[str, tuple[Matrix, Matrix]]
     emphysema_below_hu: int
+    # What the normalised RA950 counts, on the scan's grid, if that is the figure to quote.
+    normalised_emphysema: NDArray[np.bool_] | None
     verdict: str
     suitable: bool
     grounds: str
@@ -83,7 +87,7 @@ def findings_of(analysed: Analysed | None) -> Findings | None:
     return analysed.findings if analysed and isinstance(analysed.findings, Findings) else None
 
 
-def describe(analysis: Analysis) -> Findings:
+def describe(volume: Volume, analysis: Analysis) -> Findings:
     from engine.lung.densitometry import EMPHYSEMA_BELOW_HU, REGION_NAMES
     from engine.lung.mask import LEFT, RIGHT
     from engine.lung.measurement import LungMeasurement
@@ -103,6 +107,7 @@ def describe(analysis: Analysis) -> Findings:
             for name, side in (drawn if mask.sides_known else {"both": None}).items()
         },
         emphysema_below_hu=EMPHYSEMA_BELOW_HU,
+        normalised_emphysema=None if verdict.quote == "ra950" else _emphysema(volume, lungs),
         verdict=verdict.sentence,
         suitable=verdict.suitable,
         grounds=", ".join(finding.text for finding in verdict.findings),
@@ -139,6 +144,22 @@ def course(earlier: Facts, later: Facts, progress: Progress) -> Course:
 
     found = follow_up(earlier, later)
     return Course(asdict(found.change) if found.change else None, found.reasons)
+
+
+def _emphysema(volume: Volume, lungs: "LungMeasurement") -> NDArray[np.bool_]:
+    from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
+    from engine.lung.normalisation import counted_hu
+
+    slices, rows, columns = lungs.mask.padded_box(lungs.normalisation.reach)
+    found = np.zeros(volume.grid.shape, bool)
+
+    def mark(z: int) -> None:
+        labels = lungs.mask.labels[z, rows, columns]
+        hu = counted_hu(volume.voxels[z, rows, columns], labels, lungs.normalisation)
+        found[z, rows, columns] = (hu < EMPHYSEMA_BELOW_HU) & (labels > 0)
+
+    thread_map(mark, range(slices.start, slices.stop))
+    return found
 
 
 def _bag(volume: Volume, analysed: Analysed, side: "Side") -> Bag:

@@ -40,12 +40,12 @@ class ComparePage(QWidget):
     def refusal(self) -> str:
         """Why the pair cannot be compared at all, if that is so."""
         pair = self._session.pair or ()
-        for scan in pair:
-            if scan.obstacle and scan.obstacle.state == "failed":
-                return f"{scan.name}: {scan.obstacle.message}"
         kinds = [KIND_NAMES[scan.kind] for scan in pair if scan.kind]
         if len(set(kinds)) == 2:
             return f"One is a {kinds[0]} and the other a {kinds[1]}. Choose two of one kind."
+        for scan in pair:
+            if scan.obstacle and scan.obstacle.state == "failed":
+                return f"{scan.name}: {scan.obstacle.message}"
         return ""
 
     def _reflect(self) -> None:

@@ -1,16 +1,20 @@
 """The Export menu: pictures, volumes and the report."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from engine.files import remove_drafts
+from engine.progress import Progress
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
 from gui.state.writing import save_report, save_volume
 from gui.widgets.dialogs import NIFTI, PDF, ask_output
 from gui.widgets.pictures import export_picture
+from gui.worker.lanes import LaneName
 
 
 def add_exports(window: MainWindow) -> None:
@@ -33,8 +37,7 @@ def export_volume(
 
     def save(path: Path) -> None:
         task = partial(save_volume, path, voxels, like, window.input_paths())
-        done = partial(_announce, window, path)
-        window.session.jobs.submit(f"Saving {path.name}", task, lane="quick", done=done)
+        _write(window, path, task, "quick")
 
     ask_output(window, title, stem, (NIFTI,), save)
 
@@ -66,11 +69,23 @@ def _export_report(window: MainWindow) -> None:
         request |= vars(settings)
 
     def save(path: Path) -> None:
-        task, done = partial(save_report, path, request), partial(_announce, window, path)
-        window.session.jobs.submit("Writing the report", task, done=done)
+        _write(window, path, partial(save_report, path, request), "analysis")
 
     ask_output(window, "Save the report", "kinscan-report", (PDF,), save)
 
 
-def _announce(window: MainWindow, path: Path, result: None) -> None:
-    window.tell(f"Saved {path}")
+def _write(
+    window: MainWindow, path: Path, task: Callable[[Progress], None], lane: LaneName
+) -> None:
+    def fail(reason: str) -> None:
+        remove_drafts(path)
+        window.refuse(reason)
+
+    window.session.jobs.submit(
+        f"Saving {path.name}",
+        task,
+        lane=lane,
+        done=lambda nothing: window.tell(f"Saved {path}"),
+        failed=fail,
+        cancelled=partial(remove_drafts, path),
+    )

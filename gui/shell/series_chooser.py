@@ -63,7 +63,7 @@ class SeriesChooser(QDialog):
         buttons = row(hint, None, button("Cancel", "Open nothing", self.reject), self.open_button)
         title = Label(f"{scan.name} holds {len(choice.offers)} series", "subtitle", wrap=True)
         fill(self, title, (self.tree, 1), buttons, margins=14, spacing=10)
-        self.resize(740, 460)
+        self.resize(760, 460)
         task = partial(publish_thumbnails, scan.source.path)
         self._job = self._session.jobs.submit("Making thumbnails", task, partial=self._picture)
 
@@ -76,7 +76,10 @@ class SeriesChooser(QDialog):
         super().done(result)
 
     def _source(self, offer: Offer) -> Source:
-        return replace(self._scan.source, series=offer.id)
+        """Named by its number, which people know, unless another series has that too."""
+        namesakes = sum(other.number == offer.number for other in self._offers)
+        numbered = offer.number is not None and namesakes == 1
+        return replace(self._scan.source, series=str(offer.number) if numbered else offer.id)
 
     def _list(self) -> None:
         named = self._session.display.look.identity

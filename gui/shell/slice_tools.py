@@ -76,7 +76,8 @@ class SliceTools(QWidget):
     def offer_focus(self) -> None:
         """Let the keys go to the first slice view, now or as soon as there is one."""
         views = (view for view in self._workspaces.findChildren(SliceView) if view.isVisible())
-        next(views, self._workspaces).setFocus()
+        first: QWidget | None = min(views, key=lambda view: view.axis, default=None)
+        (first or self._workspaces).setFocus()
 
     def use_preset(self, name: str) -> None:
         self._apply(lambda viewpoint: viewpoint.use_preset(name))

@@ -1,10 +1,11 @@
 """The main window. Lungs, brains and cohorts plug into it; it knows none of them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Protocol, get_args
 
-from PySide6.QtCore import QByteArray, Qt, Signal
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
@@ -19,7 +20,7 @@ from gui.shell.slice_tools import SliceTools
 from gui.shell.status_bar import StatusBar
 from gui.shell.view_page import ViewPage
 from gui.shell.welcome import Welcome
-from gui.state.loading import Source
+from gui.state.loading import Source, pair_of
 from gui.state.preferences import Preferences
 from gui.state.session import Session, Workspace
 from gui.widgets.controls import column, row
@@ -30,6 +31,7 @@ WORKSPACES: tuple[Workspace, ...] = get_args(Workspace)
 WORKSPACE_TIPS = ("One scan in three planes", "Two scans and their matching", "Many scans at once")
 # Leaves room for a title bar and a task bar on a screen of 1366 by 768.
 USUAL_SIZE_PX = (1366, 700)
+SCREEN_SHARE = 0.85
 
 
 class Steppable(Protocol):
@@ -83,8 +85,18 @@ class MainWindow(QMainWindow):
         paths = [path for path in paths if path not in cohorts]
         if len(paths) == 1 and len(series) == 2:
             paths *= 2
+        if len(paths) == 2 and len(series) == 1:
+            self.session.jobs.submit(
+                "Finding the series",
+                partial(pair_of, paths, series),
+                lane="quick",
+                done=lambda sources: self.session.open_pair(*sources),
+            )
+            return
         ids = [*series, *[None] * len(paths)]
         scans = [self.session.add(Source(path, id)) for path, id in zip(paths, ids, strict=False)]
+        for scan in scans:
+            scan.unload()  # Opened again, a file is read again: it may have changed.
         if len(scans) == 2:
             self.session.compare(*scans)
         elif scans and self.session.workspace == "compare" and self.session.current:
@@ -156,6 +168,7 @@ class MainWindow(QMainWindow):
         self.results.add(self.scan_section, ["view"], 0)
         self.results.add(PairWarnings(session), ["compare"], 15)
         self.lists, self.scan_list = QTabWidget(), ScanList(session)
+        set_tip(self.lists.tabBar(), "Lists of scans")
         self.add_list("Scans", self.scan_list, self.scan_list)
         self.left = column(self.lists, role="panel")
         self.left.setMinimumWidth(150)
@@ -186,7 +199,9 @@ class MainWindow(QMainWindow):
 
     def _restore(self) -> None:
         store = self.preferences.store
-        self.resize(*USUAL_SIZE_PX)
+        self.resize(
+            (self.screen().availableSize() * SCREEN_SHARE).expandedTo(QSize(*USUAL_SIZE_PX))
+        )
         self.panels.setSizes([200, USUAL_SIZE_PX[0] - 540, 340])
         if isinstance(geometry := store.value("layout/window"), QByteArray):
             self.restoreGeometry(geometry)

@@ -20,7 +20,7 @@ def write(
 ) -> None:
     """Write with the point at fractions (x, y) of the text's box on `anchor`."""
     if text:
-        picture = _lettering(text, colour, x > 0.5, painter.device().devicePixelRatioF())
+        picture = _lettering(text, colour, x > 0.5, painter.deviceTransform().m11())
         size = picture.deviceIndependentSize()
         corner = anchor - QPointF(x * size.width(), y * size.height())
         painter.drawPixmap(corner.toPoint(), picture)
@@ -35,7 +35,7 @@ def _lettering(text: str, colour: str, flush_right: bool, pixel_ratio: float) ->
     area = QRectF(0, 0, size.width() + 6, size.height() + 2)
     picture = QPixmap((area.size() * pixel_ratio).toSize())
     picture.setDevicePixelRatio(pixel_ratio)
-    picture.fill(faded("black", 0.55))
+    picture.fill(faded("black", 0.66))
     with QPainter(picture) as painter:
         painter.setFont(font)
         painter.setPen(colour)
@@ -72,8 +72,9 @@ def draw_scale_bar(painter: QPainter, area: QRectF, px_per_mm: float) -> None:
     if length_mm := next(fitting, None):
         end = inset(area).bottomRight() - QPointF(2, 2)
         start, tick = end - QPointF(length_mm * px_per_mm, 0), QPointF(0, 4)
-        painter.setPen(thin_pen(TEXT))
-        painter.drawPolyline([start - tick, start, end, end - tick])
+        for colour, shift in (("black", QPointF(1, 1)), (TEXT, QPointF())):
+            painter.setPen(thin_pen(colour))
+            painter.drawPolyline([at + shift for at in (start - tick, start, end, end - tick)])
         write(painter, end - QPointF(0, 6), f"{length_mm} mm", 1, 1)
 
 

@@ -20,7 +20,7 @@ class OverlayBar(QFrame):
         self.switches: dict[str, QCheckBox] = {}
         self._row, self.legend = row(None, spacing=14), Legend()
         self.setProperty("role", "panel")
-        fill(self, self._row, self.legend, margins=(8, 4, 8, 3), spacing=2)
+        fill(self, self._row, self.legend, None, margins=(8, 4, 8, 3), spacing=2)
         viewpoint.changed.connect(self._reflect)
         display.changed.connect(self._reflect)
         self._reflect()

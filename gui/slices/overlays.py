@@ -7,12 +7,24 @@ from typing import Any, Protocol
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from engine.planes import IN_PLANE, cut
 from gui.theme import CHOSEN, faded
 from gui.widgets.legend import Key
+
+# So many boxes on one slice would hide it, and are drawn fainter.
+CROWDED_ABOVE = 30
+# [line, end, (x, y)]: two short strokes at each corner of a unit box around the origin.
+CORNERS = np.array(
+    [
+        [(x, y), (x * along_x, y * along_y)]
+        for x in (-0.5, 0.5)
+        for y in (-0.5, 0.5)
+        for along_x, along_y in ((0.5, 1), (1, 0.5))
+    ]
+)
 
 
 class Cut:
@@ -125,14 +137,21 @@ class Boxes:
         return int(boxes[reach.argmin()]) if (reach <= 0.5).any() else None
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
-        down, across = IN_PLANE[cut.axis]
-        corners = self.centres_zyx - self.size_zyx / 2
+        plane = list(IN_PLANE[cut.axis])[::-1]
+        size = self.size_zyx[plane]
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for box in sorted(self.crossing(cut.axis, cut.index), key=lambda box: box == self.chosen):
-            colour = faded(self.colours[box], min(1, 1.5 * opacity))
-            # A dark rim keeps the chosen box in sight over the bright chest wall.
-            chosen = thin_pen(faded("black", 0.7), 4), thin_pen(CHOSEN, 2)
-            size = self.size_zyx[across], self.size_zyx[down]
-            for pen in chosen if box == self.chosen else (thin_pen(colour),):
+        crossing = self.crossing(cut.axis, cut.index).tolist()
+        # Whole boxes overlap into a thicket, so all but the chosen show only their corners.
+        lines = (CORNERS * size).reshape(-1, 4).tolist()
+        corners, to_screen = [QLineF(*line) for line in lines], painter.transform()
+        strength = min(1, 1.7 * opacity) * (0.55 if len(crossing) > CROWDED_ABOVE else 1)
+        for box in crossing:
+            painter.setPen(thin_pen(faded(self.colours[box], strength), 1.5))
+            painter.translate(*self.centres_zyx[box, plane])
+            painter.drawLines(corners)
+            painter.setTransform(to_screen)
+        if self.chosen in crossing:
+            # A dark rim keeps it in sight over the bright chest wall.
+            for pen in (thin_pen(faded("black", 0.7), 4), thin_pen(CHOSEN, 2)):
                 painter.setPen(pen)
-                painter.drawRect(QRectF(corners[box, across], corners[box, down], *size))
+                painter.drawRect(QRectF(*self.centres_zyx[self.chosen, plane] - size / 2, *size))

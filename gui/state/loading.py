@@ -1,6 +1,6 @@
 """Reading and analysing one scan. These tasks run in the worker."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from engine.scans.series import Identity, Series, SeveralSeriesError
 from engine.scans.volume import Volume
 from gui.worker.process import publish
 
-Describe = Callable[[Analysis], object]
+Describe = Callable[[Volume, Analysis], object]
 THUMBNAIL_PX = 96
 
 
@@ -33,7 +33,7 @@ class Source:
     def title(self) -> str:
         suffix = volume_suffix(self.path.name) or ""
         stem = self.path.name[: len(self.path.name) - len(suffix)]
-        return self.name or (f"{stem} ({self.series})" if self.series else stem)
+        return self.name or (f"{stem} #{self.series}" if self.series else stem)
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -55,6 +55,7 @@ class Offer:
     """One series as the chooser lists it."""
 
     id: str
+    number: int | None
     study: str
     identity: Identity
     summary: str
@@ -97,6 +98,16 @@ def load(
     return Loaded(volume, kind or kind_of(volume), identity, _thumbnail(volume), series.files)
 
 
+def pair_of(paths: Sequence[Path], series: Sequence[str], progress: Progress) -> list[Source]:
+    """Give each series id to the path that holds it, as `kinscan compare` does."""
+    from engine.pairs import find_pair
+
+    return [
+        Source(path, found.id if found.id in series else None)
+        for path, found in zip(paths, find_pair(paths, series), strict=True)
+    ]
+
+
 def publish_thumbnails(path: Path, progress: Progress) -> None:
     """Publishes (id, picture) for each series that can be read."""
     from engine.scans import read
@@ -123,7 +134,7 @@ def analyse(
     analysis = analyse_as(
         method, volume, read_labels(mask, volume.grid) if mask else None, progress
     )
-    findings = describe(analysis) if describe else None
+    findings = describe(volume, analysis) if describe else None
     return Analysed(analysis.signature, analysis.images, Recipe.of(method), findings)
 
 
@@ -132,7 +143,13 @@ def _offer(series: Series) -> Offer:
 
     identity = read_identity(series)
     return Offer(
-        series.id, series.study, identity, series.summary, series.recommended, series.problem
+        series.id,
+        series.number,
+        series.study,
+        identity,
+        series.summary,
+        series.recommended,
+        series.problem,
     )
 
 

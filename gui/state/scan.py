@@ -21,7 +21,7 @@ class Scan(QObject):
 
     def __init__(self, source: Source, jobs: Jobs) -> None:
         super().__init__()
-        self.source = source
+        self.source, self._prefix = source, ""
         self.reading: Answer[Loaded | SeriesChoice] = Answer(jobs, "quick")
         self.analysing: Answer[Analysed] = Answer(jobs, "analysis")
         # Known from the first reading, and kept when the voxels are put away.
@@ -34,7 +34,13 @@ class Scan(QObject):
 
     @property
     def name(self) -> str:
-        return self.source.title
+        return self._prefix + self.source.title
+
+    def set_apart_from(self, other: "Scan") -> None:
+        """Of two scans with one name, each takes the nearest folder in which their paths differ."""
+        if self.source.title == other.source.title and not self._prefix:
+            steps = zip(self.source.path.parts[::-1], other.source.path.parts[::-1], strict=False)
+            self._prefix = next((f"{mine}/" for mine, theirs in steps if mine != theirs), "")
 
     @property
     def loaded(self) -> Loaded | None:

@@ -95,6 +95,9 @@ class Session(QObject):
                     scan.analysing.clear()
                 return scan
         scan = Scan(source, self.jobs)
+        for other in self.scans:
+            scan.set_apart_from(other)
+            other.set_apart_from(scan)
         scan.changed.connect(self._advance)
         self.scans.append(scan)
         return scan
@@ -179,6 +182,9 @@ class Session(QObject):
         self._in_memory = kept[-MOST_SCANS_IN_MEMORY:]
         for scan in kept[:-MOST_SCANS_IN_MEMORY]:
             scan.unload()
+        for scan in set(self._in_memory) - {self.current, *(self.pair or ())}:
+            if scan.obstacle and scan.obstacle.state == "busy":
+                scan.obstacle.clear()  # The user has moved on, and should not wait behind it.
         for scan in wanted:
             scan.read(self.kind, self.attended)
         self._advance()

@@ -32,6 +32,7 @@ class Plot(QWidget):
         font.setPixelSize(10)
         for side in ("left", "bottom"):
             self.item.getAxis(side).setTickFont(font)
+            self.item.getAxis(side).setStyle(maxTickLevel=0, tickLength=4)
             self.item.getAxis(side).enableAutoSIPrefix(False)
         self.label_axes(x, y)
         self.export_button = icon_button("export", "Save this plot as PNG or SVG", self.export)
@@ -51,13 +52,19 @@ class Plot(QWidget):
         self._mark.setVisible(synthetic)
 
     def curve(
-        self, x: NDArray[Any], y: NDArray[Any], colour: str, *, filled: bool = False
+        self,
+        x: NDArray[Any],
+        y: NDArray[Any],
+        colour: str,
+        *,
+        filled: bool = False,
+        width_px: float = 1,
     ) -> pg.PlotCurveItem:
         """One more `x` than `y` makes a histogram, with `x` its edges."""
         curve = pg.PlotCurveItem(
             x,
             y,
-            pen=pg.mkPen(colour, width=1),
+            pen=pg.mkPen(colour, width=width_px),
             stepMode="center" if len(x) > len(y) else None,
             fillLevel=0 if filled else None,
             brush=faded(colour, 0.22),

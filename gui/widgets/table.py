@@ -153,6 +153,7 @@ class Table(QTableView):
         self._reflecting = True
         if row is not None and row in self._rows.order:
             if row != self.current:
+                self.executeDelayedItemsLayout()  # Or it scrolls by the old rows.
                 self.setCurrentIndex(self._rows.index(self._rows.order.index(row), 0))
         else:
             self.selectionModel().clear()

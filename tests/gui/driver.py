@@ -20,7 +20,9 @@ class Driver:
 
     def activate(self):
         self.window.activateWindow()
-        self.qtbot.waitUntil(self.window.isActiveWindow)
+        self.qtbot.waitUntil(
+            lambda: bool(self.window.isActiveWindow() or QApplication.activeModalWidget())
+        )
 
     def settle(self):
         wait_until_idle(self.session.jobs)
@@ -65,7 +67,7 @@ class Driver:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         for kind in (QDragEnterEvent, QDropEvent):
-            event = kind(QPoint(400, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+            event = kind(QPointF(400, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
             QApplication.sendEvent(self.window, event)
 
     def menu(self, text):

@@ -1,0 +1,183 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QAbstractSpinBox,
+    QComboBox,
+    QDialog,
+    QHeaderView,
+    QSlider,
+    QTabBar,
+    QWidget,
+)
+
+from engine.scans.volume import Acquisition
+from engine.scans.write import write_volume
+from gui.shell.series_chooser import SeriesChooser
+from gui.widgets.table import Column, Table
+from tests.dicom_phantom import HU, write_dicom
+from tests.gui.small_scans import phantom
+
+CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QSlider, QTabBar)
+
+
+def test_open_recent_items_and_preferences_are_remembered(launch, small):
+    user = launch()
+    user.click(user.window.welcome.open_files)
+    user.choose_file(small.phantom)
+    user.menu("Neurological convention")
+    user.session.display.show_overlay("Regions", False)
+    user.window.view_page.splitter.setSizes([300, 500])
+    user.window.close()
+
+    user = launch()
+    user.click(user.window.welcome.recent[0])
+    assert user.settle().session.current.volume.grid.shape == (20, 64, 128)
+    look, (axial, others) = user.session.display.look, user.window.view_page.splitter.sizes()
+    assert (look.neurological, look.hidden_overlays) == (True, ("Regions",))
+    assert axial < others
+
+
+def test_bad_files_get_their_reason_and_the_window_carries_on(launch, small):
+    user = launch()
+    user.drop(small.damaged, small.phantom, small.healthy)
+    assert "damaged.nii" in user.settle().text(user.window.view_page)
+    assert not user.window.tools.isVisible()
+    user.press("]")
+    assert "lung" in user.settle().text(user.window.scan_section)
+    assert user.window.view_page.views[0].isVisible()
+    assert not user.window.badge.isVisible()
+    user.press("]")
+    assert "RA950" in user.settle().text(user.window.results)
+    user.press("[")
+    assert "RA950" not in user.text(user.window.results)
+    user.press("Ctrl+2")
+    assert "No comparison" in user.settle().text(user.window.compare_page)
+    assert not user.window.tools.isVisible()
+
+
+def test_a_chest_and_a_brain_are_not_compared(launch, small, tmp_path):
+    head = replace(phantom(), voxels=phantom().voxels + 1000, acquisition=Acquisition("MR"))
+    write_volume(tmp_path / "head.nii", head.voxels, head)
+    user = launch(small.healthy, tmp_path / "head.nii")
+    assert "a chest CT and the other a brain MRI" in user.text(user.window.compare_page)
+    user.press("Ctrl+1")
+    user.click_row(user.window.scan_list, 1)
+    assert user.window.view_page.viewpoint.preset == "Automatic"
+
+
+def test_scans_of_one_name_are_told_apart_by_their_folders(launch, tmp_path):
+    user = launch(*(write_dicom(tmp_path / year / "ct" / "DICOM") for year in ("2019", "2024")))
+    assert [scan.name for scan in user.session.pair] == ["2019/DICOM", "2024/DICOM"]
+
+
+def test_cancel_stops_the_work_and_offers_it_again(launch, small):
+    user = launch(small.phantom, settle=False)
+    user.window.open_paths([small.phantom])
+    user.window.status.cancel_button.click()
+    assert "Cancelled" in user.settle().text(user.window.view_page)
+    user.click(user.window.view_page.button)
+    assert user.settle().session.current.volume is not None
+
+
+def test_the_middle_slice_comes_first(launch, tmp_path):
+    user, shown = launch(), []
+    viewpoint = user.window.view_page.viewpoint
+    viewpoint.refitted.connect(lambda: shown.append(viewpoint.volume.voxels))
+    user.drop(write_dicom(tmp_path / "scan"))
+    user.settle()
+    assert np.array_equal(shown[0], HU[4:5])
+    assert np.array_equal(shown[1], HU)
+
+
+def test_the_chooser_groups_series_and_recommends_one(launch, tmp_path):
+    write_dicom(tmp_path / "visit" / "a", HU, series=1, ConvolutionKernel="BONE")
+    write_dicom(tmp_path / "visit" / "b", HU + 5, series=2, ConvolutionKernel="STANDARD")
+    user = launch(tmp_path / "visit")
+    chooser = user.find(SeriesChooser)
+    chosen = chooser.tree.currentItem()
+    assert "STANDARD" in chosen.text(0)
+    assert "2020-01-31" in chosen.parent().text(0)
+    assert "Zzyzx" in chosen.parent().parent().text(0)
+    user.click(chooser.open_button)
+    (scan,) = user.settle().session.scans
+    assert np.array_equal(scan.volume.voxels, HU + 5)
+
+
+def test_the_name_is_on_screen_but_in_no_picture_or_preference(launch, tmp_path):
+    user, pictures = launch(), []
+    for name in ("Zzyzx^Planted", "Other^Person"):
+        user.drop(write_dicom(tmp_path / "scan", PatientName=name))
+        assert name.replace("^", ", ") in user.settle().text(user.window.banner)
+        user.press("Ctrl+E")
+        user.choose_file(tmp_path / "view.png")
+        pictures.append(QImage(str(tmp_path / "view.png")))
+    assert not pictures[0].isNull()
+    assert pictures[0] == pictures[1]
+    user.press("I")
+    assert "Other" not in user.text()
+    user.window.close()
+    assert "Other" not in (tmp_path / "config" / "window.ini").read_text()
+
+
+def test_warnings_and_markup_reach_the_screen_as_they_are(launch, tmp_path):
+    folder = write_dicom(tmp_path / "a&b", PatientName="<b>x</b>")
+    (folder / "003.dcm").unlink()
+    user = launch(folder)
+    (warning,) = user.session.current.volume.warnings
+    assert warning in user.text(user.window.results)
+    assert "<b>x</b>" in user.text(user.window.banner)
+    assert user.window.banner.lines[0].textFormat() == Qt.TextFormat.PlainText
+
+
+def test_no_export_replaces_an_input(launch, small, tmp_path):
+    scan = shutil.copy(small.healthy, tmp_path / "scan.nii")
+    user = launch(scan)
+    user.menu("Lung mask")
+    user.choose_file(scan)
+    assert "one of the inputs" in user.complaint()
+    assert scan.read_bytes() == small.healthy.read_bytes()
+
+
+def test_a_table_sorts_filters_and_exports_text_as_text(launch, tmp_path):
+    user, table, chosen = launch(), Table("scans", "Scans"), []
+    table.setParent(user.window)
+    table.chosen.connect(chosen.append)
+    table.show_rows([Column("Id"), Column("Age", "d")], [("=1+1", 70), ("b", None), ("c", 9)])
+    table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
+    table.step(1)
+    assert chosen == [2]
+    table.filter("=")
+    table.export()
+    user.choose_file(tmp_path / "scans.csv")
+    assert (tmp_path / "scans.csv").read_text("utf-8-sig").split() == ["Id,Age", "'=1+1,70"]
+
+
+def test_every_control_has_a_tooltip_takes_the_keyboard_and_fits(launch, small):
+    user = launch(small.healthy, small.diseased)
+    for workspace in ("Ctrl+1", "Ctrl+2"):
+        user.press(workspace)
+        user.settle()
+        controls = [
+            widget
+            for widget in user.window.findChildren(QWidget)
+            if isinstance(widget, CONTROLS) and widget.isVisible() and widget.isEnabled()
+            if not isinstance(widget, QHeaderView)
+        ]
+        reached = set()
+        for _ in range(3 * len(controls)):
+            user.press("Tab")
+            reached.add(user.window.focusWidget())
+        assert len(controls) > 15
+        assert [widget for widget in controls if not widget.toolTip()] == []
+        assert [widget for widget in controls if widget not in reached] == []
+        least = user.window.minimumSizeHint()
+        assert least.width() <= 1366
+        assert least.height() <= 700
+    user.press("F1")
+    assert "Ctrl+R\nReport" in user.text(user.find(QDialog))

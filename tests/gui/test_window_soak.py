@@ -1,0 +1,90 @@
+"""Seeded random use of the window. KINSCAN_SOAK=2000 makes it long, and `-s` shows the memory."""
+
+import os
+import random
+from contextlib import suppress
+
+import numpy as np
+import psutil
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+
+from engine.scans.read import read_scan
+from gui.lung.compare_page import LungCompare
+from gui.lung.density_section import DensitySection
+from gui.slices.view import SliceView
+from gui.state.session import MOST_SCANS_IN_MEMORY
+
+ACTIONS = int(os.environ.get("KINSCAN_SOAK", "120"))
+KEYS = [*"][120SOXREWC", "Ctrl+1", "Ctrl+2", "Ctrl+2", "Ctrl+3", "Ctrl+W", "Ctrl+W", "Down"]
+MOST_GROWTH_MB = 30
+
+
+def act(user, paths, chance):
+    window, lanes = user.window, user.session.jobs.worker.lanes
+    lungs = window.findChild(LungCompare)
+    surfaces = [*window.findChildren(SliceView), lungs.matching.picture]
+    surface = chance.choice([each for each in surfaces if each.isVisible()] or [window.status])
+
+    def somewhere():
+        return QPointF(chance.random() * surface.width(), chance.random() * surface.height())
+
+    def kill():
+        if pid := lanes[chance.choice(["quick", "analysis"])].pid:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(pid).kill()
+
+    weighted = {
+        lambda: user.drop(*chance.sample(paths, chance.choice([1, 1, 2, 3]))): 8,
+        lambda: user.drop(*chance.sample(paths[:3], 2)): 4,
+        lambda: user.press(chance.choice(KEYS), window): 30,
+        lambda: user.wheel(surface, chance.randint(-9, 9)): 8,
+        lambda: user.click(surface, somewhere()): 8,
+        lambda: user.drag(surface, somewhere(), somewhere()): 8,
+        lambda: QTest.mouseDClick(surface, Qt.MouseButton.LeftButton): 2,
+        lambda: lungs.measures.setCurrentIndex(chance.randrange(4)): 4,
+        lambda: lungs.tabs.setCurrentIndex(chance.randrange(2)): 3,
+        lambda: lungs.follow_up.plane.setCurrentIndex(chance.randrange(3)): 1,
+        window.compare_page.swap.click: 3,
+        lambda: user.qtbot.wait(chance.randrange(60)): 10,
+        user.settle: 6,
+        lambda: user.press("Esc", window): 1.5,
+        kill: 1,
+    }
+    chance.choices(list(weighted), list(weighted.values()))[0]()
+
+
+def assert_nothing_is_stale(user, truths):
+    """Whatever is shown under a scan's name comes from that scan's file."""
+    window, session = user.window, user.session
+    for view in window.findChildren(SliceView):
+        if view.isVisible() and view.volume:
+            name = view.viewpoint.caption or window.scan_section.name.text()
+            assert np.array_equal(view.volume.voxels[10], truths[name][10])
+    density = window.findChild(DensitySection)
+    if density.isVisible():
+        lungs = truths[session.current.name][session.current.analysed.images["mask"].voxels > 0]
+        assert abs(density.table.rows[0][2] - 100 * np.mean(lungs < -950)) < 1e-6
+    if match := window.findChild(LungCompare).comparing.match:
+        for bag, scan in zip(match.bags, session.pair, strict=True):
+            places_mm = scan.volume.grid.index_to_patient_mm(bag.centres_zyx)
+            assert np.allclose(places_mm, scan.analysed.signature.arrays["roi_centres_mm"])
+
+
+def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worker):
+    paths = list(vars(small).values())
+    truths = {path.stem: read_scan(path).voxels for path in paths if path != small.damaged}
+    user, chance, memory_mb = launch(small.healthy, small.later), random.Random(0), []
+    for _ in range(ACTIONS):
+        act(user, paths, chance)
+        assert_nothing_is_stale(user, truths)
+        memory_mb.append(psutil.Process().memory_info().rss / 1e6)
+    quarters = [float(np.median(part)) for part in np.array_split(memory_mb, 4)]
+    print(f"{ACTIONS} actions; median MB in each quarter: {np.round(quarters)}")
+    assert quarters[3] - quarters[1] < MOST_GROWTH_MB
+
+    user.drop(small.healthy, small.diseased)
+    assert user.settle().find(LungCompare).comparing.match is not None
+    assert len(list(worker.folder.iterdir())) <= 3 * MOST_SCANS_IN_MEMORY
+    workers = {p.pid for p in psutil.Process().children(True) if "spawn_main" in str(p.cmdline())}
+    assert workers <= {lane.pid for lane in worker.lanes.values()}
