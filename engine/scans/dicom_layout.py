@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from engine.scans.dicom_frames import Frame, Header
 from engine.scans.geometry import check_grid, is_axial, upright_grid
-from engine.scans.limits import check_shape
+from engine.scans.limits import MAX_AXIS_VOXELS, check_shape
 from engine.scans.notes import with_unknown_sides
 from engine.scans.series import Outline
-from engine.scans.volume import Grid, sampling_of
+from engine.scans.volume import GAPPED_WITHOUT_THICKNESS_FROM_MM, Grid, sampling_of
 
 # Some exporters round positions to 0.1 mm, which is a sixth of the thinnest common slice.
 ON_PLANE_TOLERANCE_STEPS = 0.2
@@ -115,6 +115,13 @@ def _regular_steps(heights_mm: NDArray[np.float64], header: Header) -> tuple[int
     fine_mm = np.sort(gaps_mm)[(len(gaps_mm) - 1) // 10]
     usual_mm = gaps_mm[np.abs(gaps_mm - fine_mm) < 0.25 * fine_mm].mean()
     steps = max(1, round(heights_mm[-1] / usual_mm))
+    # A few HRCT slices at chosen levels cannot be interpolated, so each needs a plane of its own.
+    most = min(MAX_AXIS_VOXELS, int(heights_mm[-1] / GAPPED_WITHOUT_THICKNESS_FROM_MM))
+    for finer in range(steps, most + 1):
+        places = heights_mm * finer / heights_mm[-1]
+        if np.abs(places - np.rint(places)).max() < ON_PLANE_TOLERANCE_STEPS:
+            steps = finer
+            break
     return steps + 1, float(heights_mm[-1] / steps)
 
 

@@ -152,7 +152,7 @@ def _decompress(encoded: bytes, frame: Frame) -> NDArray[Any]:
             "Export the series uncompressed."
         )
     # JPEG decoders make up the rest of an image that ends early, and say nothing.
-    if END_OF_JPEG not in encoded[-16:] and not encoded.rstrip(b"\0").endswith(END_OF_JPEG):
+    if encoded.rfind(END_OF_JPEG) < 0:
         raise cut_short(frame.source.name)
     # With a buffer of the header's size, a stream that claims a larger image fails at once.
     room = bytearray(header.rows * header.columns * header.bits_allocated // 8)

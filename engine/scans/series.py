@@ -112,6 +112,7 @@ class Series:
 
     @property
     def protocol(self) -> str:
+        """How it was scanned, in a few words."""
         scan = self.acquisition
         parts = [
             f"{scan.modality} {scan.weighting}".strip(),

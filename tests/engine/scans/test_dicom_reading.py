@@ -309,3 +309,12 @@ def test_run_lengths_that_point_outside_the_frame_are_refused(tmp_path):
     images[0].PixelData = bytes(pixels)
     with pytest.raises(ScanError, match=r"000\.dcm is damaged"):
         read_scan(save(images, tmp_path))
+
+
+def test_hrct_slices_at_chosen_levels_are_all_kept(tmp_path):
+    images = slices(HU[:3], SliceThickness=1)
+    for image, height_mm in zip(images, (0, 55, 135), strict=True):
+        image.ImagePositionPatient[2] = height_mm
+    volume = read_scan(save(images, tmp_path))
+    np.testing.assert_array_equal(np.delete(volume.voxels, volume.missing_slices, axis=0), HU[:3])
+    assert volume.sampling == "gapped"
