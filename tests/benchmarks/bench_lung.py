@@ -36,10 +36,11 @@ def plain_read(folder):
 def plain_signature(folder):
     """The paper's signature by whole-volume SimpleITK filters."""
     image = plain_read(folder)
-    air = sitk.BinaryGrindPeak(image < -400)  # leaves the air that reaches the volume's edge
-    pieces = sitk.ConnectedComponent((image < -400) & ~air)
-    lungs = sitk.RelabelComponent(pieces, minimumObjectSize=100_000) > 0
-    lungs = sitk.BinaryMorphologicalClosing(lungs, (3, 3, 2))
+    pieces = sitk.RelabelComponent(sitk.ConnectedComponent(image < -400))  # largest first
+    numbers = sitk.GetArrayViewFromImage(pieces)
+    outside = {*np.unique(numbers[:, [0, -1]]), *np.unique(numbers[:, :, [0, -1]])}
+    largest_inside = min(set(range(1, len(outside) + 2)) - outside)
+    lungs = sitk.BinaryMorphologicalClosing(pieces == largest_inside, (3, 3, 2))
     weight = sitk.Cast(lungs, sitk.sitkFloat32)
     masked = sitk.Cast(image, sitk.sitkFloat32) * weight
     fine, coarse = (
@@ -57,6 +58,7 @@ def plain_signature(folder):
     filtered = sitk.Laplacian(fine), sitk.GradientMagnitude(coarse), curvature
 
     lung = sitk.GetArrayFromImage(lungs) > 0
+    assert 4000 < lung.sum() * np.prod(image.GetSpacing()) / 1000 < 6500, "not the lungs, in mL"
     centres = np.random.default_rng(0).choice(np.argwhere(lung), 50)
     boxes = [tuple(slice(max(0, i - 20), i + 21) for i in centre) for centre in centres]
     edges = LungMethod(Settings("lung", "paper")).vocabulary["edges_3d"]
