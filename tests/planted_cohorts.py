@@ -11,6 +11,7 @@ from engine.method import Facts, Settings, Signature
 from engine.methods import make_method
 
 ROIS, WIDTH = 12, 8
+SIGNS = make_method(Settings("lung")).baseline_figures
 PROTOCOL = {"scanner": "A", "kernel": "soft", "thickness_mm": 1.0, "synthetic": False}
 
 
@@ -19,7 +20,7 @@ def planted_signature(rng, extent, traits=None, *, rois=ROIS, width=WIDTH, terms
     features = rng.normal(size=(rois, width)) + rng.normal(0, 0.3, width)
     features[: round(extent * rois), :2] += 3
     density = extent + rng.normal(0, 0.2)
-    figures = {name: density + rng.normal(0, 0.1) for name in terms}
+    figures = {name: SIGNS[name] * (density + rng.normal(0, 0.1)) for name in terms}
     figures |= {"ra950": float(np.exp(3 * density)), "pd15": -900 - 80 * density}
     return Signature(features.astype(np.float32), Facts(figures, PROTOCOL | (traits or {})))
 

@@ -38,7 +38,7 @@ CLASSIFIER_LABELS = {
 class Outputs:
     method: str
     label: str
-    # "model", "baseline", "table" or "roi".
+    # "model" (the default and its ingredients), "baseline", "table" or "roi".
     family: str
     # [tested scan, output]
     values: Matrix
@@ -127,7 +127,8 @@ def _baseline_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
         if missing < len(figure):
             values = figure_outputs(towards * sign * figure, target, design.scheme)
             note = f"{missing} scans have no {name}, and were given the training median."
-            yield Outputs(name, f"{name} alone", "baseline", values, note if missing else "")
+            family = "model" if name in method.terms else "baseline"
+            yield Outputs(name, f"{name} alone", family, values, note if missing else "")
     progress("Computing the baselines", 0)
     classifier = "SVM" if design.labelled.uses_svm else "kernel ridge"
     for name, matrix in method.baselines(design.stack, design.arrays).items():

@@ -26,6 +26,10 @@ from engine.learn.trained import Trained, train
 from engine.progress import Progress, silent
 
 NEIGHBOURS = 5
+# The part of the colour scale that even a typical scan's heat map uses.
+FAINTEST_HEAT = 0.2
+# Regions that move the output by less than this part of a telling change explain nothing.
+NEGLIGIBLE_SHARES = 0.01
 # In a cohort so large that a fit takes seconds, a scan of its own is scored by a model that leaves
 # out a whole share of the subjects, and that model serves all of them.
 SHARED_MODELS_FROM_SCANS = 800
@@ -74,13 +78,17 @@ class Score:
     warnings: tuple[str, ...]
 
     @property
-    def span(self) -> float:
-        """The raw output that takes a scan across the whole cohort.
+    def heat_reach(self) -> float | None:
+        """Where a heat map's scale ends, as a multiple of its peak. None if it explains nothing.
 
-        A heat map whose scale ended below an even share of it would show a typical scan's chance
-        differences in full colour.
+        Only a scan that departs from the typical gets full colour, or chance would look like
+        disease.
         """
-        return 1.0 if self.classes else 2 * float(self.cohort_values.std())
+        # Half way to the other class, or one standard deviation of the cohort's numbers.
+        telling, parts = 0.5 if self.classes else float(self.cohort_values.std()), self.explanation
+        if parts is None or abs(parts.shares).sum() < NEGLIGIBLE_SHARES * telling:
+            return None
+        return 1 / min(max(abs(parts.raw - parts.baseline) / telling, FAINTEST_HEAT), 1)
 
     @property
     def meaning(self) -> str:

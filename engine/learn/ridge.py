@@ -24,6 +24,8 @@ TERM_STRENGTHS = 10.0 ** np.arange(-1, 2.1, 0.5)
 BLENDS = np.array(
     [(sum_ * x, sum_ * (1 - x)) for sum_ in (1, 1.2, 1.4) for x in np.linspace(0, 1, 11)]
 )
+# The grades need only order the plain cases, and bolder ones cost AUC. The penalty is per subject.
+GRADING_PENALTY, GRADING_ROUNDS = 0.25, 10
 # Eigenvalues below this share of the largest are rounding.
 NEGLIGIBLE = 1e-10
 
@@ -53,8 +55,10 @@ def fit_ridge(
 ) -> RidgeFit:
     """Fit to all pairs of the training scans, to their `terms` [scan, term], or to both."""
     terms = np.empty((len(target), 0)) if terms is None else terms
-    scale, labels = TermScale.fit(terms), _Labels(target)
+    scale = TermScale.fit(terms)
     figures, subjects = scale(terms), len(np.unique(target.subjects))
+    wanted = _graded(target, figures) if target.classes else target.columns
+    labels = _Labels(target, wanted)
     scan_weights = np.zeros_like(labels.centred)
     term_weights = np.zeros((terms.shape[1], scan_weights.shape[1]))
     errors = []
@@ -68,22 +72,38 @@ def fit_ridge(
         blended = labels.centred - np.tensordot(BLENDS, labels.centred - np.array(errors), 1)
         blend, missed = _Fits(BLENDS, blended).averaged(subjects)
         scan_weights, term_weights = blend[0] * scan_weights, blend[1] * term_weights
-    intercept = labels.fractions @ (target.columns - figures @ term_weights)
+    intercept = labels.fractions @ (wanted - figures @ term_weights)
     if dissimilarities is not None:
         intercept -= labels.fractions @ dissimilarities @ scan_weights
     model = LinearModel(intercept, scan_weights, term_weights, scale)
-    return RidgeFit(model, target.columns - missed / labels.root)
+    return RidgeFit(model, wanted - missed / labels.root)
+
+
+def _graded(target: Target, figures: Matrix) -> Matrix:
+    """The labels, moved beyond 0 or 1 where the figures make a scan a very plain case.
+
+    Least squares would pull severe scans back to 1, and the score would stop rising with disease.
+    These rounds minimise the squared hinge loss on the figures, which has no such pull.
+    """
+    members, design = target.columns == 1, np.column_stack([np.ones(len(figures)), figures])
+    weighted = design.T * target.weights
+    penalty = GRADING_PENALTY * weighted[0].sum() * np.diag(np.arange(design.shape[1]) > 0)
+    solver, wanted = np.linalg.solve(weighted @ design + penalty, weighted), target.columns
+    for _ in range(GRADING_ROUNDS):
+        fitted = design @ (solver @ wanted)
+        wanted = np.where(members, np.maximum(fitted, 1), np.minimum(fitted, 0))
+    return wanted
 
 
 class _Labels:
     """The target as a weighted least-squares problem with a free intercept."""
 
-    def __init__(self, target: Target) -> None:
-        weights, columns = target.weights, target.columns
+    def __init__(self, target: Target, wanted: Matrix) -> None:
+        weights = target.weights
         self.total = weights.sum()
         self.fractions = weights / self.total
         self.root = np.sqrt(weights)[:, None]
-        self.centred = self.centre(columns)
+        self.centred = self.centre(wanted)
         self._blocks = list(_subject_blocks(target.subjects))
 
     def centre(self, columns: Matrix) -> Matrix:

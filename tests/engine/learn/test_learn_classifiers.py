@@ -86,6 +86,7 @@ def test_fused_roi_votes_agree_with_a_plain_search(split):
 @pytest.mark.parametrize("inputs", ["dissimilarities", "figures"])
 def test_the_ridges_closed_form_equals_refitting_without_each_subject(monkeypatch, inputs):
     monkeypatch.setattr(ridge, "_votes", lambda errors, subjects: np.eye(len(errors))[2])
+    monkeypatch.setattr(ridge, "GRADING_ROUNDS", 0)
     matrix, labels, points = problem()
     target = make_target(labels, np.random.default_rng(1).integers(22, size=40))
     weights = target.weights
@@ -128,6 +129,22 @@ def test_shares_point_at_the_disease_even_where_a_figure_tells_all():
     figure = labels[:, None] + 0.01 * points[:, 1:2]
     model = ridge.fit_ridge(matrix, make_target(labels), figure).model
     assert roc_auc_score(labels, matrix @ model.weights) > 0.9
+
+
+def test_the_output_keeps_rising_with_disease_among_the_severe(monkeypatch):
+    rng = np.random.default_rng(0)
+    extents = np.r_[np.zeros(30), np.exp(rng.uniform(-4, -1, 30)), 0.05, 0.1, 0.2, 0.3]
+    points = np.sqrt(extents)[:, None] + np.r_[rng.normal(0, 0.03, (60, 8)), np.zeros((4, 8))]
+    matrix, figure = cdist(points, points[:60], "cityblock"), points[:, :1] ** 2
+
+    def rises():
+        model = ridge.fit_ridge(matrix[:60], make_target(extents[:60] > 0), figure[:60]).model
+        return np.diff(model.outputs(matrix[60:], figure[60:])[:, 0])
+
+    graded = rises()
+    monkeypatch.setattr(ridge, "GRADING_ROUNDS", 0)
+    assert graded.min() > 0
+    assert graded.sum() > 2 * rises().sum()
 
 
 def test_constant_and_missing_inputs_do_no_harm():
