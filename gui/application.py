@@ -55,16 +55,17 @@ def show(worker: Worker, request: Request) -> int:
     apply_theme(application)
     with collecting_on_this_thread():
         window = open_window(worker, request)
+        # Qt would swallow a KeyboardInterrupt. The workers clear up when this process ends.
+        interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
             # Only now, so as not to compete with Qt and the reader for the first picture.
             worker.warm_up("analysis", "gui.state.loading", "engine.jit", "scipy.ndimage")
             if request.screenshot:
                 _take_screenshot(window, request.screenshot)
                 return 0
-            for ending in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(ending, lambda number, frame: application.exit(128 + number))
             return application.exec()
         finally:
+            signal.signal(signal.SIGINT, interrupt)
             window.close()
 
 
@@ -90,10 +91,7 @@ def open_window(worker: Worker, request: Request) -> MainWindow:
 
 @contextmanager
 def collecting_on_this_thread() -> Iterator[None]:
-    """Garbage collected on a lane's thread would destroy Qt objects there, so a timer does it.
-
-    The timer also lets Python handle Ctrl+C, which it cannot while Qt waits for events.
-    """
+    """Garbage collected on a lane's thread would destroy Qt objects there, so a timer does it."""
 
     def collect() -> None:
         due = zip(range(3), gc.get_count(), gc.get_threshold(), strict=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
-from gui.lung.tasks import Course, Match, course, match
+from gui.lung.tasks import Course, Match, course, match, match_stored
 from gui.state.jobs import Answer
 from gui.state.scan import Scan
 from gui.state.session import Session
@@ -36,13 +36,17 @@ class Comparing(QObject):
         super().__init__()
         self.session = session
         self.matching: Answer[Match] = Answer(session.jobs)
+        # From a member's stored signature, until its own analysis is matched.
+        self._stored: Answer[Match] = Answer(session.jobs, "cohort")
+        self._listed: Match | None = None
         self.course: Answer[Course] = Answer(session.jobs)
         self.measure, self.following_up = "assignment", False
         self.chosen: tuple[int, int] | None = None
         # [pair, 2], costliest first, and the costs at the two ends of the colour map.
         self.pairs: NDArray[np.int64] = np.empty((0, 2), np.int64)
         self.cost_range = 0.0, 1.0
-        self.matching.changed.connect(self._list_pairs)
+        self.matching.changed.connect(self._note_match)
+        self._stored.changed.connect(self._note_match)
         self.course.changed.connect(self.changed)
         session.changed.connect(self._ask)
 
@@ -60,7 +64,7 @@ class Comparing(QObject):
 
     @property
     def match(self) -> Match | None:
-        return self.matching.value
+        return self.matching.value or self._stored.value
 
     def colour_of(self, cost: float) -> QColor:
         low, high = self.cost_range
@@ -97,6 +101,7 @@ class Comparing(QObject):
 
     def _ask(self) -> None:
         analysed = self.session.analysed_pair
+        self._ask_stored()
         if not (analysed and self.scans):
             self.matching.clear()
             self.course.clear()
@@ -110,6 +115,24 @@ class Comparing(QObject):
                 ]
                 self.course.ask(analysed, "Measuring the change", partial(course, earlier, later))
         self.changed.emit()
+
+    def _ask_stored(self) -> None:
+        session, (a, b) = self.session, self.scans or (None, None)
+        stored = session.stored_as(b) if b else None
+        alike = a and a.analysed and session.recipe and session.recipe.same_as(a.analysed.recipe)
+        key = a and a.analysed, stored
+        if alike and a and a.volume and a.analysed and stored and not session.analysed_pair:
+            task = partial(match_stored, (a.volume, a.analysed), *stored)
+            self._stored.ask(key, "Matching regions", task)
+        elif key != self._stored.key:
+            self._stored.clear()
+
+    def _note_match(self) -> None:
+        if self.match is self._listed:
+            self.changed.emit()
+        else:
+            self._listed = self.match
+            self._list_pairs()
 
     def _list_pairs(self) -> None:
         found = self.match

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter, QWidget
@@ -63,7 +64,8 @@ class MatchingPage(QWidget):
         self.pending.show_content()
         if moved:
             for view, bag, roi in zip(self.views, match.bags, chosen, strict=True):
-                view.viewpoint.move_to(bag.centres_zyx[roi])
+                if np.isfinite(bag.centres_zyx[roi]).all():
+                    view.viewpoint.move_to(bag.centres_zyx[roi])
             pair = [bag.histograms[roi] for bag, roi in zip(match.bags, chosen, strict=True)]
             self.histograms.show_pair(match.filter_names, pair, chosen)
             self.histograms.mark_synthetic(

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.levels import Levels
-from engine.method import Analysis, Facts, Matrix
+from engine.method import Analysis, Facts, Matrix, Signature
 from engine.planes import AXIAL, CORONAL, IN_PLANE
 from engine.progress import Progress
 from engine.scans.volume import Volume
@@ -16,7 +17,7 @@ from engine.threads import thread_map
 from gui.state.loading import Analysed
 
 if TYPE_CHECKING:
-    from engine.lung.comparison import Side
+    from engine.lung.comparison import BagComparison, Side
     from engine.lung.measurement import LungMeasurement
 
 Box = tuple[slice, ...]
@@ -53,6 +54,7 @@ class Findings:
 class Bag:
     """One scan's ROIs, on its own grid and over a projection of it."""
 
+    # NaN while the scan has not been read.
     centres_zyx: Matrix
     size_zyx: Matrix
     histograms: NDArray[np.float32]
@@ -121,13 +123,44 @@ def describe(volume: Volume, analysis: Analysis) -> Findings:
 
 
 def match(scans: Sequence[tuple[Volume, Analysed]], progress: Progress) -> Match:
+    found = _compare(scans[0][1], scans[1][1].signature)
+    return _match(found, _bag(*scans[0], found.a), _bag(*scans[1], found.b))
+
+
+def match_stored(
+    first: tuple[Volume, Analysed], folder: Path, member: str, progress: Progress
+) -> Match:
+    """With a cohort's member that is still being read, and so has no picture yet."""
+    from engine.cohort.store import open_cohort
+
+    cohort = open_cohort(folder)
+    found = _compare(first[1], cohort.signature(cohort[member]))
+    return _match(found, _bag(*first, found.a), _unpictured_bag(found.b))
+
+
+def _compare(a: Analysed, b: Signature) -> "BagComparison":
     from engine.lung.comparison import BagComparison
 
-    (_, a), (_, b) = scans
-    found = a.recipe.method().compare(a.signature, b.signature)
+    found = a.recipe.method().compare(a.signature, b)
     assert isinstance(found, BagComparison)
+    return found
+
+
+def _unpictured_bag(side: "Side") -> Bag:
+    assert side.centres_mm is not None
+    assert side.size_mm is not None
+    centres_mm = side.centres_mm[:, ::-1]
+    axis = CORONAL if np.ptp(centres_mm[:, 0]) else AXIAL
+    flat_mm, margin_mm = centres_mm[:, IN_PLANE[axis]], MARGIN_MM + side.size_mm[-1] / 2
+    extent_mm = np.ptp(flat_mm, axis=0) + 2 * margin_mm
+    places = (flat_mm - flat_mm.min(axis=0) + margin_mm) / extent_mm
+    nowhere, black = np.full_like(centres_mm, np.nan), np.zeros((1, 1), np.uint8)
+    return Bag(nowhere, side.size_mm, side.histograms, axis, black, extent_mm, places)
+
+
+def _match(found: "BagComparison", a: Bag, b: Bag) -> Match:
     return Match(
-        bags=(_bag(*scans[0], found.a), _bag(*scans[1], found.b)),
+        bags=(a, b),
         costs=found.costs,
         values={name: each.value for name, each in found.matchings.items()},
         pairs={

@@ -142,6 +142,8 @@ class MainWindow(QMainWindow):
         for name, splitter in self._splitters.items():
             self.preferences.store.setValue(f"layout/{name}", splitter.saveState())
         self.preferences.store.sync()
+        for scan in self.session.scans:
+            scan.unload()  # Windows cannot remove a file that is still mapped.
         self.session.jobs.cancel_all()
 
     def _build(self) -> None:

@@ -57,6 +57,8 @@ class Session(QObject):
         self.pair: tuple[Scan, Scan] | None = None
         self.workspace: Workspace = "view"
         self.recipe: Recipe | None = None
+        # The cohort and id of a member, whose stored signature can be shown before it is read.
+        self.stored_as: Callable[[Scan], tuple[Path, str] | None] = lambda scan: None
         self._in_memory: list[Scan] = []
         self._new_masks: set[Scan] = set()
         self._decorated: dict[Scan, Analysed] = {}

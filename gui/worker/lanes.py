@@ -3,6 +3,7 @@
 import multiprocessing
 import queue
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -151,6 +152,8 @@ class Worker:
     """All lanes and their private folder. No process or file outlives `close`."""
 
     def __init__(self) -> None:
+        # Python clears up after a killed pool, and would say so in the terminal on quitting.
+        sys.warnoptions.append("ignore:resource_tracker")
         self.folder = Path(tempfile.mkdtemp(prefix="kinscan-"))
         maps = Maps(self.folder)
         self.lanes = {name: Lane(name, self.folder, maps) for name in get_args(LaneName)}

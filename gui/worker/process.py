@@ -52,6 +52,7 @@ def kill_with_children(pid: int) -> None:
 
 
 def serve(connection: Connection, folder: Path, prefix: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the window.
     if sys.platform != "win32":
         os.setsid()  # Leads a process group, so that its children can be ended with it.
     threading.Thread(target=_end_with_window, args=(folder,), daemon=True).start()

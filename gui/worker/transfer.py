@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.errors import InputError
+
 # Below this, a copy through the pipe is quicker than a file.
 MAP_FROM_BYTES = 1 << 20
 
@@ -45,7 +47,7 @@ class Maps:
             name = next((name for name, array in known.items() if array is thing), None)
             if name is None:
                 name = f"{prefix}{secrets.token_hex(8)}.npy"
-                np.save(self._folder / name, thing)
+                self._save(name, thing)
             held[name] = thing
             return name
 
@@ -66,6 +68,15 @@ class Maps:
             persistent_load = staticmethod(array_of)
 
         return Unpacker(io.BytesIO(packed)).load()
+
+    def _save(self, name: str, array: NDArray[Any]) -> None:
+        try:
+            np.save(self._folder / name, array)
+        except OSError as error:
+            raise InputError(
+                f"{array.nbytes / 1e6:,.0f} MB could not be written to {self._folder.parent}. Free "
+                "some space there, or set TMPDIR to another folder."
+            ) from error
 
     def _map(self, name: str) -> NDArray[Any]:
         with self._lock:

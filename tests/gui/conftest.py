@@ -46,8 +46,6 @@ def launch(themed, qtbot, worker, tmp_path, monkeypatch):
         yield start
         for window in windows:
             window.close()
-            for scan in window.session.scans:
-                scan.unload()
             window.deleteLater()
         windows.clear()
         themed.sendPostedEvents(None, QEvent.Type.DeferredDelete)
