@@ -94,6 +94,8 @@ def blood_hu(volume: Volume, mask: LungMask) -> float | None:
 def widest_slices(mask: LungMask, count: int) -> NDArray[np.intp]:
     """Slices spread over the lungs' middle, where the chest wall runs most nearly along z."""
     area = np.count_nonzero(mask.labels[:, ::4, ::4], axis=(1, 2))
+    if not area.any():  # a user's mask so small that it slips through
+        area = np.count_nonzero(mask.labels, axis=(1, 2))
     wide = np.flatnonzero(area >= 0.6 * area.max())
     return wide[np.unique(np.linspace(0, len(wide) - 1, count).round().astype(np.intp))]
 

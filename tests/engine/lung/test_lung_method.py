@@ -14,6 +14,8 @@ from engine.errors import ScanError
 from engine.learn.ridge import fit_ridge
 from engine.learn.targets import make_target
 from engine.lung.heat_map import paint_shares
+from engine.lung.image_quality import widest_slices
+from engine.lung.mask import LungMask
 from engine.lung.measurement import measure_lungs
 from engine.lung.method import LungMethod
 from engine.lung.recipes import PAPER
@@ -132,6 +134,12 @@ def test_a_scan_without_lungs_is_refused(preset):
     volume = chest("single")
     with pytest.raises(ScanError, match="lung"):
         method(preset).analyse(replace(volume, voxels=np.maximum(volume.voxels, 0)))
+
+
+def test_image_quality_is_judged_on_a_slice_of_even_the_smallest_mask():
+    labels = np.zeros((40, 8, 8), np.uint8)
+    labels[7, 1, 1] = 1
+    assert widest_slices(LungMask(labels, np.s_[7:8, 1:2, 1:2], False, 0, ()), 16).tolist() == [7]
 
 
 def test_spread_rois_keep_their_distance():
