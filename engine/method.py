@@ -160,6 +160,11 @@ class Method(Protocol):
         A column sums to the query's dissimilarity with that scan.
         """
 
+    def heat_map(
+        self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]:
+        """One value for each part, painted on the grid of the scan that gave `arrays`."""
+
     def instances(self, scans: Stack) -> Stack | None:
         """One bag of float32 rows per scan, compared by L1, for instance-level k-NN; or None."""
 

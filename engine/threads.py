@@ -21,12 +21,9 @@ def thread_count() -> int:
 
 
 def limit_threads(count: int) -> None:
-    """Use at most `count` threads from now on, in the numeric libraries too."""
-    from threadpoolctl import threadpool_limits
-
+    """Use at most `count` threads from now on, also in libraries that are yet to load."""
     for name in (LIMIT_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
         os.environ[name] = str(count)
-    threadpool_limits(count)  # Those already loaded have read the environment.
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

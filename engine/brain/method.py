@@ -12,9 +12,12 @@ from engine.brain.codebook import learn_codebook, shipped_codebook
 from engine.brain.comparison import PyramidComparison, compare_pyramids
 from engine.brain.correlation import VOXEL_CORRELATION, correlation_dissimilarities
 from engine.brain.features import code_edges, sample_descriptors, thumbnail
+from engine.brain.heat_map import paint_cell_shares
+from engine.brain.imaging import moved, resample
 from engine.brain.normalisation import Normalised, normalise
 from engine.brain.presets import PRESETS, SIGNATURE_VERSION
 from engine.brain.pyramid import Pyramid, pyramid
+from engine.brain.template import GRID, template
 from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
 from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
@@ -95,6 +98,12 @@ class BrainMethod:
     def parts(self, query: NDArray[Any], others: Stack) -> Matrix:
         shares = [matching.cell_shares(query, others[scan]) for scan in range(len(others))]
         return np.reshape(shares, (len(others), len(query))).T
+
+    def heat_map(
+        self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]:
+        heat = paint_cell_shares(shares, self.pyramid) * template().mask
+        return resample(heat, moved(GRID, Normalised.from_arrays(arrays).affine), volume.grid)
 
     def instances(self, scans: Stack) -> Stack | None:
         return None

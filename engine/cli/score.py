@@ -35,7 +35,9 @@ def score(
     k: Annotated[int, Option("-k", min=1, help="How many neighbours.")] = 5,
     heat_map: Annotated[
         Path | None,
-        Option(metavar="F.nii.gz", help="Write each ROI's share of the score, on the scan's grid."),
+        Option(
+            metavar="F.nii.gz", help="Write each region's share of the score, on the scan's grid."
+        ),
     ] = None,
     series: SeriesOption = None,
     mask: MaskOption = None,
@@ -50,16 +52,15 @@ def score(
     """
     from engine.cohort.evaluation_data import Goal, Labelled
     from engine.cohort.query import query_scan
-    from engine.cohort.scoring import score_scan
+    from engine.cohort.scoring import score_scan, write_heat_map
     from engine.cohort.store import open_cohort
+    from engine.scans.write import check_volume_output
 
     cohort, goal = open_cohort(folder), Goal(target, positive, as_classes)
     Labelled.of(cohort, goal)  # Refuse a bad target before the scan is read.
+    inputs = [*cohort.inputs, Path(scan), *filter(None, [mask])]
     if heat_map:
-        from engine.cohort.scoring_heat_map import check_heat_map, write_heat_map
-
-        inputs = [*cohort.inputs, Path(scan), *filter(None, [mask])]
-        check_heat_map(cohort, heat_map, inputs)
+        check_volume_output(heat_map, inputs)
     with progress_bar() as progress:
         query = query_scan(
             cohort, scan, series=series, subject=subject, mask=mask, progress=progress
@@ -67,9 +68,7 @@ def score(
         found = score_scan(cohort, query, goal, progress, k=k)
     warnings = list(found.warnings)
     if heat_map and found.explanation:
-        write_heat_map(
-            query, found.explanation, mask, heat_map, [*inputs, *filter(None, [query.path])]
-        )
+        write_heat_map(cohort, query, found.explanation, mask, heat_map, inputs)
     elif heat_map:
         warnings.append(f"{heat_map} was not written, because the score is withheld.")
     emit(as_json, _result(found), _readable(found), warnings=warnings, method=cohort.recipe)

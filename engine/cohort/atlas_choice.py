@@ -10,12 +10,13 @@ from engine.brain.atlases import VERSION, Brain, carry
 from engine.brain.correlation import correlation_dissimilarities
 from engine.brain.fusion import Carried
 from engine.brain.normalisation import Normalised
+from engine.cohort.originals import read_member
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, slot_of
 from engine.errors import CohortError, ScanError
 from engine.method import Arrays, Matrix
 from engine.methods import KIND_NAMES
-from engine.scans.read import find_series, fingerprint, read_labels, read_series
+from engine.scans.read import read_labels
 from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
@@ -56,21 +57,6 @@ def allowed_atlases(
                 break
             allowed &= subjects != subjects[at]
     return np.asarray(allowed & are_atlases(cohort))
-
-
-def read_member(entry: Entry) -> Volume:
-    """A member's original scan, which must still be the one that was analysed."""
-    if not Path(entry.path).exists():
-        raise CohortError(
-            f"The scan of {entry.id} is no longer at {entry.path}, and segmentation needs it. "
-            "Point the cohort to its new place with `kinscan relink`."
-        )
-    series = find_series(Path(entry.path), entry.series or None)
-    if fingerprint(series) != entry.fingerprint:
-        raise CohortError(
-            f"The scan of {entry.id} has changed since it was added. Run `kinscan add` on it again."
-        )
-    return read_series(series)
 
 
 def read_labelmap(entry: Entry, volume: Volume) -> NDArray[np.int32]:

@@ -18,9 +18,9 @@ from engine.cohort.atlas_choice import (
     content_key,
     normalised_from,
     read_labelmap,
-    read_member,
 )
 from engine.cohort.cached_jobs import fill_cache
+from engine.cohort.originals import read_member
 from engine.cohort.store import Cohort, open_cohort
 from engine.executor import Compute
 from engine.method import Matrix

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.cohort.originals import read_member, recognise
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import group_subjects, hash_patient
@@ -15,7 +16,8 @@ from engine.errors import CohortError, ScanError
 from engine.method import Matrix, Signature, Stack
 from engine.methods import analyse_as
 from engine.progress import Progress, part_of, silent
-from engine.scans.read import find_series, fingerprint, read_labels, read_series
+from engine.scans.read import find_series, read_labels, read_scan, read_series
+from engine.scans.volume import Volume
 
 # No scan has this id, since ids are never empty.
 VISITOR = ""
@@ -62,29 +64,30 @@ def query_scan(
     """
     if not cohort.scans:
         raise CohortError(f"The cohort {cohort.folder} has no analysed scans. Add some first.")
-    if isinstance(scan, str) and scan in cohort and not (series or mask):
+    if isinstance(scan, str) and scan in cohort and not series:
         entry = cohort[scan]
-        return _placed(cohort, scan, entry, entry, cohort.signature(entry), subject)
-    path = Path(scan)
-    if not path.exists():
-        raise ScanError(f"{scan} is neither a file, a folder nor an id in the cohort. Check it.")
-    found = find_series(path, series, part_of(progress, 0, 0.2))
+        if mask:
+            signature = _analysed(cohort, read_member(entry), mask, progress)
+        return _placed(cohort, scan, entry, entry, signature or cohort.signature(entry), subject)
+    found, content, member = recognise(cohort, scan, series, part_of(progress, 0, 0.2))
     visitor = Entry(
         VISITOR,
         str(found.path),
         found.id,
-        fingerprint=fingerprint(found),
+        fingerprint=content,
         patient=hash_patient(found.patient_id, cohort.header.salt),
     )
-    copies = (entry for entry in cohort.in_slot_order if entry.fingerprint == visitor.fingerprint)
-    member = next(copies, None)
     if signature is None and member and not mask:
         signature = cohort.signature(member)
     if signature is None:
         volume = read_series(found, part_of(progress, 0.2, 0.4))
-        labels = read_labels(mask, volume.grid) if mask else None
-        signature = analyse_as(cohort.method, volume, labels, part_of(progress, 0.4, 1)).signature
-    return _placed(cohort, path.name, visitor, member, signature, subject)
+        signature = _analysed(cohort, volume, mask, part_of(progress, 0.4, 1))
+    return _placed(cohort, Path(scan).name, visitor, member, signature, subject)
+
+
+def _analysed(cohort: Cohort, volume: Volume, mask: Path | None, progress: Progress) -> Signature:
+    labels = read_labels(mask, volume.grid) if mask else None
+    return analyse_as(cohort.method, volume, labels, progress).signature
 
 
 def _placed(
@@ -123,6 +126,15 @@ def _people_of(cohort: Cohort, visitor: Entry) -> set[str]:
     """The cohort's subjects whom a scan from outside belongs to, by its PatientID or BIDS name."""
     joined = group_subjects([*cohort.entries, replace(visitor, id=VISITOR)])
     return {cohort.subject_of[e.id] for e in cohort.entries if joined[e.id] == joined[VISITOR]}
+
+
+def read_query(query: Query) -> Volume:
+    """The voxels of the scan that was asked about."""
+    entry = query.entry
+    if entry and (entry.path, entry.series) == (str(query.path or ""), query.series or ""):
+        return read_member(entry)
+    assert query.path  # Only a member can be without one.
+    return read_scan(query.path, query.series)
 
 
 def neighbours(

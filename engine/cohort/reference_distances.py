@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from engine.brain import matching
 from engine.brain.codebook import shipped_codebook
@@ -53,15 +52,14 @@ def missing_tiles(cohort: Cohort, references: Sequence[str]) -> list[Tile]:
 
 def register_tile(tile: Tile) -> dict[str, float]:
     cohort = open_cohort(tile.folder)
-    with threadpool_limits(1, "blas"):  # Products this small only wait for a second thread.
-        ids = {scan for pair in tile.pairs for scan in pair}
-        images = {scan: coarse(_aligned(cohort, cohort[scan])) for scan in ids}
-        return {
-            _pair_key(tile.reference, cohort[a], cohort[b]): meet(
-                images[a], images[b], COARSE_MM, REFERENCES[tile.reference]
-            ).length
-            for a, b in tile.pairs
-        }
+    ids = {scan for pair in tile.pairs for scan in pair}
+    images = {scan: coarse(_aligned(cohort, cohort[scan])) for scan in ids}
+    return {
+        _pair_key(tile.reference, cohort[a], cohort[b]): meet(
+            images[a], images[b], COARSE_MM, REFERENCES[tile.reference]
+        ).length
+        for a, b in tile.pairs
+    }
 
 
 def reference_matrices(
@@ -104,8 +102,7 @@ def _compare_all(job: tuple[Path, str]) -> dict[str, object]:
         coded = code_edges(image, preset, shipped_codebook(preset))
         return spm_features(image) | {DEFAULT: coded.features()}
 
-    with threadpool_limits(1, "blas"):
-        scans = thread_map(features_of, range(len(cohort.scans)))
+    scans = thread_map(features_of, range(len(cohort.scans)))
     matrices = {
         name: matching.dissimilarities(Stack.of([scan[name] for scan in scans]))
         for name in scans[0]

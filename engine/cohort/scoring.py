@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from engine.cohort.evaluation_data import Goal, Labelled, figures_of
 from engine.cohort.evaluation_design import Design, Question
 from engine.cohort.evaluation_rows import default_outputs
 from engine.cohort.index import checksum
-from engine.cohort.query import Neighbour, Query, neighbours
+from engine.cohort.query import Neighbour, Query, neighbours, read_query
 from engine.cohort.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.store import Cohort
 from engine.errors import CohortError, InputError
@@ -24,6 +25,8 @@ from engine.learn.statistics import accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, Mask
 from engine.learn.trained import Trained, train
 from engine.progress import Progress, silent
+from engine.scans.read import read_labels
+from engine.scans.write import write_volume
 
 NEIGHBOURS = 5
 # The part of the colour scale that even a typical scan's heat map uses.
@@ -106,6 +109,23 @@ def score_scan(
 ) -> Score:
     """The first call for a cohort and goal cross-validates. Later ones reuse its models."""
     return _scorer(cohort, goal).score(query, k, progress)
+
+
+def write_heat_map(
+    cohort: Cohort,
+    query: Query,
+    explanation: Explanation,
+    mask: Path | None,
+    out: Path,
+    inputs: list[Path],
+) -> None:
+    """The shares on the scan's own grid. `mask` is the one that the query was given, if any."""
+    volume, arrays = read_query(query), query.signature.arrays
+    if mask is None and query.entry and query.entry.mask:
+        mask = Path(query.entry.mask)
+    labels = read_labels(mask, volume.grid) if mask else None
+    heat = cohort.method.heat_map(explanation.shares, arrays, volume, labels)
+    write_volume(out, heat, volume, [*inputs, *filter(None, [query.path])])
 
 
 @lru_cache(maxsize=2)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from engine.brain.atlases import Brain, dice, unboxed, voxel_counts
 from engine.brain.fusion import Carried, fuse
@@ -21,10 +20,9 @@ from engine.cohort.atlas_choice import (
     carry_member,
     normalised_from,
     read_labelmap,
-    read_member,
     require_brains,
 )
-from engine.cohort.query import Neighbour, Query, neighbours, query_scan
+from engine.cohort.query import Neighbour, Query, neighbours, query_scan, read_query
 from engine.cohort.store import Cohort
 from engine.errors import CohortError
 from engine.progress import Progress, part_of, silent
@@ -100,8 +98,7 @@ def segment_scan(
             cohort, scan, series=series, subject=subject, mask=mask, progress=preparing
         )
         normalised, member = normalised_from(query.signature.arrays), query.entry
-        by_id = isinstance(scan, str) and scan in cohort
-        volume = read_member(cohort[str(scan)]) if by_id else read_scan(Path(scan), query.series)
+        volume = read_query(query)
         atlases = _choose(cohort, query, normalised, k)
         name, warnings = query.name, list(query.signature.facts.warnings)
     truth = read_labels(reference, volume.grid) if reference else None
@@ -154,8 +151,7 @@ def _carry_all(
         progress("Registering atlases", next(started) / len(atlases))
         return carry_member(cohort, atlas.id, box)
 
-    with threadpool_limits(1, "blas"):  # The atlases already take every CPU.
-        carried = thread_map(carry_one, atlases)
+    carried = thread_map(carry_one, atlases)
     first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
     for atlas, numbers in zip(atlases[1:], others, strict=True):
         if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):

@@ -93,5 +93,10 @@ class BagMethod(BagMeasures):
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         raise ScanError(NO_SCANS)
 
+    def heat_map(
+        self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]:
+        raise ScanError(NO_SCANS)
+
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return []

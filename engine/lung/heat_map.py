@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from engine.lung.mask_grid import bounding_box
 from engine.method import Arrays
@@ -28,9 +27,8 @@ def paint_shares(shares: ArrayLike, arrays: Arrays, mask: Volume) -> Volume:
         for span, middles, sigma in zip(box, centres.T, sigmas, strict=True)
     )
     heat = np.zeros(mask.grid.shape, np.float32)
-    with threadpool_limits(1, "blas"):  # Products this small only wait for a second thread.
-        for plane, lung, nearness in zip(heat[box], mask.voxels[box], along_z, strict=True):
-            weights = along_y * nearness
-            total = weights @ along_x.T + np.finfo(float).tiny
-            plane[:] = np.where(lung, (weights * np.asarray(shares)) @ along_x.T / total, 0)
+    for plane, lung, nearness in zip(heat[box], mask.voxels[box], along_z, strict=True):
+        weights = along_y * nearness
+        total = weights @ along_x.T + np.finfo(float).tiny
+        plane[:] = np.where(lung, (weights * np.asarray(shares)) @ along_x.T / total, 0)
     return replace(mask, voxels=heat)

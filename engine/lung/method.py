@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from engine.lung import bags, suitability
 from engine.lung.bag_method import BagMeasures
 from engine.lung.comparison import BagComparison, Scale, Side
+from engine.lung.heat_map import paint_shares
 from engine.lung.histograms import bin_edges, features_of, histograms_of, shares_below
+from engine.lung.mask import lung_mask
 from engine.lung.mask_picture import mask_thumbnail
 from engine.lung.measurement import LungMeasurement, measure_lungs
 from engine.lung.recipes import RECIPES, Recipe
 from engine.lung.rois import representatives
 from engine.lung.texture import Texture, is_in_plane, texture_in_3d, texture_in_plane
-from engine.method import Analysis, Arrays, Facts, Settings, Signature
+from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature
 from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
 
@@ -115,6 +116,12 @@ class LungMethod(BagMeasures):
             scale=None if scale is None else Scale(*scale.tolist()),
         )
 
+    def heat_map(
+        self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]:
+        lungs = replace(volume, voxels=lung_mask(volume, mask).labels)
+        return paint_shares(shares, arrays, lungs).voxels
+
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return suitability.mismatches(scan, cohort)
 
@@ -124,12 +131,9 @@ class LungMethod(BagMeasures):
 
     def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
         rng = np.random.default_rng(self.settings.seed)
-        # The products are small and already on threads. BLAS's own threads would fight those, and
-        # make the last bits of a signature depend on the number of CPUs.
-        with threadpool_limits(1, "blas"):
-            if in_plane:
-                return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
-            return texture_in_3d(volume, lungs.mask, self.recipe, rng)
+        if in_plane:
+            return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
+        return texture_in_3d(volume, lungs.mask, self.recipe, rng)
 
     def _darkest_lung(self, texture: Texture) -> dict[str, float]:
         """Whole-lung figures for disease that is too sparse to move PD15."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from engine.cohort.evaluation_data import Goal, Labelled
+from engine.cohort.originals import member_series, recognise
 from engine.cohort.query import Neighbour, Query, neighbours, query_scan
 from engine.cohort.records import Entry
 from engine.cohort.scoring import NEIGHBOURS, Score, score_scan
@@ -165,15 +166,11 @@ def _find(
                 "Report on the file itself for the slices and all figures."
             )
             return replace(source, warnings=(gone,))
+    elif cohort:
+        source = Source(*recognise(cohort, scan, series_id))
     else:
-        if cohort and not Path(scan).exists():
-            raise ScanError(
-                f"{scan} is neither a file, a folder nor an id in the cohort. Check it."
-            )
         series = find_series(Path(scan), series_id)
-        content = fingerprint(series)
-        copies = (e for e in (cohort.in_slot_order if cohort else ()) if e.fingerprint == content)
-        source = Source(series, content, next(copies, None))
+        source = Source(series, fingerprint(series))
     if mask or not (source.member and source.member.mask):
         return replace(source, mask=mask)
     if Path(source.member.mask).exists():
@@ -183,10 +180,8 @@ def _find(
 
 
 def _reopen(member: Entry) -> Source:
-    with suppress(ScanError):
-        series = find_series(Path(member.path), member.series or None) if member.path else None
-        if series and fingerprint(series) == member.fingerprint:
-            return Source(series, member.fingerprint, member)
+    with suppress(InputError):
+        return Source(member_series(member), member.fingerprint, member)
     return Source(None, member.fingerprint, member)
 
 

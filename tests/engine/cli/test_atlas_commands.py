@@ -121,7 +121,7 @@ def test_without_label_maps_the_template_serves(kinscan, cohort, files, tmp_path
         ("bcd", {"labelmap": ""}, "same subject"),
         ("bcd", {"path": "/gone.nii"}, "kinscan relink"),
         ("bcd", {"labelmap": "/gone.nii"}, "label map of b"),
-        ("a", {"fingerprint": "other"}, "has changed"),
+        ("a", {"fingerprint": "other", "stamp": "older"}, "has changed"),
     ],
 )
 def test_unusable_atlases_are_refused(kinscan, cohort, ids, fields, message):
