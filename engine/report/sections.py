@@ -24,10 +24,6 @@ from engine.report.style import COLOURS, FAINT, INK
 MOST_LABEL_COLUMNS = 5
 # A longer one is left to the score's own section.
 LONGEST_TILE_NAME = 50
-# The part of the colour scale that even a typical scan's heat map uses.
-FAINTEST_HEAT = 0.2
-# Regions that move the output by less than this part of a telling change explain nothing.
-NEGLIGIBLE_SHARES = 0.01
 # The traits that make up a protocol, and how each is written.
 TRAITS = {
     "scanner": ("Scanner", "{}"),
@@ -132,12 +128,8 @@ def heat_section(
     if score.terms:
         caption += f", and whole-scan figures, which are not drawn, {parts.terms.sum():+z.2f}"
     totals = Text(f"{caption}.", NOTE)
-    # Half way to the other class, or one standard deviation of the cohort's numbers.
-    telling = 0.5 if score.classes else float(score.cohort_values.std())
-    if abs(parts.shares).sum() < NEGLIGIBLE_SHARES * telling:
+    if (reach := score.heat_reach) is None:
         return [totals]
-    # Only a scan that departs from the typical gets full colour, or chance would look like disease.
-    reach = 1 / min(max(abs(parts.raw - parts.baseline) / telling, FAINTEST_HEAT), 1)
     ramp = Ramp(SIGNED, -reach, reach)
     key = Legend([ramp.key("Each region’s share of the score", "lowers", "raises")])
     pictures = draw(parts.shares, ramp)

@@ -24,9 +24,11 @@ from gui.widgets.dialogs import ask_folder
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
 from gui.widgets.plot import Plot
-from gui.widgets.table import Column, Table
+from gui.widgets.table import ROW_PX, Column, Table
 from gui.widgets.text import Label, Notes, set_tip
 
+# The heading, and four references with five fast methods.
+LISTED_ROWS = 11
 REFERENCES = {
     "smooth": "The two smoother references",
     "elastic_smooth": "Smooth elastic only",
@@ -123,7 +125,8 @@ class AgreementTab(QWidget):
             (column(row(*plotting, None), self.regression), 1), (self.curves, 1), spacing=14
         )
         tables = column(row(self.which, None), self.table, self.notes)
-        self.pending = Pending(column((tables, 1), (plots, 1), margins=8))
+        self.table.setFixedHeight(LISTED_ROWS * ROW_PX)
+        self.pending = Pending(column(tables, (plots, 1), margins=8))
         fill(self, bar, (self.pending, 1))
         for source in (self.estimate, self.measuring):
             source.changed.connect(self._reflect)

@@ -1,5 +1,6 @@
 """Compare, for brains: both in template space, under the pyramid's cells."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import PLANE_NAMES
 from engine.scans.volume import Volume
@@ -23,6 +25,9 @@ from gui.widgets.pending import Pending
 from gui.widgets.table import Column, Table
 from gui.widgets.text import Label, Line
 
+# White matter is at 1. Under the codes it is dimmed, so that their colours stand out.
+ALIGNED, UNDER_CODES = Levels(1.25, 0.625), Levels(2.0, 1.0)
+SPACE = " Millimetres are the template's."
 REGION_TIP = "Rank the cohort on a region alone. Ctrl+click cells to choose your own."
 
 
@@ -30,6 +35,7 @@ class BrainCompare(QWidget):
     def __init__(self, pair: BrainPair) -> None:
         super().__init__()
         self._pair, self._reflecting = pair, False
+        self._levelled: list[object] = [None, None]
         self.viewpoints = Viewpoint(), Viewpoint()
         self.views = [SliceView(each, pair.session.display) for each in self.viewpoints]
         self._sides = [Pending(view) for view in self.views]
@@ -76,7 +82,7 @@ class BrainCompare(QWidget):
             return None
         scale = np.diag([*(1 / np.array(aligned.grid.shape)), 1])
         scale[:3, 3] = 0.5 / np.array(aligned.grid.shape)
-        if volume is not self._pair.images(side).get("original"):
+        if volume is not self._pair.scans[side].volume:
             return scale
         to_patient = matched.affines[side] @ aligned.grid.affine
         return np.asarray(scale @ np.linalg.solve(to_patient, volume.grid.affine))
@@ -92,7 +98,7 @@ class BrainCompare(QWidget):
             self._show_side(side) if pair.scans else viewpoint.show(None)
         self._reflecting = False
         self.stage.reflect(list(STAGES).index(pair.stage))
-        self.caption.setText(f"{STAGES[pair.stage]}.")
+        self.caption.setText(f"{STAGES[pair.stage]}.{SPACE * (pair.stage != 'original')}")
         self.worst.setEnabled(matched is not None)
         self._searching.setVisible(pair.cohorts.cohort.kind == "brain")
         if matched:
@@ -104,18 +110,32 @@ class BrainCompare(QWidget):
                 place, ["Whole brain", "Ventricles", "Chosen cells"][: 2 + place // 2]
             )
 
+    def _dress(self, side: int, image: Volume | None) -> Volume | None:
+        """A stage is as synthetic as its scan, and no surer of left and right."""
+        shown, scan = self.viewpoints[side].volume, self._pair.scans[side].volume
+        if image is None or image is scan:
+            return image
+        marks = scan is not None and scan.synthetic, scan is not None and scan.sides_known
+        if shown and shown.voxels is image.voxels and (shown.synthetic, shown.sides_known) == marks:
+            return shown
+        return replace(image, synthetic=marks[0], sides_known=marks[1])
+
     def _show_side(self, side: int) -> None:
         pair, viewpoint = self._pair, self.viewpoints[side]
         scan, images, matched = pair.scans[side], pair.images(side), pair.matched
         wanted = "aligned" if pair.stage == "codes" else pair.stage
         stage = next((name for name in (wanted, "aligned", "original") if name in images), "")
-        volume: Volume | None = images.get(stage)
+        volume = self._dress(side, images.get(stage))
         overlays: list[Overlay] = []
         if volume and matched and stage != "original":
             overlays.append(Cells(matched, volume.grid.shape, pair.level, pair.cell, pair.region))
             if pair.stage == "codes" and "codes" in images:
                 overlays.append(edges_overlay(images["codes"], matched.codes))
         viewpoint.show(volume, overlays, f"{'AB'[side]}: {scan.name}")
+        if volume and (volume, pair.stage) != self._levelled[side]:
+            self._levelled[side] = volume, pair.stage
+            if stage in ("aligned", "filtered"):
+                viewpoint.set_levels(UNDER_CODES if pair.stage == "codes" else ALIGNED)
         if (matrix := self._to_template(side)) is not None:
             viewpoint.move_to(np.linalg.solve(matrix, (*pair.point, 1))[:3])
         if volume:

@@ -92,6 +92,12 @@ class Brains(QObject):
             lambda: self.pair.search_ventricles(),
             enabled=can_search,
         )
+        add(
+            "Search by the whole brain",
+            "Forget the region",
+            lambda: self.pair.search(frozenset()),
+            enabled=lambda: self._has_views and self.pair.region,
+        )
         tip = "Add the chosen cell to the region that is searched, or take it out"
         add(
             "Search by this cell",

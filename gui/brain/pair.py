@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
 
 from engine.method import Signature
 from engine.scans.volume import Volume
@@ -35,7 +35,7 @@ class BrainPair(QObject):
         # From the cohort's stored signatures, while a member is still being read.
         self._stored: Answer[Matched] = Answer(self.session.jobs, "cohort")
         self.scans: tuple[Scan, ...] = ()
-        self.stage, self._level = "codes", 3
+        self.stage, self._level = "codes", 4
         # As parts of the template's grid, from 0 to 1.
         self.point = np.array(START_ZYX)
         self.region: frozenset[int] = frozenset()
@@ -73,7 +73,7 @@ class BrainPair(QObject):
         if scan.analysed:
             return scan.analysed.images
         early = {
-            "original": scan.volume or scan.preview,
+            "original": scan.volume,
             "aligned": stored and stored.aligned[side],
         }
         return {name: volume for name, volume in early.items() if volume}
@@ -97,7 +97,7 @@ class BrainPair(QObject):
     def next_worst(self) -> None:
         """Through this level's cells, from the least alike on."""
         if matched := self.matched:
-            cells = np.flatnonzero((matched.levels == self.level) & np.isfinite(matched.mismatch))
+            cells = np.flatnonzero(matched.levels == self.level)
             order = cells[np.argsort(-matched.mismatch[cells])].tolist()
             place = (
                 order.index(self.cell) + 1
@@ -125,6 +125,11 @@ class BrainPair(QObject):
         self.changed.emit()
 
     def _follow(self) -> None:
+        with QSignalBlocker(self):  # Or the old pair's matching would show under the new names.
+            self._ask()
+        self.changed.emit()
+
+    def _ask(self) -> None:
         session, cohort = self.session, self.cohorts.cohort
         if self.region and cohort.kind != "brain":
             self.search(frozenset())
@@ -144,7 +149,6 @@ class BrainPair(QObject):
             self._stored.ask(self._stored_key, "Matching", task)
         elif self._stored.key != self._stored_key or self.matching.state == "done":
             self._stored.clear()
-        self.changed.emit()
 
     @property
     def _stored_key(self) -> tuple[object, ...]:
@@ -156,6 +160,4 @@ class BrainPair(QObject):
             return None
         if scan.analysed and scan.analysed.recipe.same_as(cohort.snapshot.recipe):
             return scan.analysed.signature
-        entry = cohort.member_of(scan)
-        as_stored = entry and entry.slot and entry.mask == str(scan.source.mask or "")
-        return entry.id if entry and as_stored else None
+        return stored[1] if (stored := cohort.stored_as(scan)) else None

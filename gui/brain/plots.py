@@ -39,7 +39,7 @@ class Histograms(Bars):
         self.common = pg.BarGraphItem(x=[], height=[], width=0.8, pen=pg.mkPen(None), brush=BOTH)
         self.item.addItem(self.common)
         self._brushes = [pg.mkBrush(SKY), pg.mkBrush(ORANGE)]
-        self.legend.show_keys([Key("Matched", BOTH), Key("A's rest", SKY), Key("B's rest", ORANGE)])
+        self.legend.show_keys([Key("Matched", BOTH), Key("A", SKY), Key("B", ORANGE)])
 
     def show_counts(self, counts: NDArray[Any], names: Sequence[str]) -> None:
         """`counts` is [scan, bin]."""
@@ -48,7 +48,7 @@ class Histograms(Bars):
         self.bars.setOpts(x=x, height=counts.T.ravel(), width=0.4, brushes=brushes)
         self.common.setOpts(x=places, height=counts.min(axis=0))
         self.name_bars(names)
-        self.item.setYRange(0, float(counts.max()) or 1)
+        self.item.setYRange(0, float(counts.max()) or 1, padding=0.08)
 
 
 class MatchPlots(QWidget):
@@ -56,8 +56,8 @@ class MatchPlots(QWidget):
         super().__init__()
         self._pair = pair
         self._drawn: object = None
-        self.levels = Bars("Matches gained per level", "Level; % of all")
-        self.levels.legend.show_keys([Key("Level shown", TEXT), Key("Others", DISABLED)])
+        self.levels = Bars("Matches gained per level, %", "Level")
+        self.levels.legend.show_keys([Key("Level shown", TEXT)])
         self.levels.canvas.scene().sigMouseClicked.connect(self._choose_level)
         self.codes = Histograms("Edges in the cell", "Edge code")
         self.tissue = Histograms("Tissue in its eighths", "Lower/upper, front/back, right/left")
@@ -82,6 +82,9 @@ class MatchPlots(QWidget):
         for bars in (self.tissue.bars, self.tissue.common):
             bars.setVisible(matched is not None)
         if matched:
+            synthetic = any(scan.volume and scan.volume.synthetic for scan in self._pair.scans)
+            for plot in (self.levels, self.codes, self.tissue):
+                plot.mark_synthetic(synthetic)
             self._draw_levels(matched, level)
             self._draw_cell(matched, cell)
 
@@ -90,8 +93,8 @@ class MatchPlots(QWidget):
         places = np.arange(len(percent))
         brushes = [TEXT if place == level else DISABLED for place in places]
         self.levels.bars.setOpts(x=places, height=percent, width=0.7, brushes=brushes)
-        self.levels.name_bars([f"{place}: {share:.2g}" for place, share in enumerate(percent)])
-        self.levels.item.setYRange(0, 100)
+        self.levels.name_bars(list(map(str, places)))
+        self.levels.item.setYRange(0, 100, padding=0.08)
 
     def _draw_cell(self, matched: Matched, cell: int | None) -> None:
         counts = matched.counts[:, 0] * 0 if cell is None else matched.counts[:, cell]

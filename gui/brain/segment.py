@@ -73,7 +73,7 @@ class SegmentSection(Section):
         self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
         self.k.setSuffix(" atlases")
         tip = "Segment, and give Dice against a label map of your own"
-        self.reference = button("With reference…", tip, self._ask_reference)
+        self.reference = button("Dice…", tip, self._ask_reference)
         self.table = Table("volumes", "Choose a label to go to it. Right-click to export.")
         self.table.chosen.connect(self._go_to)
         self.atlases = Table("atlases", "Double-click an atlas to compare it", fitted=True)
@@ -81,15 +81,15 @@ class SegmentSection(Section):
         self.summary, self.notes = Label(role="muted", wrap=True), Notes()
         self.exports = [
             button(
-                "Save labels…",
-                "As NIfTI, on the scan's own grid",
+                "Labels…",
+                "Save them as NIfTI, on the scan's own grid",
                 partial(self._save, True),
                 "link",
             ),
             button("Disagreement…", "Save it as NIfTI", partial(self._save, False), "link"),
             button("Volumes…", "Save the table as CSV", self.table.export, "link"),
         ]
-        exports = row(*self.exports, None, spacing=0)
+        exports = row(Label("Save", "muted"), *self.exports, None, spacing=0)
         self.pending = Pending(
             column(self.table, self.summary, self.atlases, self.notes, exports), compact=True
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +16,11 @@ from engine.scans.volume import Volume
 from gui.cohort.parts import Likeness, Places
 
 if TYPE_CHECKING:
+    from engine.brain.comparison import PyramidComparison
     from engine.brain.method import BrainMethod
-    from engine.brain.pyramid import Pyramid
 
-# The least part of a cell that must be brain for it to be tinted.
-LEAST_BRAIN = 0.15
+# Of the cells of a level, many lie at the rim and are half empty. This one is full.
+FULL_PERCENTILE = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Matched:
     codes: int
     # [scan, cell, bin]
     counts: NDArray[np.float32]
-    # From 0 to 1, and NaN outside the brain.
+    # What is unmatched, as a share of a full cell.
     mismatch: NDArray[np.float32]
     octant_names: Sequence[str]
     ventricles: frozenset[int]
@@ -53,13 +52,15 @@ def _brains(method: Method) -> "BrainMethod":
     return method
 
 
-@cache
-def _cells_in_brain(cells: "Pyramid") -> NDArray[np.bool_]:
-    """Those at the rim hold so little that their share of matches is mostly chance."""
-    from engine.brain.template import template
-
-    filled = [template().mask[cells.box(cell)].mean() for cell in range(len(cells.levels))]
-    return np.greater(filled, LEAST_BRAIN)
+def _mismatch(found: "PyramidComparison") -> NDArray[np.float32]:
+    """As a share of its own contents, a nearly empty cell at the rim would always look worst."""
+    contents = (found.counts_a + found.counts_b).sum(axis=1) / 2
+    levels = found.pyramid.levels
+    full = np.array(
+        [np.percentile(contents[levels == n], FULL_PERCENTILE) for n in np.unique(levels)]
+    )
+    unmatched = contents - found.intersections.sum(axis=1)
+    return np.asarray(unmatched / np.maximum(contents, full[levels]), np.float32)
 
 
 def match(
@@ -90,7 +91,7 @@ def match(
         cells.positions_zyx,
         found.codes,
         np.stack([found.counts_a, found.counts_b]),
-        np.where(_cells_in_brain(cells), 1 - found.agreement, np.nan),
+        _mismatch(found),
         OCTANT_NAMES,
         frozenset(cells.named_regions()["ventricles"].tolist()),
         float(GRID.shape[0] * GRID.spacing_mm[0]),
@@ -109,7 +110,7 @@ def within_cells(
 class CellParts:
     """See `Parts`."""
 
-    noun: str = "Cell"
+    noun: str = "cell"
 
     def places(self, method: Method, arrays: Arrays) -> Places:
         from engine.brain.imaging import moved
@@ -128,15 +129,13 @@ class CellParts:
 
     def paint(
         self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> tuple[NDArray[Any], int]:
+    ) -> NDArray[Any]:
         from engine.brain.heat_map import paint_cell_shares
         from engine.brain.imaging import moved, resample
         from engine.brain.template import GRID, template
 
-        cells = _brains(method).pyramid
-        heat = paint_cell_shares(shares, cells) * template().mask
-        on_scan = resample(heat, moved(GRID, arrays["affine"]), images["original"].grid)
-        return on_scan, len(cells.cells(cells.depth))
+        heat = paint_cell_shares(shares, _brains(method).pyramid) * template().mask
+        return resample(heat, moved(GRID, arrays["affine"]), images["original"].grid)
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

@@ -25,10 +25,10 @@ class BagParts:
 
     def paint(
         self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> tuple[NDArray[Any], int]:
+    ) -> NDArray[Any]:
         from engine.lung.heat_map import paint_shares
 
-        return paint_shares(shares, arrays, images["mask"]).voxels, len(shares)
+        return paint_shares(shares, arrays, images["mask"]).voxels
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

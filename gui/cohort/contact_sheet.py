@@ -70,6 +70,6 @@ class ContactSheet(Pending):
             else:
                 advice = "Shared copies and feature tables hold no images. Add scans to see theirs."
                 self.show_empty("No masks to show", advice)
-        self.gallery.reflect(self._cohort.chosen)
+        self.gallery.reflect(self._cohort.chosen, scroll=True)
         self.exclude.setEnabled(bool(entry and entry.slot))
         self.exclude.setText("Include again" if entry and entry.excluded else "Exclude…")

@@ -11,6 +11,7 @@ from engine.cohort.evaluation_design import Question
 from engine.cohort.store import Cohort, open_cohort
 from engine.method import Matrix
 from engine.progress import Progress
+from gui.cohort.figure_names import title_of
 
 if TYPE_CHECKING:
     from engine.cohort.evaluation_results import Evaluation
@@ -48,6 +49,12 @@ def _evaluation(folder: Path, question: Question, progress: Progress) -> "Evalua
     return _last[cohort, question]
 
 
+def _title(label: str) -> str:
+    """A label starts with the name of a figure or a measure."""
+    name, space, rest = label.partition(" ")
+    return f"{title_of(name)}{space}{rest}"
+
+
 def evaluate_cohort(folder: Path, question: Question, progress: Progress) -> Evaluated:
     from engine.report.evaluation_text import findings, task
 
@@ -67,7 +74,7 @@ def evaluate_cohort(folder: Path, question: Question, progress: Progress) -> Eva
         " ".join([*findings(found), design]),
         found.warnings,
         found.classes,
-        [row.label[0].upper() + row.label[1:] for row in rows],
+        [f"Default ({rows[0].label})", *(_title(row.label) for row in rows[1:])],
         np.array([(row.estimate.value, *row.estimate.ci95) for row in rows]),
         np.array([[(gap.value, *gap.ci95, gap.p_value) for gap in line] for line in gaps]),
         curves,

@@ -25,7 +25,7 @@ class Cohorts(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window, self.cohort = window, OpenCohort(window)
-        self.cohort.parts |= {"lung": BagParts("ROI"), "bags": BagParts("Instance")}
+        self.cohort.parts |= {"lung": BagParts("ROI"), "bags": BagParts("instance")}
         self._holder = column()
         self.pending = Pending(self._holder)
         self._listed: Path | None = None

@@ -30,6 +30,7 @@ class Card:
     detail: str
     colour: str = MUTED
     tip: str = ""
+    rank: int | None = None
 
 
 class Thumbnails(QObject):
@@ -107,6 +108,12 @@ class _Painter(QStyledItemDelegate):
             fitted.moveCenter(frame.center())
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(fitted, image)
+        if card.rank:
+            corner = option.fontMetrics.boundingRect(str(card.rank)).adjusted(0, 0, 6, 0)
+            corner.moveTopLeft(frame.topLeft())
+            painter.fillRect(corner, SELECTED)
+            painter.setPen(TEXT)
+            painter.drawText(corner, Qt.AlignmentFlag.AlignCenter, str(card.rank))
         for number, (text, colour) in enumerate(((card.title, TEXT), (card.detail, card.colour))):
             line = QRect(area.left(), frame.bottom() + 2 + number * LINE_PX, area.width(), LINE_PX)
             mode = Qt.TextElideMode.ElideRight if number else Qt.TextElideMode.ElideMiddle
@@ -147,21 +154,24 @@ class Gallery(QListView):
 
     def show_cards(self, cards: Sequence[Card]) -> None:
         if cards != self.cards:
-            scrolled = self.verticalScrollBar().value() * (len(cards) == len(self.cards))
+            same_order = [card.id for card in cards] == [card.id for card in self.cards]
+            scrolled = self.verticalScrollBar().value() * same_order
             self._model.beginResetModel()
             self._model.cards = cards
             self._model.endResetModel()
             self.doItemsLayout()
             self.verticalScrollBar().setValue(scrolled)
 
-    def reflect(self, scan_id: str | None) -> None:
+    def reflect(self, scan_id: str | None, *, scroll: bool = False) -> None:
         """Select a card without reporting it as chosen."""
         self._reflecting = True
         row = next((row for row, card in enumerate(self.cards) if card.id == scan_id), None)
         if row is None:
             self.clearSelection()
         elif not self.selectionModel().isRowSelected(row):
+            self.setAutoScroll(scroll)
             self.setCurrentIndex(self._model.index(row))
+            self.setAutoScroll(True)
         self._reflecting = False
 
     def redraw(self) -> None:

@@ -115,7 +115,8 @@ class ImportDialog(Form):
         if found is None or found.rows is self.table.rows:
             return
         self.summary.setText(found.summary)
-        self.notes.say(found.warnings[:WARNINGS_SHOWN])
+        # Advice on a command's options has its button here.
+        self.notes.say([note for note in found.warnings if note[:2] != "--"][:WARNINGS_SHOWN])
         self.table.show_rows(list(map(Column, ("Scan", "State", *found.columns))), found.rows)
         self.id_column.reflect(self.id_column.currentIndex(), ["Automatic", *found.id_columns])
         targets, before = list(found.targets), self.target.currentText()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter
 
 from gui.cohort.colouring import by_label
+from gui.cohort.figure_names import title_of
 from gui.cohort.pickable import MatrixPlot, Pick, Scatter
 from gui.cohort.results_view import ResultsView
 from gui.cohort.snapshot import Layout, lay_out
@@ -31,7 +32,7 @@ class Overview(QSplitter):
         self.pending = Pending(row((self.matrix, 1), (self.map, 1), spacing=14))
         for half in (self.pending, results):
             self.addWidget(column(half, margins=(8, 4, 8, 4), role="panel"))
-        self.setSizes([5400, 4600])
+        self.setSizes([5200, 4800])
         for plot in (self.matrix, self.map):
             plot.pointed.connect(lambda pick: cohort.pointed.emit(self._ids(pick)))
         self.matrix.opened.connect(lambda pick: cohort.compare(*self._ids(pick)))
@@ -52,9 +53,7 @@ class Overview(QSplitter):
         if snapshot is None or not self.isVisible():
             return
         index = min(max(self.measure.currentIndex(), 0), len(snapshot.measures) - 1)
-        self.measure.reflect(
-            index, (name.replace("_", " ").capitalize() for name in snapshot.measures)
-        )
+        self.measure.reflect(index, map(title_of, snapshot.measures))
         self.measure.setVisible(len(snapshot.measures) > 1)
         about = snapshot.folder, snapshot.measures[index], cohort.goal
         if len(snapshot.having("analysed")) < 2:

@@ -1,4 +1,4 @@
-"""The Cohort workspace: a bar of what to predict, over tabs that each show the whole cohort."""
+"""The Cohort workspace: tabs that each show the whole cohort, beside what to predict."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from gui.cohort.results_view import ResultsView
 from gui.cohort.state import OpenCohort
 from gui.cohort.target_choice import TargetChoice
 from gui.shell.results import Section
-from gui.widgets.controls import button, column, fill, row, toolbar
+from gui.widgets.controls import button, column, fill, row
 from gui.widgets.pending import Remedy
-from gui.widgets.text import Label, Line, Notes
+from gui.widgets.text import Label, Line, Notes, set_tip
 
 
 class CohortPage(QWidget):
@@ -42,15 +42,17 @@ class CohortPage(QWidget):
         self.add_tab("Overview", "The matrix, the map and the results", self.overview)
         self.add_tab("Scans", "Labels, figures, protocol and failures", self.members)
         self.add_tab("Masks", "Check every mask, the most doubtful first", self.sheet)
-        self.name, self.target = Line(role="subtitle"), TargetChoice(cohort)
+        self.target = TargetChoice(cohort)
         tip = "The positive class, covariates, groups or an external test"
         self.design = button("Evaluate…", tip, evaluating.ask_design)
         predict = Label("Predict", "muted")
-        bar = toolbar((self.name, 1), self.overview.measure, predict, self.target, self.design)
+        controls = self.overview.measure, predict, self.target, self.design
+        self._controls = row(*controls, margins=(0, 2, 8, 2))
+        self.tabs.setCornerWidget(self._controls)
         self.moved = Label(role="warning", wrap=True)
         self.relink = button("Relink…", "Say where the scans are now", cohort.relink_wanted.emit)
         self._moved = row((self.moved, 1), self.relink, margins=(8, 4, 8, 4), role="panel")
-        fill(self, bar, self._moved, (column(self.tabs, role="panel"), 1))
+        fill(self, self._moved, (column(self.tabs, role="panel"), 1))
         cohort.changed.connect(self._reflect)
         self._reflect()
 
@@ -64,7 +66,6 @@ class CohortPage(QWidget):
     def _reflect(self) -> None:
         if (snapshot := self._cohort.snapshot) is None:
             return
-        self.name.setText(self._cohort.title)
         self.design.setEnabled(self._cohort.goal is not None)
         self._moved.setVisible(bool(snapshot.moved))
         self.moved.setText(
@@ -85,7 +86,8 @@ class CohortSection(Section):
             "List the failed scans", "With their reasons", self.list_failed, "link"
         )
         self.notes = Notes()
-        parts = self.counts, self.failed, self.headline, self.notes
+        self.name = Line(role="subtitle")
+        parts = self.name, self.counts, self.failed, self.headline, self.notes
         super().__init__("Cohort", *parts, export=evaluating.save)
         cohort.changed.connect(self._reflect)
         evaluating.changed.connect(self._reflect)
@@ -103,8 +105,11 @@ class CohortSection(Section):
         statuses = Counter(entry.status for entry in snapshot.entries.values())
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         settings = snapshot.recipe.settings
-        made = f"{KIND_NAMES[settings.kind]}, {settings.preset} preset"
+        kind = f"{'synthetic ' * snapshot.synthetic}{KIND_NAMES[settings.kind]}"
+        made = f"{kind}, {settings.preset} preset"
         self.counts.setText(f"{made[0].upper()}{made[1:]}: {counts or 'empty'}.")
+        self.name.setText(snapshot.folder.name)
+        set_tip(self.name, str(snapshot.folder))
         self.failed.setVisible("failed" in statuses)
         self.headline.say(found.headline if found else "")
         self.notes.say(found.warnings if found else ())

@@ -38,8 +38,8 @@ class Parts(Protocol):
 
     def paint(
         self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> tuple[NDArray[Any], int]:
-        """The shares on the scan's own grid, and how many parts that picture is divided into."""
+    ) -> NDArray[Any]:
+        """The shares on the scan's own grid."""
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

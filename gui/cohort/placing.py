@@ -111,8 +111,8 @@ class Placing(QObject):
             return Subject(scan.source.path, series, name, made, analysed.signature)
         if scan.obstacle and scan.obstacle.state in ("failed", "cancelled"):
             return "The scan must be analysed first."
-        if member and member.slot and member.mask == str(scan.source.mask or ""):
-            return Subject(member.id)
+        if stored := cohort.stored_as(scan):
+            return Subject(stored[1])
         return "Waiting for the analysis…"
 
     def _ask_neighbours(self) -> None:
@@ -139,11 +139,11 @@ class Placing(QObject):
 
     def _ask_heat(self) -> None:
         painting, scored = self.painting, self.score.value
-        if not (painting and scored and self.scan):
+        if not (painting and scored and scored.heat_reach and self.scan):
             return self.heat.clear()
         key = self.score.key, id(self.scan.analysed)
         if self.session.workspace == "view":
-            task = partial(tasks.paint_heat, painting, scored.span)
+            task = partial(tasks.paint_heat, painting, scored.heat_reach)
             self.heat.ask(key, "Painting the heat map", task)
         elif key != self.heat.key:
             self.heat.clear()

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 NEIGHBOURS, SIMILAR_REGIONS = 24, 3
 # Heat travels as bytes: this code is zero, and 1 and 255 are the ends of the scale.
 ZERO_HEAT = 128
-# A region is pictured with this many times its own width around it.
-PATCH_WIDTHS = 1.5
+# A region is pictured this many times as wide as it is, and with enough around it to be recognised.
+PATCH_WIDTHS, LEAST_PATCH_MM = 1.5, 45.0
 
 # Dissimilarities [scan] of some features to a Stack, within a part of the signature only.
 Within = Callable[[Method, NDArray[Any], Stack], Matrix]
@@ -78,7 +78,7 @@ class Scored:
     cohort_scores: Matrix
     explanation: Explanation | None
     terms: Mapping[str, float | None]
-    span: float
+    heat_reach: float | None
     places: Places | None
 
 
@@ -151,7 +151,7 @@ def find_score(
         score.cohort_scores,
         score.explanation,
         score.terms,
-        score.span,
+        score.heat_reach,
         parts.places(cohort.method, arrays) if arrays else None,
     )
 
@@ -166,13 +166,14 @@ class Painting:
     images: Mapping[str, Volume]
     shares: Matrix
 
-    def paint(self) -> tuple[NDArray[Any], int]:
+    def paint(self) -> NDArray[Any]:
         return self.parts.paint(self.recipe.method(), self.arrays, self.images, self.shares)
 
 
-def paint_heat(painting: Painting, span: float, progress: Progress) -> Heat:
-    heat, count = painting.paint()
-    reach = max(float(heat.max()), -float(heat.min()), span / count)
+def paint_heat(painting: Painting, peaks: float, progress: Progress) -> Heat:
+    """The scale ends at `peaks` times the largest share."""
+    heat = painting.paint()
+    reach = peaks * max(float(heat.max()), -float(heat.min()))
     codes = np.empty(heat.shape, np.uint8)
     for plane, shares in zip(codes, heat, strict=True):
         plane[:] = shares * ((ZERO_HEAT - 1) / reach) + (ZERO_HEAT + 0.5)
@@ -184,7 +185,7 @@ def write_heat(
 ) -> None:
     from engine.scans.write import write_volume
 
-    write_volume(out, painting.paint()[0], scan, inputs)
+    write_volume(out, painting.paint(), scan, inputs)
 
 
 def find_similar(
@@ -211,7 +212,7 @@ def picture_regions(
     folder: Path, regions: Sequence[Near], progress: Progress
 ) -> dict[str, NDArray[np.uint8]]:
     """An axial patch of each region whose scan can still be read, published as it comes."""
-    from engine.cohort.atlas_choice import read_member
+    from engine.cohort.originals import read_member
 
     cohort, patches = open_cohort(folder), {}
     for region in (region for region in regions if region.centre_mm):
@@ -224,7 +225,8 @@ def picture_regions(
 def _patch(volume: Volume, region: Near) -> NDArray[np.uint8]:
     levels = PRESETS["Lung"] if in_hounsfield_units(volume) else automatic(volume)
     assert levels is not None
-    grid, offsets_mm = volume.grid, np.linspace(-0.5, 0.5, 96) * PATCH_WIDTHS * region.width_mm
+    grid, half_mm = volume.grid, max(PATCH_WIDTHS * region.width_mm, LEAST_PATCH_MM) / 2
+    offsets_mm = np.linspace(-half_mm, half_mm, 2 * round(half_mm / grid.spacing_mm[-1]) + 1)
     z, y, x = (
         np.clip(np.rint(centre + offsets_mm / spacing), 0, length - 1).astype(int)
         for centre, spacing, length in zip(

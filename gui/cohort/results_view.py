@@ -16,7 +16,7 @@ from gui.widgets.legend import Key
 from gui.widgets.pending import Pending, Remedy
 from gui.widgets.plot import Plot
 from gui.widgets.table import Column, Table
-from gui.widgets.text import Label, Line
+from gui.widgets.text import Label, Line, signed
 
 PLOT_PX = 270
 
@@ -31,7 +31,7 @@ class ResultsView(Pending):
         self.against.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.test = Label(role="note", wrap=True)
         self.roc = Plot("ROC curves", x="1 − specificity", y="Sensitivity")
-        self.roc.item.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.02)
+        self.roc.item.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.04)
         self.predicted = Scatter("Predicted against true", "Click a point to open its scan.")
         self.predicted.item.addItem(pg.InfiniteLine(angle=45, pen=_dashed()), ignoreBounds=True)
         self.predicted.opened.connect(self._open)
@@ -99,7 +99,7 @@ class ResultsView(Pending):
             Column("p", ".2g", "Of the paired difference from the method tested against"),
         ]
         rows = [
-            (f"Default: {label}" if at == 0 else label, *estimate, None if at == other else p)
+            (label, *estimate, None if at == other else p)
             for at, (label, estimate, p) in enumerate(
                 zip(
                     found.labels,
@@ -113,7 +113,7 @@ class ResultsView(Pending):
         self.table.show_rows(columns, rows)
         header = self.table.horizontalHeader()
         header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        header.setDefaultSectionSize(54)
+        header.setDefaultSectionSize(58)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.table.reflect(chosen)
         self._draw(chosen)
@@ -123,17 +123,18 @@ class ResultsView(Pending):
             return
         other = self.against.currentIndex()
         gap, low, high, p = found.tests[chosen, other]
-        test = f"{gap:+z.3f} (95%: {low:+z.3f} to {high:+z.3f}), p = {p:.2g}"
+        test = signed(f"{gap:+z.3f} (95%: {low:+z.3f} to {high:+z.3f})") + f", p = {p:.2g}"
         self.test.setText(
             "Choose another row to test it against this method."
             if chosen == other
-            else f"Chosen row minus {found.labels[other]}: {test}"
+            else f"Chosen row minus that method: {test}"
         )
         if not found.classes:
             name = self._cohort.goal.column if self._cohort.goal else ""
             self.predicted.label_axes(f"True {name}", "Predicted, held out")
             colouring = plain(len(found.ids), "A scan, by the chosen row")
             self.predicted.show_points(found.curves[chosen], colouring, 7)
+            self.predicted.legend.show_keys([*colouring.keys, Key("Exact", MUTED)])
             return
         self.roc.item.clear()
         self.roc.item.addItem(pg.PlotCurveItem(np.arange(2), np.arange(2), pen=_dashed()))
@@ -141,10 +142,10 @@ class ResultsView(Pending):
             false, true = found.curves[method].T
             self.roc.curve(false, true, colour).setPen(colour, width=2)
         names = [_short(found.labels[method]) for method in (chosen, other)]
-        self.roc.legend.show_keys([*map(Key, names, (SKY, ORANGE)), Key("Chance", MUTED)])
+        self.roc.legend.show_keys(map(Key, names, (SKY, ORANGE)))
 
 
-def _short(label: str, most: int = 40) -> str:
+def _short(label: str, most: int = 26) -> str:
     return label if len(label) <= most else f"{label[: most - 1]}…"
 
 

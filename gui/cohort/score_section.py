@@ -104,9 +104,9 @@ def compare_with(placing: Placing, scan_id: str) -> None:
 
 def card_of(placing: Placing, near: Near, rank: int) -> Card:
     label = "same subject" if near.same_subject else placing.cohort.label_of(near.id)
-    detail = " · ".join(filter(None, (f"{near.dissimilarity:.3g}", label)))
+    detail = " · ".join(filter(None, (f"{near.dissimilarity:#.3g}", label)))
     colour = ORANGE if near.same_subject else MUTED
-    return Card(near.id, f"{rank}. {near.id}", detail, colour, "The number is the dissimilarity.")
+    return Card(near.id, near.id, detail, colour, "The number is the dissimilarity.", rank)
 
 
 class NeighbourSection(Section):

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage
 
+from gui.cohort.figure_names import title_of
 from gui.cohort.gallery import Gallery
 from gui.cohort.placing import Placing
 from gui.cohort.placing_tasks import ZERO_HEAT, Heat, Scored, write_heat
@@ -21,17 +22,12 @@ from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
 from gui.widgets.pictures import as_image
 from gui.widgets.table import ROW_PX, Cell, Column, Table
-from gui.widgets.text import Label
+from gui.widgets.text import Label, signed
 
 HEAT_MAP, CHOSEN_REGION = "Heat map", "Chosen region"
 HEAT_COLOURS = (SKY, "#3b8fc4", "#777777", "#e07b00", "#ffd23f")
 LISTED_ROWS = 5
 SHARE = Column("Share", "+.4f", "What it adds to the classifier's raw output")
-TERM_TITLES = {
-    "pd15_normalised": "PD15, normalised",
-    "ra950_normalised": "RA950, normalised",
-    "pd1_smoothed": "PD1, smoothed",
-}
 
 
 def heat_overlay(heat: Heat) -> Tint:
@@ -43,9 +39,7 @@ def heat_overlay(heat: Heat) -> Tint:
 
 
 def _title_of(term: str, figure: float | None) -> str:
-    words = term.replace("_ml", ", mL").replace("_percent", ", %").replace("_", " ")
-    title = TERM_TITLES.get(term, words[0].upper() + words[1:])
-    return f"{title}: {'unknown' if figure is None else f'{figure:.4g}'.replace('-', '−')}"
+    return f"{title_of(term)}: {'unknown' if figure is None else signed(f'{figure:.4g}')}"
 
 
 class SharesSection(Section):
@@ -124,9 +118,13 @@ class SharesSection(Section):
         names = scored.places.names if scored.places else None
         self._ranked = np.argsort(-shares, kind="stable").tolist()
         self.ranked.show_rows(
-            [Column(noun), Column("Rank", "d"), SHARE],
+            [Column(title_of(noun)), Column("Rank", "d"), SHARE],
             [
-                (names[part] if names else f"{noun} {part + 1}", rank, float(shares[part]))
+                (
+                    names[part] if names else f"{title_of(noun)} {part + 1}",
+                    rank,
+                    float(shares[part]),
+                )
                 for rank, part in enumerate(self._ranked, 1)
             ],
         )

@@ -80,6 +80,7 @@ class OpenCohort(QObject):
         self._catch_up.timeout.connect(self._refresh_if_idle)
         self.reading.changed.connect(self._note_reading)
         self.session.changed.connect(self._follow_session)
+        self.session.stored_as = self.stored_as
         window.report_context = lambda: (self.folder if self.snapshot else None, self.goal)
         window.protected.append(lambda: self.snapshot.inputs if self.snapshot else ())
 
@@ -91,11 +92,6 @@ class OpenCohort(QObject):
     def entry(self) -> Entry | None:
         """The chosen scan."""
         return self.snapshot.entries.get(self.chosen) if self.snapshot and self.chosen else None
-
-    @property
-    def title(self) -> str:
-        name = self.folder.name if self.folder else ""
-        return f"Synthetic: {name}" if self.is_synthetic else name
 
     @property
     def is_synthetic(self) -> bool:
@@ -173,6 +169,13 @@ class OpenCohort(QObject):
         source = scan.source
         entries = self._by_path.get(source.path, ())
         return next((each for each in entries if source.series in (None, each.series)), None)
+
+    def stored_as(self, scan: Scan) -> tuple[Path, str] | None:
+        """The cohort and id under which a signature with this scan's mask is kept."""
+        entry = self.member_of(scan)
+        if self.folder and entry and entry.slot and entry.mask == str(scan.source.mask or ""):
+            return self.folder, entry.id
+        return None
 
     def scan_of(self, scan_id: str) -> Scan | None:
         """The member, listed among the open scans. If it has no image, the user is told why."""

@@ -14,7 +14,7 @@ from gui.theme import SELECTED
 from gui.widgets.controls import button, fill, icon_button, row
 from gui.widgets.text import Label
 
-MARGIN_PX, LAYOUT_MS = 8, 30
+MARGIN_PX, LAYOUT_MS = 8, 50
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,25 @@ def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
         views = cohorts.views
         if not (heat := views.placing.heat.value):
             return False
-        views.shares.show_peak(heat)
+        if views.placing.part is None:
+            views.shares.show_peak(heat)
         reveal(views.shares)
-        return True
+        return views.placing.similar.state != "busy"
 
-    pair = partial(session.open_pair, a, b)
+    def open_b() -> None:
+        run("Search by the whole brain")
+        session.open(b)
+        window.results.verticalScrollBar().setValue(0)
+
+    def open_a() -> None:
+        session.open(a)
+        cohorts.views.placing.choose_part(None)
+
+    def pair() -> None:
+        session.open_pair(a, b)
+        if kind == "brain":
+            run("Search by the whole brain")
+
     overview = Step(
         "The whole cohort: every pair, a map, and how well the label can be predicted. Click a "
         "point to open its scan, or a cell to compare its pair.",
@@ -120,7 +134,7 @@ def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
     heat = Step(
         f"Why that score? Orange and yellow raise it, and lie over the planted {planted[kind]}. "
         "Press O to look beneath, or click a place to find similar ones.",
-        partial(session.open, a),
+        open_a,
         go_to_heat,
     )
     if kind == "lung":
@@ -143,7 +157,7 @@ def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
         Step(region, pair, partial(run, "Search by the ventricles")),
         Step(
             segment,
-            partial(session.open, b),
+            open_b,
             lambda: bool(cohorts.cohort.settled_revision) and run("Segment"),
         ),
         overview,

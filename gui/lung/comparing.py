@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 
 from gui.lung.tasks import Course, Match, course, match, match_stored
@@ -100,8 +100,13 @@ class Comparing(QObject):
         return int(rows[0]) if len(rows) else None
 
     def _ask(self) -> None:
+        with QSignalBlocker(self):  # Or the old pair's matching would show between the two.
+            self._ask_stored()
+            self._ask_analysed()
+        self.changed.emit()
+
+    def _ask_analysed(self) -> None:
         analysed = self.session.analysed_pair
-        self._ask_stored()
         if not (analysed and self.scans):
             self.matching.clear()
             self.course.clear()
@@ -114,7 +119,6 @@ class Comparing(QObject):
                     scan.analysed.signature.facts for scan in self.by_date if scan.analysed
                 ]
                 self.course.ask(analysed, "Measuring the change", partial(course, earlier, later))
-        self.changed.emit()
 
     def _ask_stored(self) -> None:
         session, (a, b) = self.session, self.scans or (None, None)

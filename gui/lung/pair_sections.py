@@ -50,6 +50,7 @@ class DissimilaritySection(Section):
         if scale:
             self.scale.show_value(value, *scale)
         for side, scan, label in zip("AB", state.scans, self.verdicts, strict=False):
+            label.setText(f"{side}: analysing…")
             if scan.analysed and (found := findings_of(scan.analysed)):
                 figure = f"{QUOTE_NAMES[found.quote]} {quoted(scan.analysed, found)}"
                 label.setText(f"{side}: {figure}. {found.verdict}")

@@ -1,0 +1,39 @@
+"""The lung demo's first moments and its reset, in a cache of its own."""
+
+import pytest
+
+from engine.demo.cohorts import DEMOS
+from engine.files import cache_dir
+from gui.cohort.demo import Demos
+from gui.lung.compare_page import LungCompare
+from gui.worker.lanes import Worker
+from tests.gui.cohort_driver import cohort_of, views_of
+
+
+@pytest.fixture
+def worker(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache_dir("numba")))
+    monkeypatch.setenv("KINSCAN_CACHE", str(tmp_path / "cache"))
+    worker = Worker()
+    yield worker
+    worker.close()
+
+
+def test_the_pair_shows_while_the_cohort_fills_in_and_a_reset_starts_anew(launch, qtbot):
+    driver = launch(demo="lung", settle=False)
+    cohort, tour = cohort_of(driver), driver.window.findChild(Demos).tour
+    qtbot.waitUntil(lambda: cohort.snapshot is not None, timeout=180_000)
+    assert cohort.filling
+    assert driver.find(LungCompare).comparing.match
+    assert "of 40 scans" in driver.text(views_of(driver).score)
+    assert driver.window.badge.isVisible()
+    driver.click(tour.dismiss)
+    assert not tour.isVisible()
+
+    stray = DEMOS["lung"].root / "stray"
+    stray.touch()
+    driver.menu("Reset the demo")
+    assert not driver.session.scans
+    qtbot.waitUntil(tour.isVisible, timeout=60_000)
+    assert not stray.exists()
+    assert [scan.name for scan in driver.session.shown] == ["synthetic-01", "synthetic-02"]

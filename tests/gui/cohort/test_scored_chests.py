@@ -1,0 +1,186 @@
+"""From a folder of small chests and a spreadsheet to a score, its heat map and its upkeep."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pypdf import PdfReader
+from scipy.ndimage import uniform_filter
+
+from engine.cohort.adding import add_scans, candidates_of
+from engine.cohort.discovery import plan_scans
+from engine.cohort.store import open_cohort
+from engine.demo.chest import synthetic_chest
+from engine.demo.emphysema import Emphysema
+from engine.scans.read import read_scan
+from engine.scans.volume import Grid
+from engine.scans.write import write_volume
+from gui.cohort.forms import Form, PathField
+from gui.cohort.importing import ImportDialog
+from gui.cohort.shares_section import HEAT_MAP
+from gui.lung.compare_page import LungCompare
+from tests.gui.cohort_driver import (
+    click_plot,
+    click_tab,
+    cohort_of,
+    submit,
+    type_into,
+    views_of,
+)
+
+PEOPLE = 10
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Odd chests have emphysema. The last one is in no table, and its lesions are saved."""
+    root = tmp_path_factory.mktemp("chests")
+    (root / "scans").mkdir()
+    for person in [*range(PEOPLE), PEOPLE + 1]:
+        volume, truth = synthetic_chest(
+            person, Emphysema("centrilobular", 0.1) if person % 2 else None
+        )
+        voxels = np.ascontiguousarray(volume.voxels[::2, ::2, ::2])
+        grid = Grid.upright(voxels.shape, 2 * volume.grid.spacing_mm)
+        path = root / (f"scans/case{person}.nii" if person < PEOPLE else "visitor.nii")
+        write_volume(path, voxels, replace(volume, voxels=voxels, grid=grid, file_grid=None))
+    np.save(root / "lesions.npy", truth[::2, ::2, ::2])
+    rows = [f"case{person},{('control', 'COPD')[person % 2]}" for person in range(PEOPLE)]
+    (root / "labels.csv").write_text("\n".join(["id,diagnosis", *rows]))
+    return root
+
+
+@pytest.fixture(scope="module")
+def made(study):
+    plan = plan_scans([study / "scans"], study / "labels.csv")
+    add_scans(study / "cohort", candidates_of(plan, study / "labels.csv"))
+    return study / "cohort"
+
+
+def fill_in(driver, scans, sheet):
+    driver.press("Ctrl+N")
+    dialog = driver.find(ImportDialog)
+    type_into(dialog.scans.line, scans)
+    type_into(dialog.sheet.line, sheet)
+    driver.qtbot.waitUntil(dialog.go.isEnabled, timeout=60_000)
+    return dialog
+
+
+def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, study, tmp_path):
+    scans = shutil.copytree(study / "scans", tmp_path / "scans")
+    (scans / "broken.nii").write_bytes(b"no scan")
+    driver = launch()
+    dialog = fill_in(driver, scans, study / "labels.csv")
+    assert "Scans: 11. With a row: 10." in dialog.summary.text()
+    driver.click(dialog.go)
+    cohort = cohort_of(driver)
+    driver.qtbot.waitUntil(
+        lambda: bool(cohort.snapshot and cohort.snapshot.having("analysed")), timeout=120_000
+    )
+    while cohort.filling:
+        driver.click(driver.window.status.cancel_button)
+    driver.settle().activate()
+    assert open_cohort(tmp_path / "scans-cohort").scans
+
+    driver.click(fill_in(driver, scans, study / "labels.csv").go)
+    driver.settle()
+    assert "broken.nii" in driver.text(driver.find(Form))
+    submit(driver)
+    views = views_of(driver)
+    assert "10 analysed, 1 failed" in views.summary.counts.text()
+    assert views.page.results.table.rows[0][1] == 1
+
+    scans.rename(tmp_path / "moved")
+    driver.drop(tmp_path / "scans-cohort")
+    driver.settle().click(views.page.relink)
+    type_into(driver.find(Form).findChild(PathField).line, tmp_path / "moved")
+    submit(driver)
+    assert all("moved" in scan.path for scan in open_cohort(tmp_path / "scans-cohort").scans)
+
+
+def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(launch, made):
+    driver = launch(made)
+    views, session = views_of(driver), driver.session
+    layout, overview = cohort_of(driver).layout.shown, views.page.overview
+    click_plot(driver, overview.map, *layout.points[-1])
+    assert [scan.name for scan in session.shown] == [layout.ids[-1]]
+    driver.press("Ctrl+3")
+    click_plot(driver.settle(), overview.matrix, 7.5, 2.5)
+    assert [scan.name for scan in session.shown] == [layout.ids[2], layout.ids[7]]
+    comparing = driver.find(LungCompare).comparing
+    assert comparing.match.values["assignment"] == pytest.approx(layout.matrix[2, 7], rel=1e-4)
+
+    early = []
+    comparing.changed.connect(lambda: early.append((comparing.match, session.pair[1].analysed)))
+    nearest = views.neighbours.gallery.cards[0].id
+    driver.click_row(views.neighbours.gallery, 0)
+    driver.settle()
+    assert [scan.name for scan in session.shown] == [layout.ids[2], nearest]
+    stored = next(match for match, analysed in early if match and not analysed)
+    assert stored.values == pytest.approx(comparing.match.values, rel=1e-4)
+
+
+def test_a_new_scan_is_scored_explained_and_reported(launch, study, made, tmp_path):
+    driver = launch(made, study / "visitor.nii")
+    views, viewpoint = views_of(driver), driver.window.view_page.viewpoint
+    assert float(views.score.figure.text()) > 0.5
+    assert HEAT_MAP in [overlay.name for overlay in viewpoint.overlays]
+    driver.click(views.shares.export_button)
+    driver.choose_file(tmp_path / "heat.nii.gz")
+    heat = read_scan(tmp_path / "heat.nii.gz").voxels
+    disease = uniform_filter(np.load(study / "lesions.npy").astype(float), 13)
+    assert np.corrcoef(heat[heat != 0], disease[heat != 0])[0, 1] > 0.4
+
+    driver.click_row(views.shares.ranked, 0)
+    driver.settle()
+    assert disease[viewpoint.cursor] > np.median(disease[heat != 0])
+    driver.press("Ctrl+R")
+    driver.choose_file(tmp_path / "report.pdf")
+    pages = PdfReader(tmp_path / "report.pdf").pages
+    assert "Score: diagnosis" in " ".join(page.extract_text() for page in pages)
+
+    region = views.placing.similar.value[0]
+    assert cohort_of(driver).label_of(region.id) == "COPD"
+    assert views.shares.similar.picture_of(region.id)
+    driver.click_row(views.shares.similar, 0)
+    assert driver.settle().session.current.name == region.id
+    np.testing.assert_allclose(viewpoint.cursor_mm, region.centre_mm, atol=4)
+
+
+def test_a_score_without_grounds_is_withheld_and_the_neighbours_remain(
+    launch, study, made, tmp_path
+):
+    volume = read_scan(study / "visitor.nii")
+    write_volume(tmp_path / "real.nii", volume.voxels, replace(volume, synthetic=False))
+    driver = launch(made, tmp_path / "real.nii")
+    views = views_of(driver)
+    assert views.score.figure.text() == "Withheld"
+    assert "synthetic" in views.score.notes.sentences[0]
+    assert not views.shares.isVisible()
+    assert len(views.neighbours.gallery.cards) == PEOPLE
+
+
+def test_a_corrected_mask_is_kept_with_the_cohort(launch, made, tmp_path):
+    folder = shutil.copytree(made, tmp_path / "cohort")
+    driver = launch(folder)
+    sheet = views_of(driver).page.sheet
+    click_tab(driver, views_of(driver).page.tabs, "Masks")
+    doubts = [open_cohort(folder)[card.id].facts.doubt for card in sheet.gallery.cards]
+    assert doubts == sorted(doubts, reverse=True)
+    name = sheet.gallery.cards[0].id
+    assert sheet.gallery.picture_of(name)
+    driver.click_row(sheet.gallery, 0)
+    driver.press("Return", sheet.gallery)
+    scan, before = driver.settle().session.current, open_cohort(folder)[name].facts.figures
+    mask = scan.analysed.images["mask"].voxels.copy()
+    mask[:25] = 0
+    write_volume(tmp_path / "mask.nii", mask, scan.volume)
+    driver.press("Ctrl+M")
+    driver.choose_file(tmp_path / "mask.nii")
+    kept = open_cohort(folder)[name].facts.figures
+    assert kept["ra950"] == scan.analysed.signature.facts.figures["ra950"] != before["ra950"]
+
+    (tmp_path / "mask.nii").unlink()
+    later = launch(folder, scan.source.path)
+    assert later.session.current.analysed.signature.facts.figures["ra950"] == kept["ra950"]
