@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from engine.cohort.index import is_cohort
 from engine.errors import InputError
 from engine.files import check_output
 from engine.method import Kind, Preset
@@ -31,6 +32,8 @@ def run(
     check_display()
     with closing(Worker()) as worker:
         worker.warm_up("quick", "gui.state.loading", "engine.scans.read")
+        if demo or any(map(is_cohort, paths)):
+            worker.warm_up("cohort", "gui.cohort.snapshot", "engine.cohort.upkeep")
 
         from gui.application import Request, show
 

@@ -160,8 +160,8 @@ class Cohort:
         if measure not in self._matrices:
             position = {entry.id: at for at, entry in enumerate(self.in_slot_order)}
             chosen = np.array([position[scan.id] for scan in self.scans], int)
-            matrix = self._matrix_in_slot_order(measure, progress, compute)[chosen][:, chosen]
-            self._matrices[measure] = np.ascontiguousarray(matrix)
+            matrix = self._matrix_in_slot_order(measure, progress, compute)
+            self._matrices[measure] = matrix.take(chosen, 0).take(chosen, 1)
             self._matrices[measure].flags.writeable = False
         return self._matrices[measure]
 

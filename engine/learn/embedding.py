@@ -1,6 +1,7 @@
 """A two-dimensional map of a dissimilarity matrix."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.method import Matrix
 
@@ -8,7 +9,7 @@ from engine.method import Matrix
 DIRECTIONS, PASSES = 16, 6
 
 
-def map_2d(matrix: Matrix) -> Matrix:
+def map_2d(matrix: NDArray[np.floating]) -> Matrix:
     """[scan, (x, y)] by classical scaling, in the dissimilarity's units. It uses no labels."""
     points = np.zeros((len(matrix), 2))
     if len(matrix) < 2:
@@ -16,7 +17,7 @@ def map_2d(matrix: Matrix) -> Matrix:
     squares = np.square(matrix)
 
     def inner_products(vectors: Matrix) -> Matrix:
-        product = squares @ (vectors - vectors.mean(axis=0))
+        product = squares @ (vectors - vectors.mean(axis=0)).astype(squares.dtype)
         return np.asarray((product.mean(axis=0) - product) / 2)
 
     basis = np.random.default_rng(0).normal(size=(len(matrix), DIRECTIONS))

@@ -1,6 +1,6 @@
 """What the worker computes for the brain views. No Qt, and the method is imported only there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -126,16 +126,6 @@ class CellParts:
         ]
         grid = moved(GRID, arrays["affine"])
         return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
-
-    def paint(
-        self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> NDArray[Any]:
-        from engine.brain.heat_map import paint_cell_shares
-        from engine.brain.imaging import moved, resample
-        from engine.brain.template import GRID, template
-
-        heat = paint_cell_shares(shares, _brains(method).pyramid) * template().mask
-        return resample(heat, moved(GRID, arrays["affine"]), images["original"].grid)
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

@@ -1,14 +1,12 @@
 """ROIs, or a feature table's instances, as the parts of a score."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.method import Arrays, Matrix, Method, Stack
-from engine.scans.volume import Volume
+from engine.method import Arrays, Method, Stack
 from gui.cohort.parts import Likeness, Places
 
 
@@ -22,13 +20,6 @@ class BagParts:
         centres = np.asarray(arrays["roi_centres_mm"], float)
         names = [f"{self.noun} {roi + 1}" for roi in range(len(centres))]
         return Places(centres, np.tile(arrays["roi_size_mm"], (len(centres), 1)), names)
-
-    def paint(
-        self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> NDArray[Any]:
-        from engine.lung.heat_map import paint_shares
-
-        return paint_shares(shares, arrays, images["mask"]).voxels
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

@@ -98,5 +98,5 @@ class Overview(QSplitter):
         ]
         text = " and ".join(named)
         if self._shown and len(places) == 2:
-            text += f": {self._shown.matrix[places[0], places[1]]:.4g}"
+            text += f": {self._shown.dissimilarity(*places):.4g}"
         self._cohort.window.tell(text)

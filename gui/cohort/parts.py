@@ -1,13 +1,12 @@
 """What the parts of a signature are, for explaining a score. No Qt: the worker calls these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from engine.method import Arrays, Matrix, Method, Stack
-from engine.scans.volume import Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +34,6 @@ class Parts(Protocol):
         """What one is called."""
 
     def places(self, method: Method, arrays: Arrays) -> Places: ...
-
-    def paint(
-        self, method: Method, arrays: Arrays, images: Mapping[str, Volume], shares: Matrix
-    ) -> NDArray[Any]:
-        """The shares on the scan's own grid."""
 
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int

@@ -141,15 +141,15 @@ class MatrixPlot(Pickable):
         self.item.invertY()
         self.item.setAspectLocked()
         self.item.vb.setDefaultPadding(0.01)
-        self._cells, self._top, self._left = (pg.ImageItem() for _ in range(3))
+        self.cells, self._top, self._left = (pg.ImageItem() for _ in range(3))
         self._cross = pg.PlotCurveItem(pen=pg.mkPen(faded(CHOSEN, 0.9)), connect="pairs")
-        for image in (self._cells, self._top, self._left):
+        for image in (self.cells, self._top, self._left):
             self.item.addItem(image)
         self.item.addItem(self._cross, ignoreBounds=True)
 
     def show_layout(self, layout: Layout, colouring: Colouring) -> None:
         self.count, self.pick = len(layout.ids), ()
-        self._cells.setImage(layout.shades, autoLevels=False, levels=None, lut=ramp(LIKENESS))
+        self.cells.setImage(layout.shades, autoLevels=False, levels=None, lut=ramp(LIKENESS))
         palette = np.array([QColor(colour).getRgb() for colour in colouring.palette], np.uint8)
         strip, width = palette[colouring.codes], STRIP_SHARE * self.count
         self._top.setImage(strip[None], autoLevels=False)

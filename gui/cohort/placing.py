@@ -48,11 +48,13 @@ class Placing(QObject):
 
     @property
     def painting(self) -> Painting | None:
-        scored, analysed = self.score.value, self.scan.analysed if self.scan else None
-        if not (scored and scored.explanation and analysed and self._is_alike(analysed)):
+        scan, explanation = self.scan, self.score.value.explanation if self.score.value else None
+        if not (explanation and scan and scan.volume and scan.analysed):
             return None
-        parts, shares = self.cohort.parts[analysed.recipe.settings.kind], scored.explanation.shares
-        return Painting(parts, analysed.recipe, analysed.signature.arrays, analysed.images, shares)
+        analysed = scan.analysed
+        arrays, mask = analysed.signature.arrays, analysed.images.get("mask")
+        painting = Painting(analysed.recipe, arrays, scan.volume, mask, explanation.shares)
+        return painting if self._is_alike(analysed) else None
 
     def choose_part(self, part: int | None) -> None:
         self.part = part

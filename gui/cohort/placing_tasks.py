@@ -160,14 +160,15 @@ def find_score(
 class Painting:
     """All that a heat map is made from."""
 
-    parts: Parts
     recipe: Recipe
     arrays: Arrays
-    images: Mapping[str, Volume]
+    scan: Volume
+    mask: Volume | None
     shares: Matrix
 
     def paint(self) -> NDArray[Any]:
-        return self.parts.paint(self.recipe.method(), self.arrays, self.images, self.shares)
+        mask = self.mask.voxels if self.mask else None
+        return self.recipe.method().heat_map(self.shares, self.arrays, self.scan, mask)
 
 
 def paint_heat(painting: Painting, peaks: float, progress: Progress) -> Heat:
@@ -180,12 +181,10 @@ def paint_heat(painting: Painting, peaks: float, progress: Progress) -> Heat:
     return Heat(codes, reach, tuple(map(int, np.unravel_index(heat.argmax(), heat.shape))))
 
 
-def write_heat(
-    painting: Painting, scan: Volume, out: Path, inputs: Sequence[Path], progress: Progress
-) -> None:
+def write_heat(painting: Painting, out: Path, inputs: Sequence[Path], progress: Progress) -> None:
     from engine.scans.write import write_volume
 
-    write_volume(out, painting.paint(), scan, inputs)
+    write_volume(out, painting.paint(), painting.scan, inputs)
 
 
 def find_similar(

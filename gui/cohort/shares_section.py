@@ -79,12 +79,12 @@ class SharesSection(Section):
 
     def export(self) -> None:
         """The heat map, or without an image the ranked list."""
-        painting, scan, window = self._placing.painting, self._placing.scan, self._window
-        if not (painting and scan and (volume := scan.volume)):
+        painting, window = self._placing.painting, self._window
+        if painting is None:
             return self.ranked.export()
 
         def write(path: Path) -> None:
-            task = partial(write_heat, painting, volume, path, window.input_paths())
+            task = partial(write_heat, painting, path, window.input_paths())
             jobs = window.session.jobs
             jobs.submit("Saving the heat map", task, done=lambda _: window.tell(f"Saved {path}"))
 

@@ -23,6 +23,8 @@ Cell = str | int | float | None
 # One outlying scan must not squeeze all other pairs into one colour.
 SHADED_PERCENTILES = (1, 99)
 SAMPLED_SIDE = 200
+# So few rows stay in the processor's cache.
+ROWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,6 @@ class Snapshot:
     columns: Sequence[str]
     # The columns that can be predicted as they stand, the likeliest first.
     targets: Sequence[str]
-    shareable: Sequence[str]
     moved: frozenset[str]
     inputs: Sequence[Path]
     synthetic: bool
@@ -50,10 +51,12 @@ class Snapshot:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The analysed scans, sorted by label and then by likeness. All arrays follow `ids`."""
+    """The analysed scans, sorted by label and then by likeness. Arrays follow `ids`."""
 
     ids: tuple[str, ...]
+    # In the cohort's own order, where each of `ids` is at its place in `order`.
     matrix: NDArray[np.float32]
+    order: NDArray[np.intp]
     shades: NDArray[np.uint8]
     shaded_range: tuple[float, float]
     points: Matrix
@@ -61,9 +64,11 @@ class Layout:
     values: Matrix
     classes: tuple[str, ...]
 
+    def dissimilarity(self, row: int, column: int) -> float:
+        return float(self.matrix[self.order[row], self.order[column]])
+
 
 def read_snapshot(folder: Path, progress: Progress) -> Snapshot:
-    from engine.cohort.sharing import shareable_columns
     from engine.cohort.upkeep import moved_scans
 
     cohort, targets = open_cohort(folder), {}
@@ -80,7 +85,6 @@ def read_snapshot(folder: Path, progress: Progress) -> Snapshot:
         *_listing(cohort, numeric),
         cohort.columns,
         sorted(targets, key=lambda column: column in numeric),
-        shareable_columns(cohort),
         frozenset(entry.id for entry in moved_scans(cohort)),
         cohort.inputs,
         any(entry.facts.traits.get("synthetic") for entry in cohort.entries),
@@ -105,8 +109,8 @@ def _listing(cohort: Cohort, numeric: Sequence[str]) -> tuple[list[str], list[li
 
 def lay_out(folder: Path, measure: str, goal: Goal | None, progress: Progress) -> Layout:
     cohort = open_cohort(folder)
-    whole = cohort.matrix(measure, progress).astype(np.float32)
-    points, values = map_2d(cohort.matrix(measure)), np.full(len(whole), np.nan)
+    matrix = cohort.matrix(measure, progress).astype(np.float32)
+    points, values = map_2d(matrix), np.full(len(matrix), np.nan)
     classes: tuple[str, ...] = ()
     if goal:
         with suppress(CohortError):  # The evaluation says what is wrong with these labels.
@@ -114,17 +118,18 @@ def lay_out(folder: Path, measure: str, goal: Goal | None, progress: Progress) -
             target = make_target(labels, positive=goal.positive, as_classes=goal.as_classes)
             values[rows], classes = target.values, target.classes
     order = np.lexsort((points[:, 0], values))
-    matrix = whole.take(order, 0).take(order, 1)
     stride = 1 + len(matrix) // SAMPLED_SIDE
     sample = matrix[::stride, ::stride]
     pairs = sample[sample > 0]
     low, high = map(float, np.percentile(pairs, SHADED_PERCENTILES)) if pairs.size else (0.0, 1.0)
     low = low if low < high else 0.0
-    np.subtract(matrix, low, out=whole)
-    whole *= 255 / (high - low)
-    shades = whole.clip(0, 255, out=whole).astype(np.uint8)
+    shades = np.empty(matrix.shape, np.uint8)
+    for start in range(0, len(order), ROWS_AT_ONCE):
+        band = slice(start, start + ROWS_AT_ONCE)
+        scaled = ((matrix[order[band]] - low) * (255 / (high - low))).clip(0, 255)
+        shades[band] = scaled.astype(np.uint8).take(order, 1)
     ids = tuple(cohort.scans[at].id for at in order)
-    return Layout(ids, matrix, shades, (low, high), points[order], values[order], classes)
+    return Layout(ids, matrix, order, shades, (low, high), points[order], values[order], classes)
 
 
 def read_thumbnails(

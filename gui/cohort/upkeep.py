@@ -92,7 +92,7 @@ def share(cohort: OpenCohort) -> None:
     if (snapshot := cohort.snapshot) is None:
         return
     target = [cohort.goal.column] if cohort.goal else []
-    safe = [name for name in target if name in snapshot.shareable]
+    safe = [name for name in target if name in snapshot.targets]
     columns = Ticks("The labels that go with the copy", snapshot.columns, safe)
     out = PathField("A new folder for the copy", ask_folder)
     out.set_path(snapshot.folder.with_name(f"{snapshot.folder.name}-shared"))

@@ -138,7 +138,9 @@ class MatchingPicture(QWidget):
             match.bags[side],
             self._comparing.scans[side].volume,
         )
-        assert volume is not None
+        if volume is None or np.isnan(bag.centres_zyx).any():
+            annotations.write_at(painter, frame, f"{'AB'[side]} · reading…", 0, 0)
+            return
         neurological = self._display.look.neurological
         down, across = screen_signs(bag.axis, neurological)
         image = as_image(bag.projection).transformed(QTransform.fromScale(across, down))

@@ -47,7 +47,8 @@ def test_the_matrix_the_map_and_the_results_are_the_engines_and_are_linked(launc
     page, cohort = views_of(driver).page, cohort_of(driver)
     layout, ids = cohort.layout.shown, [scan.id for scan in planted.scans]
     order = [ids.index(name) for name in layout.ids]
-    np.testing.assert_allclose(layout.matrix, planted.matrix()[np.ix_(order, order)], rtol=1e-6)
+    shades = np.interp(planted.matrix()[np.ix_(order, order)], layout.shaded_range, (0, 255))
+    np.testing.assert_allclose(page.overview.matrix.cells.image, shades, atol=1.01)
     assert [cohort.label_of(name) for name in layout.ids] == ["healthy"] * 10 + [HOSTILE] * 10
     assert HOSTILE in [key.text for key in page.overview.map.legend.keys]
 

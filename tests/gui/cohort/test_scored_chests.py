@@ -109,7 +109,9 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     click_plot(driver.settle(), overview.matrix, 7.5, 2.5)
     assert [scan.name for scan in session.shown] == [layout.ids[2], layout.ids[7]]
     comparing = driver.find(LungCompare).comparing
-    assert comparing.match.values["assignment"] == pytest.approx(layout.matrix[2, 7], rel=1e-4)
+    assert comparing.match.values["assignment"] == pytest.approx(
+        layout.dissimilarity(2, 7), rel=1e-4
+    )
 
     early = []
     comparing.changed.connect(lambda: early.append((comparing.match, session.pair[1].analysed)))
