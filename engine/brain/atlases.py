@@ -15,9 +15,11 @@ from engine.brain.warping import Field, Labels, at_rest, enlarge, warp, warp_lab
 from engine.scans.volume import Grid, Volume
 
 # Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
-VERSION = 1
+VERSION = 2
 # Finer scans are fused at 1 mm, which bounds time and memory.
 FINEST_MM = 0.9
+# An atlas counts as coarser than the scan if its voxels are this many times as long.
+COARSER_FROM = 1.4
 # Labels may reach this far beyond the brain mask.
 MARGIN_MM = 4.0
 # An atlas is given the scan's mean brightness within a Gaussian of this width.
@@ -59,20 +61,24 @@ class Brain:
 
 
 def fit(atlas: Brain, onto: Brain) -> tuple[Image, Field, NDArray[Any]]:
-    """Register an atlas to a boxed brain: its image there, and the arguments of `warp` for it."""
+    """Register an atlas to a boxed brain: the arguments of `warp` that take it there."""
     to_atlas_mm = atlas.affine @ np.linalg.solve(onto.affine, onto.grid.affine)
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
     source = atlas.as_sharp_as(onto.grid)
     aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
     field = register(onto.image, aligned, onto.grid.spacing_mm)
-    return warp(source, field, to_atlas), field, to_atlas
+    return source, field, to_atlas
 
 
 def carry(atlas: Brain, labels: Labels, onto: Brain) -> Carried:
     """An atlas, with `labels` on its grid, registered to a boxed brain."""
-    image, field, to_atlas = fit(atlas, onto)
+    source, field, to_atlas = fit(atlas, onto)
+    # Interpolation erodes thin structures and parts a label from the intensity that goes with it.
+    # Only an atlas with larger voxels needs it, or they would show as blocks.
+    nearest = bool((atlas.grid.spacing_mm < COARSER_FROM * onto.grid.spacing_mm).all())
+    image = warp(source, field, to_atlas, nearest=nearest)
     image *= _gain(image, onto.image, onto.grid.spacing_mm)
-    return Carried(image, warp_labels(labels, field, to_atlas))
+    return Carried(image, warp_labels(labels, field, to_atlas, nearest=nearest))
 
 
 def unboxed(labels: Labels, disagreement: Image, box: Grid, whole: Grid) -> tuple[Labels, Image]:

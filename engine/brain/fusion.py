@@ -23,6 +23,11 @@ CENTRE_SHARE = 0.4
 NOISE_VARIANCE = 3e-3
 # Votes come from the 27 nearest voxels, and fade with distance as a Gaussian of this width.
 SEARCH_SIGMA_MM = 1.5
+# Thin structures have few voters, and a plain vote loses a fifth of the fluid in the sulci. So a
+# label's votes are divided by the number of its voters to this power.
+MINORITY_POWER = 0.2
+# Across thick slices, votes fade to nothing; this keeps them from being divided by nothing.
+FEWEST_VOTERS = np.float32(1e-6)
 # A search step and a patch together reach this many voxels. The grid's rim is left unlabelled.
 REACH = 2
 
@@ -47,7 +52,7 @@ def fuse(
 
     def fuse_slices(start: int, stop: int) -> None:
         weights = np.empty((len(atlases) * len(offsets), width), np.float32)
-        seen, tally = np.empty(len(weights), np.int32), np.empty(len(weights), np.float32)
+        seen, tally = np.empty(len(weights), np.int32), np.empty((len(weights), 2), np.float32)
         for k in range(start + REACH, stop + REACH):
             slab = np.s_[k - REACH : k + REACH + 1]
             _fuse_slice(
@@ -86,7 +91,7 @@ def _fuse_slice(
 ) -> None:
     """Fuse the middle slice of flat slabs; `images` and `labels` are [atlas, voxel]."""
     (offsets, fading), (weights, seen, tally) = search, scratch
-    height, width = won.shape
+    (height, width), zero, power = won.shape, np.float32(0), np.float32(MINORITY_POWER)
     for j in range(REACH, height - REACH):
         first = (REACH * height + j) * width + REACH
         for atlas in range(len(images)):
@@ -94,21 +99,25 @@ def _fuse_slice(
                 out = weights[atlas * len(offsets) + step, : width - 2 * REACH]
                 _weigh(scan, images[atlas], first, offsets[step], won.shape, fading[step], out)
         for i in range(width - 2 * REACH):
-            kinds, slot, seen[0], tally[0] = 1, 0, labels[0, first + i], 0
-            current, running = seen[0], np.float32(0)
+            kinds, slot, seen[0] = 1, 0, labels[0, first + i]
+            current, votes, voters = seen[0], zero, zero
             for atlas in range(len(images)):
                 for step in range(len(offsets)):
                     label = labels[atlas, uint64(first + i + offsets[step])]
                     if label != current:
-                        tally[slot], slot = running, 0
+                        tally[slot, 0], tally[slot, 1], slot = votes, voters, 0
                         while slot < kinds and seen[slot] != label:
                             slot += 1
                         if slot == kinds:
-                            seen[slot], tally[slot], kinds = label, 0, kinds + 1
-                        current, running = label, tally[slot]
-                    running += weights[uint64(atlas * len(offsets) + step), i]
-            tally[slot], best, total = running, 0, np.float32(0)
+                            seen[slot], tally[slot, 0], tally[slot, 1] = label, 0, 0
+                            kinds += 1
+                        current, votes, voters = label, tally[slot, 0], tally[slot, 1]
+                    votes += weights[uint64(atlas * len(offsets) + step), i]
+                    voters += fading[step]
+            tally[slot, 0], tally[slot, 1], most, total = votes, voters, zero, zero
             for slot in range(kinds):
-                total += tally[slot]
-                best = slot if tally[slot] > tally[best] else best
-            won[j, REACH + i], lost[j, REACH + i] = seen[best], (total - tally[best]) / total
+                score = tally[slot, 0] / (tally[slot, 1] + FEWEST_VOTERS) ** power
+                total += score
+                if score > most:
+                    most, won[j, REACH + i] = score, seen[slot]
+            lost[j, REACH + i] = (total - most) / total

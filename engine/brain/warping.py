@@ -22,17 +22,19 @@ def at_rest(shape: tuple[int, ...]) -> Field:
     return np.zeros((3, *shape), np.float32)
 
 
-def warp(image: Image, field: Field, to_image: NDArray[Any]) -> Image:
+def warp(image: Image, field: Field, to_image: NDArray[Any], *, nearest: bool = False) -> Image:
     """`image` at x + field(x), which the 4×4 `to_image` takes to the image's own voxels."""
     out = np.empty(field.shape[1:], np.float32)
-    _warp(image, field, _numbers(to_image), out)
+    _warp(image, field, _numbers(to_image), nearest, out)
     return out
 
 
-def warp_labels(labels: Labels, field: Field, to_labels: NDArray[Any]) -> Labels:
+def warp_labels(
+    labels: Labels, field: Field, to_labels: NDArray[Any], *, nearest: bool = False
+) -> Labels:
     """As `warp`, taking the label with the largest trilinear weight. Outside is label 0."""
     out = np.zeros(field.shape[1:], np.int32)
-    _warp_labels(labels, field, _numbers(to_labels), out)
+    _warp_labels(labels, field, _numbers(to_labels), nearest, out)
     return out
 
 
@@ -114,32 +116,33 @@ def _moved(field: Any, k: Any, j: Any, i: Any) -> Any:
 
 
 @kernel(fastmath=True)
-def _mapped(m: Any, point: Any) -> Any:
+def _mapped(m: Any, point: Any, nearest: bool) -> Any:
     z, y, x = point
-    return (
+    z, y, x = (
         m[0] * z + m[1] * y + m[2] * x + m[3],
         m[4] * z + m[5] * y + m[6] * x + m[7],
         m[8] * z + m[9] * y + m[10] * x + m[11],
     )
+    return (np.rint(z), np.rint(y), np.rint(x)) if nearest else (z, y, x)
 
 
 @kernel(fastmath=True)
-def _warp(image: Any, field: Any, matrix: Any, out: Any) -> None:
+def _warp(image: Any, field: Any, matrix: Any, nearest: bool, out: Any) -> None:
     flat, shape = image.reshape(-1), image.shape
     for k in range(out.shape[0]):
         for j in range(out.shape[1]):
             for i in range(out.shape[2]):
-                z, y, x = _mapped(matrix, _moved(field, k, j, i))
+                z, y, x = _mapped(matrix, _moved(field, k, j, i), nearest)
                 out[k, j, i] = _sample(flat, 0, _cell(z, y, x, shape), shape)[0]
 
 
 @kernel(fastmath=True)
-def _warp_labels(labels: Any, field: Any, matrix: Any, out: Any) -> None:
+def _warp_labels(labels: Any, field: Any, matrix: Any, nearest: bool, out: Any) -> None:
     flat, shape = labels.reshape(-1), labels.shape
     for k in range(out.shape[0]):
         for j in range(out.shape[1]):
             for i in range(out.shape[2]):
-                z, y, x = _mapped(matrix, _moved(field, k, j, i))
+                z, y, x = _mapped(matrix, _moved(field, k, j, i), nearest)
                 if min(z, y, x) < -0.5 or max(z - shape[0], y - shape[1], x - shape[2]) > -0.5:
                     continue
                 cell, most = _cell(z, y, x, shape), float32(0)

@@ -37,12 +37,14 @@ def test_fusion_equals_a_vote_with_one_map_for_each_label():
     atlases = [Carried(rng.random(shape, np.float32), rng.choice(numbers, shape)) for _ in range(3)]
     patch = ndimage.generate_binary_structure(3, 1) * (1 - fusion.CENTRE_SHARE) / 6
     patch[1, 1, 1] = fusion.CENTRE_SHARE
-    votes = np.zeros((len(numbers), *shape))
+    votes, voters = np.zeros((2, len(numbers), *shape))
     for atlas, step in product(atlases, product((-1, 0, 1), repeat=3)):
         unlike = ndimage.convolve((image - np.roll(atlas.image, step, (0, 1, 2))) ** 2, patch)
         fading = np.exp(-np.sum((step * spacing_mm) ** 2) / 2 / fusion.SEARCH_SIGMA_MM**2)
         voted = np.roll(atlas.labels, step, (0, 1, 2)) == numbers[:, None, None, None]
         votes += voted * fading / (unlike + fusion.NOISE_VARIANCE) ** 2
+        voters += voted * fading
+    votes /= (voters + 1e-12) ** fusion.MINORITY_POWER
 
     labels, disagreement = fuse(image, atlases, spacing_mm)
     core = np.s_[2:-2, 2:-2, 2:-2]

@@ -53,3 +53,12 @@ def test_a_warped_label_is_the_one_with_the_most_weight():
     assert 0.2 < inside.mean() < 0.9
     assert np.array_equal(warp_labels(labels, field, MATRIX), numbers[weights.argmax(0)] * inside)
     assert np.array_equal(warp_labels(labels, at_rest(SHAPE), np.eye(4)), labels)
+
+
+def test_nearest_warping_keeps_each_label_with_its_own_voxel():
+    numbers, field = np.arange(1, 694, dtype=np.int32).reshape(SHAPE), noise(3, *SHAPE)
+    labels = warp_labels(numbers, field, MATRIX, nearest=True)
+    image = warp(numbers.astype(np.float32), field, MATRIX, nearest=True)
+    expected = ndimage.map_coordinates(numbers, landing(field), order=0, mode="grid-constant")
+    assert np.array_equal(labels, expected)
+    assert np.array_equal(image[labels > 0], labels[labels > 0])
