@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydicom.datadict import keyword_dict
+from pydicom.dataset import Dataset
+from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRBigEndian
 
 from engine.errors import ScanError
@@ -27,12 +29,16 @@ SHARED_KEYWORDS = (
     "EchoTime EffectiveEchoTime InversionTime EchoNumbers SpacingBetweenSlices ConvolutionKernel "
     "AcquisitionContrast StudyInstanceUID SeriesInstanceUID SeriesNumber ImageOrientationPatient "
     "SamplesPerPixel PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored "
-    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression"
+    "HighBit PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression"
 )
 OWN_KEYWORDS = (
     "SOPClassUID SOPInstanceUID InstanceNumber ImagePositionPatient SliceLocation NumberOfFrames "
-    "RescaleIntercept RescaleSlope SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"
+    "RescaleIntercept RescaleSlope SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence "
+    "ModalityLUTSequence"
 )
+SHARED_GROUPS = Tag("SharedFunctionalGroupsSequence")
+OWN_GROUPS = Tag("PerFrameFunctionalGroupsSequence")
+LOOKUP_TABLE = Tag("ModalityLUTSequence")
 PHASE_TAGS = [keyword_dict[keyword] for keyword in PHASE_KEYWORDS.split()]
 SHARED_TAGS = [keyword_dict[keyword] for keyword in SHARED_KEYWORDS.split()]
 WANTED_TAGS = list({*PHASE_TAGS, *SHARED_TAGS, *(keyword_dict[k] for k in OWN_KEYWORDS.split())})
@@ -68,6 +74,8 @@ class Header:
     syntax: str
     bits_allocated: int
     bits_stored: int
+    # Unused bits below the stored ones, which early editions of the standard allowed.
+    low_bits: int
     signed: bool
     # The lowest and highest stored value that mean "outside the field of view".
     padding: tuple[int, int] | None
@@ -82,6 +90,8 @@ class Frame(NamedTuple):
     location_mm: float | None
     slope: float
     intercept: float
+    # The file's elements, if they hold a table that takes the place of slope and intercept.
+    lookup: Dataset | None
     phase: tuple[bytes | None, ...]
     # Its place among the file's frames, and where their pixel data starts.
     number: int
@@ -134,9 +144,10 @@ class FrameFinder:
         count = int(number(tags, "NumberOfFrames") or 1)
         check_shape((1, 1, count), source.name)
         own_tags: list[Tags] = [{}] * count
-        if "PerFrameFunctionalGroupsSequence" in data_set:
-            tags |= next(dicom.functional_groups(data_set, "SharedFunctionalGroupsSequence"), {})
-            own_tags = list(dicom.functional_groups(data_set, "PerFrameFunctionalGroupsSequence"))
+        if SHARED_GROUPS in data_set:
+            tags |= next(dicom.functional_groups(data_set, SHARED_GROUPS), {})
+        if OWN_GROUPS in data_set:
+            own_tags = list(dicom.functional_groups(data_set, OWN_GROUPS))
             if len(own_tags) != count:
                 raise ValueError("frames and their descriptions differ in number")
         frames = []
@@ -158,6 +169,7 @@ class FrameFinder:
                 None if is_placed or count > 1 else number(merged, "SliceLocation"),
                 _rescale(merged, "RescaleSlope") or 1.0,
                 _rescale(merged, "RescaleIntercept") or 0.0,
+                data_set if LOOKUP_TABLE in data_set and data_set[LOOKUP_TABLE].value else None,
                 tuple(map(merged.get, PHASE_TAGS)),
                 index,
                 count,
@@ -207,6 +219,8 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> Header | None:
     bits = short(tags, "BitsAllocated", syntax) or 0
     if bits not in (8, 16, 32):
         raise ValueError("no such pixel size")
+    bits_stored = min(short(tags, "BitsStored", syntax) or bits, bits)
+    high_bit = min(short(tags, "HighBit", syntax) or 0, bits - 1)
     signed = short(tags, "PixelRepresentation", syntax) == 1
     ends = [short(tags, f"PixelPadding{part}", syntax) for part in ("Value", "RangeLimit")]
     padding = [end - 2**16 * (signed and end >= 2**15) for end in ends if end is not None]
@@ -229,7 +243,8 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> Header | None:
         step_mm=abs(number(tags, "SpacingBetweenSlices") or acquisition.thickness_mm or 1.0),
         syntax=syntax,
         bits_allocated=bits,
-        bits_stored=min(short(tags, "BitsStored", syntax) or bits, bits),
+        bits_stored=bits_stored,
+        low_bits=max(0, high_bit + 1 - bits_stored),
         signed=signed,
         padding=(min(padding), max(padding)) if padding else None,
     )

@@ -87,6 +87,9 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
     is_large = (uncovered_mm > LARGE_GAP_MM + 0.01) & (gaps_mm > 1.5 * step_mm)
     planes = _planes(heights_mm / step_mm, depth, is_large)
     missing = [index for index, plane in enumerate(planes) if plane.weight or plane.is_blank]
+    if header.acquisition.modality == "CT" and not is_axial(grid):
+        # Statistics can only leave out axial slices, and a mix of two has less noise than either.
+        planes = tuple(Plane(p.below + round(p.weight), 0.0, p.is_blank) for p in planes)
     if upright_grid(grid).affine[:3, 0] @ axes[0] < 0:
         missing = [depth - 1 - index for index in reversed(missing)]
     warnings = _gap_warnings(gaps_mm, step_mm, is_large) if missing or depth != len(frames) else []

@@ -3,13 +3,15 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.encaps import generate_frames
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_modality_lut
+from pydicom.pixels.utils import get_j2k_parameters
 
 from engine.errors import ScanError
 from engine.progress import Progress
@@ -27,6 +29,7 @@ BATCH_SLICES = 48
 # that value too, and the emptiest lung must not be thrown away with the corners.
 MEASURED_HU = (-1100, 3071)
 END_OF_JPEG = b"\xff\xd9"
+MID_GREYS = {2 ** (bits - 1) for bits in range(8, 17)}
 
 
 class PixelSource(Opener):
@@ -118,28 +121,32 @@ def _decode(encoded: bytes, frame: Frame) -> NDArray[Any]:
     header = frame.header
     shape, size = (header.rows, header.columns), header.bits_allocated // 8
     dtype = np.dtype(f"{'i' if header.signed else 'u'}{size}")
+    bits = header.bits_stored
     stored: NDArray[Any]
     if header.syntax in uid.UncompressedTransferSyntaxes:
         if len(encoded) < header.rows * header.columns * size:
             raise cut_short(frame.source.name)
         order: Any = ">" if header.syntax == uid.ExplicitVRBigEndian else "<"
         stored = np.frombuffer(encoded, dtype.newbyteorder(order))
+        stored = stored >> header.low_bits if header.low_bits else stored
+    elif header.syntax == uid.RLELossless:
+        stored = _run_lengths_decoded(encoded, header)
     else:
-        stored = _decompress(encoded, frame)
+        stored = _jpeg_decoded(encoded, frame)
+    if header.syntax in uid.JPEG2000TransferSyntaxes and (stream := get_j2k_parameters(encoded)):
+        # The stream's depth counts (PS3.5, 8.2.4), unless its encoder took no notice of the sign.
+        precision = min(int(stream["precision"]), header.bits_allocated)
+        bits = precision if stream["is_signed"] == header.signed else min(bits, precision)
     stored = stored.reshape(shape).astype(dtype, copy=False)
-    if unused := header.bits_allocated - header.bits_stored:
-        stored = (
-            (stored << unused) >> unused if header.signed else stored & (2**header.bits_stored - 1)
-        )
+    if unused := header.bits_allocated - bits:
+        stored = (stored << unused) >> unused if header.signed else stored & (2**bits - 1)
     return stored
 
 
-def _decompress(encoded: bytes, frame: Frame) -> NDArray[Any]:
+def _jpeg_decoded(encoded: bytes, frame: Frame) -> NDArray[Any]:
     import imagecodecs
 
     header = frame.header
-    if header.syntax == uid.RLELossless:
-        return _run_lengths_decoded(encoded, header)
     decoders: list[tuple[Sequence[str], Callable[..., Any]]] = [
         (uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
         (uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
@@ -151,29 +158,42 @@ def _decompress(encoded: bytes, frame: Frame) -> NDArray[Any]:
             f"{frame.source.name} is compressed in a way that Kinscan cannot read. "
             "Export the series uncompressed."
         )
-    # JPEG decoders make up the rest of an image that ends early, and say nothing.
-    if encoded.rfind(END_OF_JPEG) < 0:
+    if (end := encoded.rfind(END_OF_JPEG)) < 0:
         raise cut_short(frame.source.name)
     # With a buffer of the header's size, a stream that claims a larger image fails at once.
-    room = bytearray(header.rows * header.columns * header.bits_allocated // 8)
-    return np.asarray(decode(encoded, out=room))
+    size = header.rows * header.columns * header.bits_allocated // 8
+    stored = np.asarray(decode(encoded, out=bytearray(size)))
+    # Where a plain JPEG ends early, its decoder fills in mid-grey and says nothing. Only then do
+    # bytes that are added at the end change the image.
+    if header.syntax in uid.JPEGTransferSyntaxes and int(stored.flat[-1]) in MID_GREYS:
+        longer = encoded[:end] + bytes(size) + END_OF_JPEG
+        if not np.array_equal(stored, decode(longer, out=bytearray(size))):
+            raise cut_short(frame.source.name)
+    return stored
 
 
 def _run_lengths_decoded(encoded: bytes, header: Header) -> NDArray[Any]:
-    """One PackBits segment for each byte of a pixel, the highest first (PS3.5, annex G).
-
-    imagecodecs' own DICOM decoder trusts the segments' offsets, and crashes on bad ones.
-    """
-    from imagecodecs import packbits_decode
-
-    size, pixels = header.bits_allocated // 8, header.rows * header.columns
-    starts = np.frombuffer(encoded, "<u4", size, offset=4).tolist()
-    segments = [encoded[start:stop] for start, stop in pairwise([*starts, len(encoded)])]
-    planes = [np.frombuffer(packbits_decode(part), np.uint8, pixels) for part in segments]
-    return np.stack(planes, axis=1).view(f">u{size}")
+    decoder: Any = get_decoder(uid.RLELossless)  # Its options are annotated wrongly.
+    stored, _ = decoder.as_array(
+        encapsulate([encoded]),
+        rows=header.rows,
+        columns=header.columns,
+        number_of_frames=1,
+        samples_per_pixel=1,
+        photometric_interpretation="MONOCHROME2",
+        bits_allocated=header.bits_allocated,
+        bits_stored=header.bits_allocated,
+        pixel_representation=0,
+    )
+    return np.asarray(stored)
 
 
 def _rescale(out: NDArray[Any], stored: NDArray[Any], frame: Frame) -> None:
+    if frame.lookup is not None:
+        with reading(frame.source.name):
+            values = apply_modality_lut(stored, frame.lookup)
+        rescale_into(out, values)
+        return
     if not _padding_needs_moving(frame) or frame.header.padding is None:
         rescale_into(out, stored, frame.slope, frame.intercept)
         return

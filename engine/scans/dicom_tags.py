@@ -11,6 +11,7 @@ from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filereader import data_element_generator, read_dataset
+from pydicom.tag import BaseTag
 from pydicom.uid import (
     DeflatedExplicitVRLittleEndian,
     ExplicitVRBigEndian,
@@ -85,9 +86,9 @@ def raw_values(data_set: Dataset) -> Tags:
     }
 
 
-def functional_groups(data_set: Dataset, keyword: str) -> Iterator[Tags]:
+def functional_groups(data_set: Dataset, sequence: BaseTag) -> Iterator[Tags]:
     """For each item of an enhanced image's functional groups, its standard macros' values."""
-    for groups in data_set.get(keyword) or ():
+    for groups in data_set[sequence].value or ():
         tags: Tags = {}
         for tag in sorted(groups.keys()):
             if not tag.is_private and groups[tag].VR == "SQ" and groups[tag].value:

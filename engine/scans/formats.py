@@ -7,13 +7,13 @@ from engine.errors import ScanError
 from engine.scans.limits import check_shape
 
 NIBABEL_SUFFIXES = (".nii.gz", ".nii", ".hdr", ".mgz", ".mgh")
-TEXT_HEADER_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd")
+ITK_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd")
 
 
 def volume_suffix(name: str) -> str:
     """The ending that marks a volume file, in lower case, or "" for any other file."""
     lower = name.lower()
-    return next((end for end in NIBABEL_SUFFIXES + TEXT_HEADER_SUFFIXES if lower.endswith(end)), "")
+    return next((end for end in NIBABEL_SUFFIXES + ITK_SUFFIXES if lower.endswith(end)), "")
 
 
 def scan_name(name: str) -> str:

@@ -76,6 +76,8 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
             except ScanError as error:
                 unreadable.append(Unreadable(file, str(error)))
         for source in sources:
+            if source.name.upper() == "DICOMDIR":
+                continue
             if not volume_suffix(source.name):
                 others.append(source)
                 continue
@@ -96,11 +98,10 @@ def _volume_file(opener: Opener, source: Source, root: Path) -> Series:
     if volume_suffix(source.name) in NIBABEL_SUFFIXES:
         from engine.scans.nifti import describe
     else:
-        from engine.scans.text_headers import describe
+        from engine.scans.itk_files import describe
 
     with np.errstate(all="ignore"):
         outline, reader = describe(opener, source)
-    reader.check_size(opener, outline.file_grid)
     name = source.member or source.path.relative_to(root).as_posix()
     study = short_hash(source.location, digits=16)
     return Series(short_hash(name), source.path, outline, reader, study=study)

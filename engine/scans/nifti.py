@@ -17,7 +17,7 @@ from engine.scans.formats import spatial_shape
 from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, check_grid, is_plausible
 from engine.scans.notes import NO_ORIENTATION, NOTE_KEY, outline_from, with_unknown_sides
 from engine.scans.raw import RawReader, inflated
-from engine.scans.series import Outline
+from engine.scans.series import Outline, Reader
 from engine.scans.sources import Opener, Source, cut_short, reading
 from engine.scans.volume import Grid
 
@@ -26,10 +26,11 @@ MAX_EXTENSION_BYTES = 2**24
 BIDS_WEIGHTING = re.compile(r"[_-](?:(T1|T2)w|(FLAIR))\.", re.IGNORECASE)
 
 
-def describe(opener: Opener, source: Source) -> tuple[Outline, RawReader]:
+def describe(opener: Opener, source: Source) -> tuple[Outline, Reader]:
     is_mgh = source.name.lower().endswith((".mgz", ".mgh"))
     with reading(source.name), inflated(opener, source) as stream:
         outline, reader = (_mgh if is_mgh else _nifti)(stream, source)
+    reader.check_size(opener, outline.file_grid)
     if named := BIDS_WEIGHTING.search(source.name):
         weighting = (named[1] or named[2]).upper()
         acquisition = replace(outline.acquisition, modality="MR", weighting=weighting)

@@ -1,5 +1,6 @@
-"""Voxels that lie one after another in a file, plain or deflated, streamed into place."""
+"""Voxels that lie one after another in a file, plain or compressed, streamed into place."""
 
+import bz2
 import io
 import math
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from engine.scans.values import rescale_into
 from engine.scans.volume import Grid
 
 # "either" is plain or gzip, whatever the file's name says.
-Packing = Literal["plain", "gzip", "zlib", "either"]
+Packing = Literal["gzip", "zlib", "bzip2", "either"]
 
 GZIP_MAGIC = b"\x1f\x8b"
 # Small enough to stay in the processor's cache between inflating and rescaling.
@@ -44,8 +45,13 @@ class RawReader:
         needed = self.offset + math.prod(grid.shape) * np.dtype(self.dtype).itemsize
         with reading(source.name), inflated(opener, source, self.start, self.packing) as stream:
             ratio = MAX_DEFLATE_RATIO if isinstance(stream, igzip.IGzipFile | _Zlib) else 1
-            if self.offset < 0 or needed > (opener.size(source) - self.start) * ratio:
+            most = (opener.size(source) - self.start) * ratio
+            if self.offset < 0 or (needed > most and self.packing != "bzip2"):
                 raise cut_short(source.name)
+            if isinstance(stream, igzip.IGzipFile) and not _ends_with_size(source, needed):
+                stream.seek(needed - 1)
+                if not stream.read(1):
+                    raise cut_short(source.name)
 
     def read_into(self, out: NDArray[Any], start: int, progress: Progress) -> None:
         source = self.sources[-1]
@@ -64,6 +70,15 @@ class RawReader:
             if start + len(out) == self.depth:
                 with reading(source.name):
                     stream.read(SLAB_BYTES)  # The checksum is verified on reaching the end.
+
+
+def _ends_with_size(source: Source, size: int) -> bool:
+    """A whole gzip file of one part does, and need not be inflated to show that it is whole."""
+    if source.member:  # The archive was whole, and its end is slow to reach.
+        return True
+    with source.path.open("rb") as file:
+        file.seek(-4, io.SEEK_END)
+        return int.from_bytes(file.read(), "little") == size % 2**32
 
 
 class _Zlib(io.BufferedIOBase):
@@ -101,5 +116,7 @@ def inflated(
             file.seek(start)
         if packing == "gzip":
             yield igzip.IGzipFile(fileobj=file)
+        elif packing == "bzip2":
+            yield bz2.BZ2File(file)
         else:
             yield _Zlib(file) if packing == "zlib" else cast(io.BufferedIOBase, file)

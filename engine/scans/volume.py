@@ -96,6 +96,18 @@ class Volume:
     warnings: tuple[str, ...] = ()
 
 
+def stand_ins(volume: Volume) -> NDArray[np.intp]:
+    """For each slice along z, the one to count for it: itself, or the nearest if it is missing.
+
+    So a part that was scanned more coarsely weighs as much as it fills. A large gap stays empty.
+    """
+    every = np.arange(len(volume.voxels))
+    scanned = np.setdiff1d(every, volume.missing_slices)
+    if volume.has_large_gap or not scanned.size:
+        return every
+    return scanned[np.searchsorted((scanned[1:] + scanned[:-1]) / 2, every)]
+
+
 def sampling_of(file_grid: Grid, thickness_mm: float | None) -> Sampling:
     if min(file_grid.shape) == 1:
         return "single"

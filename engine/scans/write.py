@@ -15,8 +15,9 @@ from engine.scans.notes import NOTE_KEY, SYNTHETIC_MARK, note_of
 from engine.scans.volume import Grid, Volume
 
 WRITTEN_SUFFIXES = (".nii.gz", ".nii", ".nrrd")
-# A qform cannot hold a shear. Beyond rounding, it would contradict the sform and is left out.
-MAX_QFORM_SHEAR = 1e-3
+# A qform cannot hold a shear, and ITK's programs open no sheared file without one. It is left out
+# where it would mislead them by more than this.
+MAX_QFORM_DRIFT_VOXELS = 1.0
 
 
 def check_volume_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -50,15 +51,20 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
     from nibabel.nifti1 import Nifti1Extension, Nifti1Header
 
     affine = RAS_TO_LPS @ grid.affine @ XYZ_TO_ZYX
-    axes = grid.affine[:3, :3] / grid.spacing_mm
-    is_sheared = np.abs(axes.T @ axes - np.eye(3)).max() > MAX_QFORM_SHEAR
     header: Any = Nifti1Header()
     header.set_data_shape(voxels.shape[::-1])
     header.set_data_dtype(voxels.dtype)
     header.set_slope_inter(1, 0)
     header.set_xyzt_units("mm")
-    header.set_qform(affine, code="unknown" if is_sheared else "scanner")
-    header.set_sform(affine, code="scanner")
+    # A scan that came without an orientation must not leave with one that other programs trust.
+    is_placed = like.sides_known or not np.allclose(
+        grid.affine, Grid.upright(grid.shape, grid.spacing_mm).affine
+    )
+    header.set_qform(affine, code="scanner" if is_placed else "unknown")
+    header.set_sform(affine, code="scanner" if is_placed else "unknown")
+    drift = np.abs(np.linalg.inv(affine) @ header.get_qform() - np.eye(4))[:3, :3]
+    if (drift @ voxels.shape[::-1]).max() > MAX_QFORM_DRIFT_VOXELS:
+        header["qform_code"] = 0
     header["descrip"] = SYNTHETIC_MARK if like.synthetic else "Kinscan"
     header.extensions.append(Nifti1Extension("comment", note_of(like).encode()))
     with path.open("wb") as file:

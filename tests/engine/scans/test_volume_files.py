@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import shutil
+import zlib
 from dataclasses import replace
 
 import nibabel as nib
@@ -39,6 +41,88 @@ def test_each_format_opens_also_zipped_and_is_refused_when_truncated(tmp_path, n
     series.files[-1].write_bytes(series.files[-1].read_bytes()[:-200])
     with pytest.raises(ScanError, match="truncated"):
         read_scan(folder / name)
+
+
+NRRD = (
+    "NRRD0005\ntype: short\ndimension: 3\nspace: RAS\nsizes: 12 10 8\nendian: big\n"
+    'space directions: (-.05,0,0) (0,-.075,0) (0,0,.2)\nspace units: "cm" "cm" "cm"\n'
+    "space origin: (3.1,-1.25,-14)\n"
+)
+META = (
+    "NDims = 3\nDimSize = 12 10 8\nElementType = MET_SHORT\nElementSpacing = 0.5 0.75 2\n"
+    "Offset = -31 12.5 -140\nTransformMatrix = 1 0 0 0 1 0 0 0 1\nElementByteOrderMSB = True\n"
+)
+RAW = HU.astype(">i2").tobytes()
+TEXT = "".join(f"{value} " for value in HU.flat).encode()
+ZLIB_META = f"{META}CompressedData = True\nElementDataFile = LOCAL\n"
+LISTED = "".join(f"s{z + 1:02d}.raw\n" for z in range(len(HU)))
+ENCODINGS = {
+    "text.nrrd": (f"{NRRD}encoding: ascii\n\n", TEXT),
+    "hex.nrrd": (f"{NRRD}encoding: hex\n\n", RAW.hex().encode()),
+    "BZIP2.NRRD": (f"{NRRD}encoding: bzip2\n\n", bz2.compress(RAW)),
+    "skips.nrrd": (f"{NRRD}encoding: raw\nline skip: 1\nbyte skip: 2\n\n", b"line\nxx" + RAW),
+    "list.nhdr": (f"{NRRD}encoding: raw\ndata file: LIST\n{LISTED}", b""),
+    "numbered.nhdr": (f"{NRRD}encoding: raw\ndata file: s%02d.raw 1 8 1\n", b""),
+    "TEXT ü.MHA": (
+        f"{META}BinaryData = False\nElementDataFile = LOCAL\n".replace("True", "False"),
+        TEXT,
+    ),
+    "unsized.mha": (ZLIB_META, zlib.compress(RAW)),
+    "list.mhd": (f"{META}ElementDataFile = LIST\n{LISTED}", b""),
+    "numbered.mhd": (f"{META}ElementDataFile = s%02d.raw 1 8 1\n", b""),
+}
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_every_encoding_of_nrrd_and_metaimage_opens(tmp_path, name):
+    header, data = ENCODINGS[name]
+    (folder := tmp_path / "scan").mkdir()
+    (folder / name).write_bytes(header.encode() + data)
+    for file, plane in zip(LISTED.split(), HU, strict=True):
+        (folder / file).write_bytes(plane.astype(">i2").tobytes())
+    for path in (folder / name, shutil.make_archive(tmp_path / "a", "zip", folder)):
+        assert_is_phantom(volume := read_scan(path))
+        assert volume.warnings == ()
+    last = list_series(folder / name)[0].files[-1]
+    last.write_bytes(last.read_bytes()[:-100])
+    with pytest.raises(ScanError, match="truncated"):
+        read_scan(folder / name)
+
+
+def test_a_compressed_metaimage_with_a_changed_byte_is_refused(tmp_path):
+    packed = bytearray(zlib.compress(RAW, 0))
+    packed[99] ^= 1
+    (tmp_path / "a.mha").write_bytes(ZLIB_META.encode() + packed)
+    with pytest.raises(ScanError, match="damaged"):
+        read_scan(tmp_path / "a.mha")
+
+
+def test_a_cut_gzip_file_is_not_even_listed_but_one_of_several_parts_is(tmp_path):
+    whole, path = nifti_image().to_bytes(), tmp_path / "a.nii.gz"
+    path.write_bytes(gzip.compress(whole[:999]) + gzip.compress(whole[999:]))
+    assert_is_phantom(read_scan(path))
+    path.write_bytes(gzip.compress(whole[:-2]))
+    with pytest.raises(ScanError, match="truncated"):
+        list_series(path)
+
+
+@pytest.mark.parametrize(("shear_mm", "code"), [(0.02, 1), (0.6, 0)])
+def test_a_qform_is_written_unless_it_would_mislead(tmp_path, shear_mm, code):
+    affine = GRID.affine.copy()
+    affine[0, 0] = shear_mm
+    volume = read_scan(write_nifti(tmp_path / "a.nii", HU, Grid(HU.shape, affine)))
+    write_volume(tmp_path / "b.nii", HU, volume)
+    assert nib.load(tmp_path / "b.nii").header["qform_code"] == code
+
+
+def test_a_scan_without_an_orientation_is_not_given_one(tmp_path):
+    bare = nib.Nifti1Image(HU.T, None)
+    bare.header.set_zooms((1, 2, 3))
+    volume = saved(bare, tmp_path / "a.nii")
+    write_volume(tmp_path / "b.nii", volume.voxels, volume)
+    written = nib.load(tmp_path / "b.nii")
+    assert written.header["qform_code"] == written.header["sform_code"] == 0
+    np.testing.assert_array_equal(written.affine, nib.load(tmp_path / "a.nii").affine)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i4", "u4", "i8", "f4", "f8"])
