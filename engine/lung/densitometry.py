@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.lung.mask import LEFT, RIGHT, LungMask
-from engine.scans.volume import PADDING_BELOW_HU, Volume
+from engine.scans.volume import PADDING_BELOW_HU, Volume, stand_ins
 from engine.threads import thread_map
 
 Coverage = Literal["whole", "part", "gapped", "single"]
@@ -70,11 +70,12 @@ def densitometry(volume: Volume, mask: LungMask) -> Densitometry:
     hu, labels = volume.voxels[mask.box], mask.labels[mask.box]
     by_slice = np.stack(thread_map(lambda z: count_hu(hu[z], labels[z]), range(len(hu))))
     area = by_slice.sum(axis=2).astype(float)
-    # A few missing slices add nothing to a histogram, but the lung between them is still there.
+    # The values in missing slices are made up, but the lung between the others is still there.
     z = np.arange(mask.box[0].start, mask.box[0].stop)
     seen = ~np.isin(z, volume.missing_slices)
     for side in (RIGHT, LEFT):
         area[:, side] = np.interp(z, z[seen], area[seen, side])
+    by_slice = by_slice[stand_ins(volume)[z] - z[0]]
 
     coverage = coverage_of(volume, mask)
     everything = np.ones(len(z), bool)

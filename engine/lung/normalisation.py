@@ -16,7 +16,7 @@ from engine.lung.densitometry import EMPHYSEMA_BELOW_HU, Counts, Figures, count_
 from engine.lung.image_quality import FREQUENCIES, Floats, ImageQuality
 from engine.lung.mask import LungMask
 from engine.lung.mask_grid import grow
-from engine.scans.volume import PADDING_BELOW_HU, Volume
+from engine.scans.volume import PADDING_BELOW_HU, Volume, stand_ins
 from engine.threads import thread_map
 
 # The transfer function of a general-purpose body kernel, on which the -950 HU threshold rests.
@@ -119,7 +119,8 @@ def normalisation_for(volume: Volume, quality: ImageQuality) -> Normalisation:
 def normalised_figures(volume: Volume, mask: LungMask, normalisation: Normalisation) -> Figures:
     """Density figures of both lungs after normalisation, from a slice every few millimetres."""
     _, rows, columns = mask.padded_box(normalisation.reach)
-    with_lung = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
+    counted = stand_ins(volume)
+    with_lung = counted[mask.labels[:, rows, columns].max(axis=(1, 2))[counted] > 0]
     step = min(SAMPLE_EVERY_MM / volume.grid.spacing_mm[0], len(with_lung) / 32)
 
     def count(z: int) -> Counts:

@@ -52,6 +52,14 @@ def test_padding_inside_a_users_mask_is_not_emphysema():
     assert figures["ra950_normalised"] < 0.1
 
 
+def test_a_part_that_was_scanned_more_coarsely_weighs_as_much_as_it_fills():
+    diseased = painted(PLAIN, (Z > 20) & (LUNGS > 0), -1000)
+    whole = measure_lungs(diseased, LUNGS).facts.figures
+    uneven = measure_lungs(replace(diseased, missing_slices=tuple(range(1, 30, 2))), LUNGS)
+    for name in ("ra950", "ra950_normalised"):
+        assert uneven.facts.figures[name] == pytest.approx(whole[name], abs=1.5)
+
+
 def test_missing_slices_add_their_volume_but_not_their_values():
     made_up = painted(PLAIN, (np.abs(Z - 2.5) < 5) & (LUNGS > 0), -1000)
     figures = measure_lungs(replace(made_up, missing_slices=(28, 29))).facts.figures
