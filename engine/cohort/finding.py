@@ -91,10 +91,11 @@ def expand(paths: Sequence[Path]) -> list[Path]:
 
 
 def is_bids(path: Path) -> bool:
+    """By its own files, or by its layout where those were not copied along."""
     marks = ("dataset_description.json", "participants.tsv")
-    return (
-        path.is_dir() and any((path / mark).is_file() for mark in marks) and any(path.glob("sub-*"))
-    )
+    if any((path / mark).is_file() for mark in marks):
+        return any(path.glob("sub-*"))
+    return any(any(path.glob(f"sub-*/{visit}anat/sub-*_T1w.nii*")) for visit in ("", "ses-*/"))
 
 
 def find_scans(
@@ -142,6 +143,11 @@ def _list(path: Path, progress: Progress) -> tuple[Listing, list[LeftOut]]:
             left_out.append(LeftOut(file, relative, reason))
     listing = survey_files(files, path, progress)
     if not (listing.series or listing.unreadable):
+        if left_out:
+            raise ScanError(
+                f"{path.name} holds no scans: {left_out[0].what} is left out because "
+                f"{left_out[0].reason}. To add such a file, give its own path."
+            )
         raise ScanError(
             f"{path.name} holds no scans. Give a folder with DICOM or NIfTI files in it."
         )

@@ -83,7 +83,7 @@ def _is_unique(table: Table, column: str) -> bool:
 
 def _id_columns(table: Table) -> list[str]:
     if "id" in table.columns:
-        return ["id"]
+        return [column for column in ("id", "path") if column in table.columns]
     hints = {"id", "path", "file", "filename", "scan", "case", "subject", "patient", "name"}
     likely = [c for c in table.columns if hints & set(words_of(c).split())]
     likely.sort(key=lambda column: words_of(column) not in ID_HEADINGS)

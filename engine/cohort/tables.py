@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.cohort.cells import canonical, decimal_marks, folded, is_missing, is_number
-from engine.cohort.personal import is_personal, words_of
+from engine.cohort.personal import is_personal, repeats_personal, words_of
 from engine.cohort.sheets import Line, Sheet, is_remark, read_sheets
 from engine.errors import CohortError
 from engine.scans.series import short_hash
@@ -76,23 +76,7 @@ def read_table(path: Path) -> Table:
         (s for s in sheets if any(map(_names_scans, s.lines[:MAX_TITLE_LINES]))), sheets[0]
     )
     header, lines = _split(sheet, path.name)
-    columns: dict[str, list[str]] = {}
-    withheld = []
-    for index, typed in enumerate(header.cells):
-        cells = [line.cells[index] if index < len(line.cells) else "" for line in lines]
-        heading = _heading(typed) or f"column {index + 1}"
-        if not typed and not any(cells):
-            continue
-        if heading not in FILE_COLUMNS and is_personal(heading, cells):
-            if heading != "subject":
-                withheld.append(heading)
-                continue
-            # The names go, but which rows are of one person has to stay.
-            salt = short_hash([line.cells for line in lines], digits=64)
-            cells = ["" if is_missing(c) else short_hash(salt, folded(c), digits=12) for c in cells]
-        if columns.setdefault(heading, cells) != cells:
-            raise CohortError(f"{path.name} has two columns called {heading!r}. Rename one.")
-
+    columns, withheld = _columns(header, lines, path.name)
     named = {name: cells for name, cells in columns.items() if name not in RESERVED}
     marks = decimal_marks([cell for cells in named.values() for cell in cells])
     marks = marks or ({","} if sheet.delimiter == ";" else set())
@@ -121,6 +105,35 @@ def read_table(path: Path) -> Table:
             f"{some_of(withheld)}. To use one that is not, add 'label' to its heading."
         )
     return Table(path, tuple(columns), rows, tuple(withheld), tuple(warnings))
+
+
+def _columns(header: Line, lines: list[Line], name: str) -> tuple[dict[str, list[str]], list[str]]:
+    """The cells under each heading, and the headings of the columns that are personal."""
+    columns: dict[str, list[str]] = {}
+    personal: list[tuple[str, list[str]]] = []
+    for index, typed in enumerate(header.cells):
+        cells = [line.cells[index] if index < len(line.cells) else "" for line in lines]
+        heading = _heading(typed) or f"column {index + 1}"
+        if not typed and not any(cells):
+            continue
+        # Where another column names the scans, "name" is the patient's, whatever it holds.
+        is_patient = words_of(heading) == "name" and _names_scans(header)
+        if is_patient or (heading not in FILE_COLUMNS and is_personal(heading, cells)):
+            if heading != "subject":
+                personal.append((heading, cells))
+                continue
+            # The names go, but which rows are of one person has to stay.
+            salt = short_hash([line.cells for line in lines], digits=64)
+            cells = ["" if is_missing(c) else short_hash(salt, folded(c), digits=12) for c in cells]
+        if columns.setdefault(heading, cells) != cells:
+            raise CohortError(f"{name} has two columns called {heading!r}. Rename one.")
+    quoting = [
+        heading
+        for heading, cells in columns.items()
+        if heading not in RESERVED and any(repeats_personal(cells, own) for _, own in personal)
+    ]
+    kept = {heading: cells for heading, cells in columns.items() if heading not in quoting}
+    return kept, [heading for heading, _ in personal] + quoting
 
 
 def _heading(typed: str) -> str:

@@ -76,6 +76,8 @@ def test_what_is_ambiguous_gets_a_message(written, text, cause):
     [(h, ["Zzyzx", "Xq", "Qx"]) for h in ("PatientName", "last_name", "Nachname", "Nom", "Patient")]
     + [(h, ["Zzyzx Aa", "Xq, Bb", "Qx^Cc"]) for h in ("Name", "", "col3", "subject")]
     + [(h, ["17.04.1931", "1932-01-02", "3 May 1940"]) for h in ("D.O.B.", "Geb.-Datum", "x")]
+    + [("name", ["Zzyzx0", "Xq1", "Qx2"]), ("x", ["ZZYZX^P1", "XQ^P2", "QX^P3"])]
+    + [("Date of birth (age)", ["17 Apr 1931 (95)", "2 Jan 1932 (94)", "3 May 1940 (86)"])]
     + [("birth year", ["1931", "1932", "1933"]), ("x", ["19310417", "19320102", "19400503"])],
 )
 def test_names_and_birth_dates_never_come_out(written, heading, cells):
@@ -88,13 +90,49 @@ def test_names_and_birth_dates_never_come_out(written, heading, cells):
 def test_other_columns_are_kept(written):
     table = read_table(
         written(
-            "id,name,site name,birth weight,diagnosis,scan date,smoking\n"
+            "id,file name,site name,birth weight,diagnosis,scan date,smoking\n"
             "a,s1,North,3.1,Mild Emphysema,2020-01-02,Never Smoker\n"
             "b,s2,South,3.4,Severe Emphysema,2020-01-03,Never Smoker\n"
             "c,s3,West,2.9,No Disease,2020-01-04,Former Smoker\n"
         )
     )
     assert (len(table.columns), table.withheld) == (7, ())
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("id", ["Case A", "Case B", "Case C"]),
+        ("y", ["Mild Centrilobular", "Severe Panlobular", "Healthy Control"]),
+        ("gold", ["GOLD II", "GOLD III", "GOLD IV"]),
+        ("ethnicity", ["White British", "Black African", "South Asian"]),
+        ("patient sex", ["male", "female", "other"]),
+        ("name", ["IXI002", "IXI012", "IXI013"]),
+    ],
+)
+def test_classes_and_ids_are_not_taken_for_names(written, heading, cells):
+    table = read_table(written(f"{heading},FEV1\n" + "".join(f"{cell},2\n" for cell in cells)))
+    assert [row.cells[heading] for row in table.rows] == cells
+
+
+def test_remarks_that_quote_a_name_are_withheld_with_it(written):
+    table = read_table(
+        written("id,name,surname,note,hair\na,Zzyzx Aa,Brown,saw Zzyzx Aa,brown\nb,Xq Bb,Qx,,red\n")
+    )
+    assert table.columns == ("id", "hair")
+
+
+def test_paths_join_a_table_whose_ids_are_its_own(tmp_path, written):
+    write_nifti(tmp_path / "s" / "a_seg.nii")
+    plan = plan_scans([tmp_path / "s" / "a_seg.nii"], written("id,path,y\nP1,s/a_seg.nii,1\n"))
+    assert [scan.labels for scan in plan.scans] == [{"y": "1"}]
+    assert "give its own path" in plan_scans([tmp_path / "s"]).scans[0].problem
+
+
+def test_bids_is_known_by_its_layout_alone(tmp_path):
+    for name in ("sub-1/ses-1/anat/sub-1_T1w", "sub-1/anat/sub-1_T2w", "derivatives/sub-1_T1w"):
+        write_nifti(tmp_path / f"{name}.nii")
+    assert [scan.path.parent.name for scan in plan_scans([tmp_path]).scans] == ["anat"]
 
 
 def test_a_join_lists_what_is_wrong(written):
