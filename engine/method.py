@@ -139,6 +139,9 @@ class Method(Protocol):
     ) -> Analysis:
         """Raise ScanError for an unsuitable scan. A `mask` on its grid replaces the automatic."""
 
+    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+        """What `analyse` gave with no mask, from the signature that it made then, and sooner."""
+
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         """A small, seeded sample of a scan's raw responses, to learn a vocabulary from."""
 

@@ -32,6 +32,8 @@ def run(
     check_display()
     with closing(Worker()) as worker:
         worker.warm_up("quick", "gui.state.loading", "engine.scans.read")
+        if demo:
+            worker.warm_up("analysis", "gui.state.loading", f"engine.{demo}.method")
         if demo or any(map(is_cohort, paths)):
             worker.warm_up("cohort", "gui.cohort.snapshot", "engine.cohort.upkeep")
 

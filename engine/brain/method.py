@@ -66,6 +66,9 @@ class BrainMethod:
         signature = Signature(coded.features(), measurements.measure(volume, result), arrays)
         return Analysis(signature, {"original": volume, **coded.stages()})
 
+    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+        return Analysis(signature, {"original": volume, **self.stages(signature.arrays)})
+
     def stages(self, arrays: Arrays) -> dict[str, Volume]:
         """The images of `analyse`, all but "original", from a stored signature's arrays."""
         aligned = Normalised.from_arrays(arrays).image

@@ -90,6 +90,9 @@ class BagMethod(BagMeasures):
     ) -> Analysis:
         raise ScanError(NO_SCANS)
 
+    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+        raise ScanError(NO_SCANS)
+
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         raise ScanError(NO_SCANS)
 

@@ -63,8 +63,10 @@ class LungMethod(BagMeasures):
     ) -> Analysis:
         lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.6))
         progress("Describing texture", 0.6)
-        signature = self.describe(volume, lungs)
-        return Analysis(signature, {"mask": replace(volume, voxels=lungs.mask.labels)}, lungs)
+        return _analysis(self.describe(volume, lungs), volume, lungs)
+
+    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+        return _analysis(signature, volume, measure_lungs(volume))
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         """The signature of a scan that has been measured."""
@@ -153,3 +155,7 @@ class LungMethod(BagMeasures):
 def _shipped_vocabulary(preset: str) -> Arrays:
     shipped = json.loads((files("resources") / VOCABULARY_FILE).read_text(encoding="utf-8"))
     return {name: np.array(values) for name, values in shipped[preset].items()}
+
+
+def _analysis(signature: Signature, volume: Volume, lungs: LungMeasurement) -> Analysis:
+    return Analysis(signature, {"mask": replace(volume, voxels=lungs.mask.labels)}, lungs)

@@ -70,8 +70,8 @@ class BrainPair(QObject):
     def images(self, side: int) -> Mapping[str, Volume]:
         """The stages that there are so far."""
         scan, stored = self.scans[side], self._stored.value
-        if scan.analysed:
-            return scan.analysed.images
+        if scan.analysed and scan.volume:
+            return {**scan.analysed.images, "original": scan.volume}
         early = {
             "original": scan.volume,
             "aligned": stored and stored.aligned[side],

@@ -37,6 +37,7 @@ class ContactSheet(Pending):
         """The first of the `actions` excludes."""
         self._cohort = cohort
         self._listed: object = None
+        self._chosen: str | None = None
         tip = "Double-click a scan to look closer, or right-click for more."
         self.gallery = Gallery(tip, thumbnails.get, QSize(150, 112))
         self.gallery.addActions(list(actions))
@@ -53,12 +54,16 @@ class ContactSheet(Pending):
         cohort.changed.connect(self._reflect)
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._chosen = None
         self._reflect()
 
     def _reflect(self) -> None:
         snapshot, entry = self._cohort.snapshot, self._cohort.entry
         if snapshot is None or not self.isVisible():
             return
+        # It opens at the most doubtful, and only then follows the choice.
+        follows = self._chosen not in (None, self._cohort.chosen)
+        self._chosen = self._cohort.chosen or ""
         if snapshot is not self._listed:
             self._listed = snapshot
             pictured = [each for each in snapshot.entries.values() if each.slot and each.path]
@@ -70,6 +75,6 @@ class ContactSheet(Pending):
             else:
                 advice = "Shared copies and feature tables hold no images. Add scans to see theirs."
                 self.show_empty("No masks to show", advice)
-        self.gallery.reflect(self._cohort.chosen, scroll=True)
+        self.gallery.reflect(self._cohort.chosen, scroll=follows)
         self.exclude.setEnabled(bool(entry and entry.slot))
         self.exclude.setText("Include again" if entry and entry.excluded else "Exclude…")

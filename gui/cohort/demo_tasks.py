@@ -23,7 +23,8 @@ class Stored:
 def demo_scan(kind: "DemoKind", person: int, progress: Progress) -> Source:
     from engine.demo.cohorts import DEMOS
 
-    return Source(DEMOS[kind].scan(person), name=DEMOS[kind].entry(person).id)
+    demo = DEMOS[kind]
+    return Source(demo.scan(person), name=demo.entry(person).id, cohort=demo.folder)
 
 
 def find_stored(kind: "DemoKind", progress: Progress) -> Stored:

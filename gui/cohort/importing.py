@@ -14,6 +14,8 @@ from engine.cohort.choices import AS_STORED, Choices
 from engine.cohort.evaluation_data import Goal
 from engine.cohort.index import is_cohort
 from engine.cohort.joining import Join
+from engine.cohort.writer import check_room_for_cohort
+from engine.errors import InputError
 from engine.progress import Progress
 from gui.cohort import importing_tasks as tasks
 from gui.cohort.forms import Form, PathField, text_field
@@ -59,13 +61,20 @@ class ImportDialog(Form):
         fields += [("Spreadsheet", self.sheet), ("Id column", matching), ("Predict", self.target)]
         fields += [("Keep it in", self.folder)] * (purpose == "create")
         self.summary, self.notes = Label(wrap=True), Notes()
+        self.refusal = Label(role="warning", wrap=True)
         self.better = button("", "Match the scans in this way", self._take_suggestion, "link")
         self.better.setAutoDefault(False)
         self.table = Table("preview", "Each scan with the labels that it will get")
         self.pending = Pending(column(self.summary, self.notes, self.better, (self.table, 1)))
         title, action = TITLES[purpose]
         super().__init__(
-            cohort.window, title, ADVICE, fields, (action, self._start), (self.pending, 1)
+            cohort.window,
+            title,
+            ADVICE,
+            fields,
+            (action, self._start),
+            self.refusal,
+            (self.pending, 1),
         )
         self.resize(780, 600)
         self._suggested = ""
@@ -93,7 +102,7 @@ class ImportDialog(Form):
     def _preview(self) -> None:
         intake = self.intake
         if source := intake.scans or intake.table:
-            if self.folder.line.text() == self._suggested:
+            if self._purpose == "create" and self.folder.line.text() == self._suggested:
                 self._suggested = str(_beside(source))
                 self.folder.line.setText(self._suggested)
             self.previewing.ask(intake, "Looking for scans", partial(tasks.preview, intake))
@@ -103,7 +112,8 @@ class ImportDialog(Form):
 
     def _reflect(self) -> None:
         found = self.previewing.value
-        placed = self._purpose != "create" or self.folder.path is not None
+        self.refusal.say(_objection_to(self.folder.path))
+        placed = self._purpose != "create" or (self.folder.path and not self.refusal.text())
         self.go.setEnabled(
             bool(found and found.is_usable and placed) and not self._typing.isActive()
         )
@@ -151,6 +161,15 @@ class ImportDialog(Form):
             )
         else:
             fill_with(cohort, partial(tasks.add, cohort.folder, intake, choices))
+
+
+def _objection_to(folder: Path | None) -> str:
+    try:
+        if folder and not is_cohort(folder):
+            check_room_for_cohort(folder)
+    except (InputError, OSError) as refusal:
+        return str(refusal)
+    return ""
 
 
 def _beside(source: Path) -> Path:

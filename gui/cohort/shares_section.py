@@ -26,6 +26,8 @@ from gui.widgets.text import Label, signed
 
 HEAT_MAP, CHOSEN_REGION = "Heat map", "Chosen region"
 HEAT_COLOURS = (SKY, "#3b8fc4", "#777777", "#e07b00", "#ffd23f")
+# Even the hottest tissue must still be seen.
+FULL_ALPHA = 220
 LISTED_ROWS = 5
 SHARE = Column("Share", "+.4f", "What it adds to the classifier's raw output")
 
@@ -33,7 +35,7 @@ SHARE = Column("Share", "+.4f", "What it adds to the classifier's raw output")
 def heat_overlay(heat: Heat) -> Tint:
     """Clear at zero, so that only the parts that matter are coloured."""
     colours = ramp(HEAT_COLOURS).copy()
-    colours[:, 3] = np.minimum(255, 2.6 * abs(np.arange(256) - ZERO_HEAT))
+    colours[:, 3] = np.interp(abs(np.arange(256) - ZERO_HEAT), (0, ZERO_HEAT), (0, FULL_ALPHA))
     key = Key(f"Lowers the score −{heat.reach:.2g}", HEAT_COLOURS, f"+{heat.reach:.2g} raises it")
     return Tint(HEAT_MAP, [key], lambda cut: cut.of(heat.codes), colours)
 

@@ -188,7 +188,7 @@ class OpenCohort(QObject):
         else:
             listed = (scan for scan in self.session.scans if self.member_of(scan) is entry)
             mask = Path(entry.mask) if entry.mask else None
-            source = Source(Path(entry.path), entry.series or None, mask=mask, name=entry.id)
+            source = Source(Path(entry.path), entry.series or None, mask, entry.id, self.folder)
             return next(listed, None) or self.session.add(source)
         return None
 

@@ -130,7 +130,7 @@ def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
         pair,
         open_nearest,
     )
-    planted = {"lung": "emphysema: the dark holes", "brain": "disease: the enlarged ventricles"}
+    planted = {"lung": "emphysema (the pink holes)", "brain": "enlargement of the ventricles"}
     heat = Step(
         f"Why that score? Orange and yellow raise it, and lie over the planted {planted[kind]}. "
         "Press O to look beneath, or click a place to find similar ones.",

@@ -1,15 +1,16 @@
 """Reading and analysing one scan. These tasks run in the worker."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import ScanError
+from engine.errors import CohortError, ScanError
 from engine.levels import automatic
-from engine.method import Analysis, Kind, Settings, Signature
+from engine.method import Analysis, Kind, Method, Settings, Signature
 from engine.methods import Recipe, analyse_as, kind_of, make_method
 from engine.progress import Progress, part_of
 from engine.scans.formats import volume_suffix
@@ -28,6 +29,8 @@ class Source:
     mask: Path | None = None
     # A cohort's id for the scan. Without one, it is named after its file or folder.
     name: str = ""
+    # A cohort that may hold its signature under that id, which then is not made again.
+    cohort: Path | None = None
 
     @property
     def title(self) -> str:
@@ -48,6 +51,7 @@ class Loaded:
     thumbnail: NDArray[np.uint8]
     # All that was read: one chosen slice brings its whole series.
     files: tuple[Path, ...]
+    stamp: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +97,12 @@ def load(
         return SeriesChoice(tuple(map(_offer, several.series)))
     if series.is_dicom and series.is_axial and not series.problem:
         publish(read.preview(series))
+    stamp = read.stamp(series)
     volume = read.read_series(series, part_of(progress, 0.3, 1))
     identity = read.read_identity(series)
-    return Loaded(volume, kind or kind_of(volume), identity, _thumbnail(volume), series.files)
+    return Loaded(
+        volume, kind or kind_of(volume), identity, _thumbnail(volume), series.files, stamp
+    )
 
 
 def pair_of(paths: Sequence[Path], series: Sequence[str], progress: Progress) -> list[Source]:
@@ -123,7 +130,8 @@ def publish_thumbnails(path: Path, progress: Progress) -> None:
 
 def analyse(
     volume: Volume,
-    mask: Path | None,
+    source: Source,
+    stamp: str,
     how: Recipe | Settings,
     describe: Describe | None,
     progress: Progress,
@@ -131,11 +139,26 @@ def analyse(
     from engine.scans.read import read_labels
 
     method = how.method() if isinstance(how, Recipe) else make_method(how)
-    analysis = analyse_as(
-        method, volume, read_labels(mask, volume.grid) if mask else None, progress
-    )
+    if signature := _stored_signature(source, stamp, method):
+        analysis = method.restore(signature, volume)
+    else:
+        mask = read_labels(source.mask, volume.grid) if source.mask else None
+        analysis = analyse_as(method, volume, mask, progress)
     findings = describe(volume, analysis) if describe else None
     return Analysed(analysis.signature, analysis.images, Recipe.of(method), findings)
+
+
+def _stored_signature(source: Source, stamp: str, method: Method) -> Signature | None:
+    """Only one that was made from these very files, in this very way."""
+    if source.cohort and not source.mask:
+        from engine.cohort.store import open_cohort
+
+        with suppress(CohortError):
+            cohort = open_cohort(source.cohort)
+            entry = cohort[source.name]
+            if entry.stamp == stamp and not entry.mask and cohort.recipe.same_as(Recipe.of(method)):
+                return cohort.signature(entry)
+    return None
 
 
 def _offer(series: Series) -> Offer:

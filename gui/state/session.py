@@ -212,10 +212,12 @@ class Session(QObject):
 
     def _analyse(self, scan: Scan) -> None:
         assert scan.loaded is not None
-        kind, mask = scan.loaded.kind, scan.source.mask
+        kind, describe = scan.loaded.kind, self._presenter(scan).describe
         recipe = self.recipe if self.recipe and self.recipe.settings.kind == kind else None
         if recipe and scan.analysed and recipe.same_as(scan.analysed.recipe):
             return
         method = recipe or Settings(kind, self.preset, self.seed)
-        task = partial(analyse, scan.loaded.volume, mask, method, self._presenter(scan).describe)
+        task = partial(
+            analyse, scan.loaded.volume, scan.source, scan.loaded.stamp, method, describe
+        )
         scan.analyse(method, task)

@@ -38,11 +38,15 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
     driver.click(page.worst)
     assert pair.matched.mismatch[pair.cell] == pair.matched.mismatch[pair.matched.levels == 2].max()
 
-    images = driver.session.pair[0].analysed.images
+    scan, places_mm = driver.session.pair[0], []
+    images = {**scan.analysed.images, "original": scan.volume}
     for stage in ("original", "aligned", "filtered", "edges"):
         driver.press(".")
         assert page.viewpoints[0].volume.voxels is images[stage].voxels
         assert page.viewpoints[0].volume.synthetic
+        places_mm.append(page.viewpoints[0].cursor_mm)
+    to_patient = driver.session.pair[0].analysed.signature.arrays["affine"]
+    np.testing.assert_allclose(places_mm[0], (to_patient @ (*places_mm[1], 1))[:3], atol=2.5)
 
     driver.press("Ctrl+G")
     driver.settle()

@@ -11,8 +11,9 @@ from engine.cohort.evaluation import evaluate
 from engine.cohort.evaluation_data import Goal
 from engine.cohort.evaluation_design import Question
 from engine.cohort.store import open_cohort
-from gui.cohort.forms import Form, PathField
+from gui.cohort.forms import Form, PathField, Ticks
 from gui.cohort.importing import ImportDialog
+from gui.widgets.controls import Choice
 from tests.gui.cohort_driver import (
     choose,
     click_plot,
@@ -100,6 +101,22 @@ def test_a_number_is_drawn_as_predicted_against_true(launch, planted, tmp_path):
     driver.click(page.results.predicted.export_button)
     driver.choose_file(tmp_path / "plot.svg")
     assert "True fev1" in (tmp_path / "plot.svg").read_text("utf-8")
+
+
+def test_the_positive_class_and_a_covariate_are_chosen_and_all_is_saved(launch, planted, tmp_path):
+    driver = launch(planted.folder)
+    views = views_of(driver)
+    driver.click(views.page.design)
+    form = driver.find(Form)
+    choose(driver, form.findChild(Choice), "healthy against the rest")
+    driver.click_row(form.findChild(Ticks), 0)
+    driver.press("Space", form.findChild(Ticks))
+    submit(driver)
+    assert "“healthy” (positive)" in views.summary.headline.text()
+    assert "Adding the scan to fev1" in views.summary.headline.text()
+    driver.click(views.summary.export_button)
+    driver.choose_file(tmp_path)
+    assert "Adding the scan to fev1" in (tmp_path / "methods.txt").read_text("utf-8")
 
 
 def test_the_list_filters_sorts_steps_and_exports(launch, planted, tmp_path):

@@ -9,7 +9,9 @@ from pypdf import PdfReader
 from scipy.ndimage import uniform_filter
 
 from engine.cohort.adding import add_scans, candidates_of
+from engine.cohort.candidates import Candidate
 from engine.cohort.discovery import plan_scans
+from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.demo.chest import synthetic_chest
 from engine.demo.emphysema import Emphysema
@@ -73,6 +75,10 @@ def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, stu
     driver = launch()
     dialog = fill_in(driver, scans, study / "labels.csv")
     assert "Scans: 11. With a row: 10." in dialog.summary.text()
+    type_into(dialog.folder.line, scans)
+    assert dialog.refusal.isVisible()
+    assert not dialog.go.isEnabled()
+    type_into(dialog.folder.line, tmp_path / "scans-cohort")
     driver.click(dialog.go)
     cohort = cohort_of(driver)
     driver.qtbot.waitUntil(
@@ -161,6 +167,19 @@ def test_a_score_without_grounds_is_withheld_and_the_neighbours_remain(
     assert "synthetic" in views.score.notes.sentences[0]
     assert not views.shares.isVisible()
     assert len(views.neighbours.gallery.cards) == PEOPLE
+
+
+def test_a_members_signature_is_reused_only_while_its_file_is_unchanged(launch, study, tmp_path):
+    path = shutil.copy(study / "scans" / "case0.nii", tmp_path)
+    add_scans(tmp_path / "one", [Candidate(Entry("only", path))])
+    stored = open_cohort(tmp_path / "one").stack[0]
+    for is_unchanged in (True, False):
+        driver = launch(tmp_path / "one")
+        driver.click_row(views_of(driver).list.table, 0)
+        driver.press("Return", views_of(driver).list.table)
+        features = driver.settle().session.current.analysed.signature.features
+        assert np.array_equal(features, stored) == is_unchanged
+        shutil.copy(study / "visitor.nii", path)
 
 
 def test_a_corrected_mask_is_kept_with_the_cohort(launch, made, tmp_path):
