@@ -104,6 +104,8 @@ def add(
                 preview=dry_run,
                 progress=progress,
             )
+            if not dry_run and not table:
+                _require_something(plan)
         outcome = None
         if features:
             from engine.cohort.bags import add_bags
@@ -115,6 +117,14 @@ def add(
         _print_plan(plan, as_json)
     else:
         _print_outcome(folder, plan, outcome, as_json)
+
+
+def _require_something(plan: "Plan") -> None:
+    """A mistyped path is a refusal, not a failed scan that the cohort should remember."""
+    if plan.scans and not any(
+        scan.path.is_file() or any(scan.path.glob("*")) for scan in plan.scans
+    ):
+        raise InputError(plan.scans[0].problem)
 
 
 def _left_out(plan: "Plan") -> list[Table | str]:

@@ -50,11 +50,6 @@ def agreement(
 
     Example: kinscan agreement study --references smooth --out figures
     """
-    from engine.threads import limit_threads
-
-    if jobs:
-        limit_threads(jobs)
-
     from engine.cohort.agreement import (
         Study,
         estimate_agreement,

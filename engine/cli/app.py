@@ -1,5 +1,6 @@
 """The table of commands, and how a run ends."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -8,9 +9,11 @@ from typing import Annotated
 import typer
 
 from engine import __version__
+from engine.cli.shared import with_shared_options
 from engine.errors import InputError
 
-EXIT_REFUSED = 2
+EXIT_FAULT, EXIT_REFUSED = 1, 2
+TRACEBACK_VARIABLE = "KINSCAN_TRACEBACK"
 
 # Each is the function of that name in the module of that name.
 COMMANDS = (
@@ -59,7 +62,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_without_command)
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(name)(getattr(import_module(f"engine.cli.{name}"), name))
+        command = getattr(import_module(f"engine.cli.{name}"), name)
+        app.command(name)(with_shared_options(command))
     return app
 
 
@@ -68,6 +72,21 @@ def run(open_window: Callable[..., int], arguments: list[str] | None = None) -> 
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         build_app(arguments)(arguments, prog_name="kinscan", obj=open_window)
-    except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(EXIT_REFUSED)
+    except Exception as error:
+        if os.environ.get(TRACEBACK_VARIABLE):
+            raise
+        message, status = _ending(error)
+        typer.echo(f"Error: {message}", err=True)
+        sys.exit(status)
+
+
+def _ending(error: Exception) -> tuple[str, int]:
+    if isinstance(error, InputError):
+        return str(error), EXIT_REFUSED
+    if isinstance(error, OSError) and error.filename:
+        cause = f"{error.filename} cannot be used ({error.strerror})."
+        return f"{cause} Check the path and its permissions.", EXIT_REFUSED
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Close other programs, or give a smaller --jobs.", EXIT_FAULT
+    cause = f"Kinscan met an unexpected error ({type(error).__name__}: {error})."
+    return f"{cause} To report it, run again with {TRACEBACK_VARIABLE}=1.", EXIT_FAULT

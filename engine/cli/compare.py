@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument
 
 from engine.cli.options import (
-    JobsOption,
     JsonOption,
     KindOption,
     PresetOption,
@@ -27,7 +26,6 @@ def compare(
     kind: KindOption = None,
     preset: PresetOption = None,
     seed: SeedOption = None,
-    jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure how unlike two scans are, and list the matching that explains it.
@@ -35,10 +33,7 @@ def compare(
     Example: kinscan compare first/ second.nii.gz --preset paper
     """
     from engine.pairs import compare_files
-    from engine.threads import limit_threads
 
-    if jobs:
-        limit_threads(jobs)
     with progress_bar() as progress:
         pair = compare_files(a, b, series or (), kind, preset or "default", seed or 0, progress)
     result = {"dissimilarity": pair.comparison.dissimilarity, **pair.comparison.summary()}

@@ -4,8 +4,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from engine.cli.options import JobsOption, JsonOption, ScreenshotOption
+from engine.cli.options import (
+    JobsOption,
+    JsonOption,
+    PresetOption,
+    SchedulerOption,
+    ScreenshotOption,
+    SeedOption,
+)
 from engine.cli.output import emit, progress_bar
+from engine.errors import InputError
 
 
 def demo(
@@ -16,13 +24,21 @@ def demo(
         bool, typer.Option("--prepare", help="Generate the cohort now, and open no window.")
     ] = False,
     reset: Annotated[bool, typer.Option("--reset", help="Discard the stored demo first.")] = False,
+    preset: PresetOption = None,
+    seed: SeedOption = None,
     jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Open the viewer on a cohort of synthetic scans, generated on first use.
 
     Example: kinscan demo brain
     """
+    if preset == "paper" or seed:
+        raise InputError(
+            "A demo has the default preset and seed 0. For others, give its scans to "
+            "`kinscan view` or `kinscan add`."
+        )
     if reset or prepare:
         from engine.demo.cohorts import DEMOS
         from engine.executor import Compute
@@ -31,7 +47,9 @@ def demo(
             DEMOS[kind].reset()
         if prepare:
             with progress_bar() as progress:
-                folder = DEMOS[kind].prepare(Compute(jobs), progress)
+                folder = DEMOS[kind].prepare(Compute(jobs, scheduler), progress)
             emit(as_json, {"cohort": folder}, [f"The synthetic {kind} cohort is ready in {folder}"])
             return
-    raise typer.Exit(context.obj([], demo=kind, screenshot=screenshot))
+    status = context.obj([], demo=kind, screenshot=screenshot)
+    emit(as_json, {"screenshot": screenshot}, [])
+    raise typer.Exit(status)

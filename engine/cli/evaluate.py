@@ -9,17 +9,17 @@ from typer import Option
 from engine.cli.options import (
     ClassesOption,
     CohortArgument,
-    JobsOption,
     JsonOption,
     PositiveOption,
-    PresetOption,
     SeedOption,
     TargetOption,
 )
 from engine.cli.output import Table, emit, progress_bar
+from engine.errors import CohortError
 
 if TYPE_CHECKING:
     from engine.cohort.evaluation_results import Evaluation
+    from engine.cohort.store import Cohort
     from engine.learn.statistics import Estimate
     from engine.method import Matrix
 
@@ -47,33 +47,26 @@ def evaluate(
         Path | None,
         Option(metavar="FOLDER", help="Write tables, figures and a methods paragraph here."),
     ] = None,
-    preset: PresetOption = None,
+    subject: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The table's column of subjects, as given to `add`."),
+    ] = None,
     seed: SeedOption = None,
-    jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare classifiers on a cohort's labels, cross-validated or on an external cohort.
 
     Example: kinscan evaluate study --target diagnosis --covariates age,ra950 --out results
     """
-    from engine.threads import limit_threads
-
-    if jobs:
-        limit_threads(jobs)
-
     from engine.cohort import evaluation
     from engine.cohort.evaluation_data import Goal
     from engine.cohort.evaluation_design import Question
     from engine.cohort.store import open_cohort
-    from engine.errors import CohortError
     from engine.report.evaluation_files import prepare_folder, write_evaluation
 
     cohort = open_cohort(folder)
-    if preset and preset != cohort.settings.preset:
-        raise CohortError(
-            f"This cohort was made with the {cohort.settings.preset} preset. For the other, make "
-            f"a second cohort with `kinscan add --preset {preset}`."
-        )
+    if subject:
+        _require_subjects(cohort, subject)
     inputs = cohort.inputs + (open_cohort(test).inputs if test else []) if out else []
     if out:
         prepare_folder(out, inputs)
@@ -92,6 +85,16 @@ def evaluate(
     emit(
         as_json, result, readable, warnings=found.warnings, method=cohort.recipe, settings=settings
     )
+
+
+def _require_subjects(cohort: "Cohort", column: str) -> None:
+    """Subjects belong to the cohort, so that `score` holds the same scans out as `evaluate`."""
+    is_label = column.casefold() in map(str.casefold, cohort.columns)
+    if is_label or not any(scan.subject for scan in cohort.scans):
+        raise CohortError(
+            f"The cohort’s subjects do not come from a column {column!r}. Load them with "
+            f"`kinscan add COHORT [PATH...] --table F --subject {column}`, which keeps the results."
+        )
 
 
 def _result(found: "Evaluation", versus: str) -> dict[str, object]:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Argument
 
-from engine.cli.options import JsonOption
+from engine.cli.options import JsonOption, SeriesOption
 from engine.cli.output import Table, emit, progress_bar
 
 
 def info(
     path: Annotated[Path, Argument(metavar="PATH", help="A scan's file, or a folder or ZIP.")],
+    only: SeriesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the series found in a file, folder or ZIP. Sizes run along x, y and z.
@@ -20,10 +21,11 @@ def info(
     from engine.errors import ScanError
     from engine.scans.choice import RULE
     from engine.scans.listing import survey
+    from engine.scans.read import find_series
 
     with progress_bar() as progress:
         listing = survey(path, progress)
-    found = listing.series
+    found = [find_series(path, only)] if only else listing.series
     if all(series.problem for series in found):
         raise ScanError(found[0].problem)
     records = [

@@ -5,13 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption
+from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, csv_name
 from engine.cli.output import emit, progress_bar
 
 
 def matrix(
     folder: CohortArgument,
-    out: Annotated[Path, Option("--out", metavar="F.csv", help="The table to write.")],
+    out: Annotated[
+        Path, Option("--out", metavar="F.csv", callback=csv_name, help="The table to write.")
+    ],
     measure: Annotated[
         str | None, Option("--measure", help="Lungs: assignment, min_sum, sum or hausdorff.")
     ] = None,
@@ -28,6 +30,7 @@ def matrix(
     from engine.files import check_output, write_csv
 
     cohort = open_cohort(folder)
+    cohort.require_scans()
     check_output(out, cohort.inputs)
     with progress_bar() as progress:
         values = cohort.matrix(measure, progress, Compute(jobs, scheduler))

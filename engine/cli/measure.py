@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-from engine.cli.options import JobsOption, JsonOption, MaskOption, ScanArgument, SeriesOption
+from engine.cli.options import (
+    JsonOption,
+    KindOption,
+    MaskOption,
+    ScanArgument,
+    SeriesOption,
+    csv_name,
+)
 from engine.cli.output import Table, emit, progress_bar
 
 HEADER = ("Region", "Volume mL", "Mean HU", "Mass g", "RA950 %", "RA910 %", "RA856 %", "PD15 HU")
@@ -19,9 +26,11 @@ def measure(
         Path | None,
         Option(metavar="F", help="Save the mask (1 right, 2 left) as .nii.gz, .nii or .nrrd."),
     ] = None,
-    out: Annotated[Path | None, Option(metavar="F.csv", help="Save the figures as CSV.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="F.csv", callback=csv_name, help="Save the figures as CSV.")
+    ] = None,
     series: SeriesOption = None,
-    jobs: JobsOption = None,
+    kind: KindOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure lung volume and density in a chest CT, and say which figure to quote.
@@ -37,10 +46,9 @@ def measure(
     from engine.progress import part_of
     from engine.scans.read import find_series, read_labels, read_series
     from engine.scans.write import check_volume_output, write_volume
-    from engine.threads import limit_threads
 
-    if jobs:
-        limit_threads(jobs)
+    if kind == "brain":
+        raise InputError("`measure` is for chest CT. For a brain's volumes, use `kinscan segment`.")
     with progress_bar() as progress:
         found = find_series(scan, series, part_of(progress, 0, 0.2))
         inputs = [*found.files, *filter(None, [mask])]

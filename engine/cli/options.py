@@ -5,6 +5,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from engine.errors import InputError
+
+
+def csv_name(path: Path | None) -> Path | None:
+    """A spreadsheet program refuses text under a workbook's name."""
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"Tables are written as CSV, which Excel opens. Name it {path.stem}.csv.")
+    return path
+
+
 ScanArgument = Annotated[
     Path, Argument(metavar="SCAN", help="A DICOM folder or ZIP, or a NIfTI, NRRD or MHA file.")
 ]

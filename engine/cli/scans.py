@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from engine.cli.options import CohortArgument, JsonOption
+from engine.cli.options import CohortArgument, JsonOption, csv_name
 from engine.cli.output import Table, emit
 
 MOST_COLUMNS_PRINTED = 10
@@ -14,7 +14,10 @@ MOST_COLUMNS_PRINTED = 10
 def scans(
     folder: CohortArgument,
     out: Annotated[
-        Path | None, Option("--out", metavar="F.csv", help="Write every column to this table.")
+        Path | None,
+        Option(
+            "--out", metavar="F.csv", callback=csv_name, help="Write every column to this table."
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -66,12 +66,23 @@ def score(
             cohort, scan, series=series, subject=subject, mask=mask, progress=progress
         )
         found = score_scan(cohort, query, goal, progress, k=k)
-    warnings = list(found.warnings)
+    warnings, readable = list(found.warnings), list(_readable(found))
     if heat_map and found.explanation:
         write_heat_map(cohort, query, found.explanation, mask, heat_map, inputs)
+        readable.append(f"Wrote {heat_map}: each region’s share, to lay over the scan.")
     elif heat_map:
         warnings.append(f"{heat_map} was not written, because the score is withheld.")
-    emit(as_json, _result(found), _readable(found), warnings=warnings, method=cohort.recipe)
+    elif found.explanation and cohort.settings.kind != "bags":
+        readable.append("To see where the regions lie, add --heat-map shares.nii.gz.")
+    settings = {"goal": goal, "subject": subject, "k": k}
+    emit(
+        as_json,
+        _result(found),
+        readable,
+        warnings=warnings,
+        method=cohort.recipe,
+        settings=settings,
+    )
 
 
 def _result(found: "Score") -> dict[str, object]:
@@ -93,6 +104,7 @@ def _result(found: "Score") -> dict[str, object]:
 
 
 def _readable(found: "Score") -> Iterator[Table | str]:
+    from engine.cohort.figure_names import title_of
     from engine.learn.statistics import with_interval
 
     if found.score is None or found.interval is None:
@@ -114,15 +126,19 @@ def _readable(found: "Score") -> Iterator[Table | str]:
     if parts := found.explanation:
         ranked = (-abs(parts.shares)).argsort()
         shown, rest = ranked[:MOST_SHARES_PRINTED], ranked[MOST_SHARES_PRINTED:]
-        typical = f"typical “{found.classes[0]}”" if found.classes else "typical scan"
+        typical = f"A typical “{found.classes[0]}”" if found.classes else "A typical scan"
+        figures = zip(map(title_of, found.terms), found.terms.values(), parts.terms, strict=True)
         rows = [
-            (typical, parts.baseline),
-            *zip(found.terms, parts.terms, strict=True),
-            *((f"region {part}", parts.shares[part]) for part in shown),
-            *([(f"{len(rest)} other regions", parts.shares[rest].sum())] if len(rest) else []),
-            ("raw output", parts.raw),
+            (typical, "", parts.baseline),
+            *sorted(figures, key=lambda row: -abs(row[2])),
+            *((f"Region {part + 1}", "", parts.shares[part]) for part in shown),
+            *([(f"{len(rest)} other regions", "", parts.shares[rest].sum())] if len(rest) else []),
+            ("Sum: the raw output", "", parts.raw),
         ]
-        yield Table(["from", "share"], rows, "Where the raw output comes from")
+        title = "Where the score comes from"
+        if found.classes:
+            title += f" (a positive share speaks for {found.class_name})"
+        yield Table(["from", "this scan", "share"], rows, title)
     nearest = [
         [each.id, each.dissimilarity, each.labels[found.column]] for each in found.neighbours
     ]

@@ -50,6 +50,6 @@ def search(
         as_json,
         {"neighbours": found},
         [Table(["id", "dissimilarity", *columns, ""], rows, f"Nearest to {query.name}")],
-        warnings=query.signature.facts.warnings,
+        warnings=[*query.signature.facts.warnings, *query.warnings],
         method=cohort.recipe,
     )

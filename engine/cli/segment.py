@@ -13,8 +13,10 @@ from engine.cli.options import (
     SchedulerOption,
     SeriesOption,
     SubjectOption,
+    csv_name,
 )
 from engine.cli.output import EXIT_SOME_FAILED, Table, emit, progress_bar
+from engine.cli.shared import note_unused
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +42,12 @@ def segment(
     ] = None,
     volumes: Annotated[
         Path | None,
-        Option("--volumes", metavar="F.csv", help="Write volumes: without SCAN, of all members."),
+        Option(
+            "--volumes",
+            metavar="F.csv",
+            callback=csv_name,
+            help="Write volumes: without SCAN, of all members.",
+        ),
     ] = None,
     series: SeriesOption = None,
     mask: MaskOption = None,
@@ -58,11 +65,6 @@ def segment(
 
     A whole cohort: kinscan segment study --volumes volumes.csv
     """
-    from engine.threads import limit_threads
-
-    if jobs:
-        limit_threads(jobs)
-
     from engine.cohort.index import is_cohort
     from engine.cohort.segmentation import segment_scan
     from engine.cohort.store import open_cohort
@@ -78,8 +80,7 @@ def segment(
             )
         _segment_all(cohort, k, volumes, Compute(jobs, scheduler), as_json)
         return
-    if scheduler:
-        raise InputError("One scan is segmented on this computer. Leave out --scheduler.")
+    note_unused(scheduler)
     inputs = [Path(scan or folder), *filter(None, (reference, mask))]
     inputs += cohort.inputs if cohort else []
     outputs = [path.resolve() for path in (out, disagreement, volumes) if path]

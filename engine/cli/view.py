@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from engine.cli.options import (
+    JsonOption,
     KindOption,
     PresetOption,
     ScreenshotOption,
     SeedOption,
     SeriesPairOption,
 )
+from engine.cli.output import emit
+from engine.cli.shared import require_settings
 from engine.errors import InputError
 
 
@@ -26,6 +29,7 @@ def view(
     kind: KindOption = None,
     preset: PresetOption = None,
     seed: SeedOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Open the viewer: empty, or on a scan, a pair or a cohort.
 
@@ -33,14 +37,15 @@ def view(
     """
     if len(paths or ()) > 2:
         raise InputError("The viewer opens two paths at most. For more, make a cohort with `add`.")
-    raise typer.Exit(
-        context.obj(
-            paths or [],
-            demo=None,
-            screenshot=screenshot,
-            series=series or [],
-            kind=kind,
-            preset=preset or "default",
-            seed=seed or 0,
-        )
+    require_settings(paths or (), kind=kind, preset=preset, seed=seed)
+    status = context.obj(
+        paths or [],
+        demo=None,
+        screenshot=screenshot,
+        series=series or [],
+        kind=kind,
+        preset=preset or "default",
+        seed=seed or 0,
     )
+    emit(as_json, {"screenshot": screenshot}, [], settings={"preset": preset, "seed": seed})
+    raise typer.Exit(status)

@@ -109,7 +109,8 @@ def _tested_scans(design: Design) -> Iterator[Prediction]:
     for index in np.unique(design.scheme.tested):
         scan, usable = design.scans[index], subjects[: len(labelled.rows)] != subjects[index]
         reasons = grounds.doubts(scan.facts, matrix[index], usable).reasons
-        yield Prediction(scan.id, cohort.subject_of[scan.id], scan.labels[column], reasons)
+        person = cohort[cohort.subject_of[scan.id]]
+        yield Prediction(scan.id, person.subject or person.id, scan.labels[column], reasons)
 
 
 def _counts(cohort: Cohort, target: Target) -> Counts:

@@ -40,6 +40,7 @@ class Labelled:
     @classmethod
     def of(cls, cohort: Cohort, goal: Goal) -> "Labelled":
         """Refuses a target with too few subjects."""
+        cohort.require_scans()
         goal = Goal(cohort.column(goal.column), goal.positive, goal.as_classes)
         rows, labels, subjects = labels_of(cohort, goal.column)
         target = make_target(labels, subjects, positive=goal.positive, as_classes=goal.as_classes)

@@ -12,7 +12,7 @@ from engine.cohort.originals import read_member, recognise
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import group_subjects, hash_patient
-from engine.errors import CohortError, ScanError
+from engine.errors import ScanError
 from engine.method import Matrix, Signature, Stack
 from engine.methods import analyse_as
 from engine.progress import Progress, part_of, silent
@@ -37,6 +37,8 @@ class Query:
     itself: NDArray[np.bool_]
     # True for the scan itself too.
     same_subject: NDArray[np.bool_]
+    # About the placing; those about the scan are in its signature.
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,7 @@ def query_scan(
     A member's file is recognised by its content and not analysed again. Neither is a file whose
     `signature` the caller has already made with `cohort.method`.
     """
-    if not cohort.scans:
-        raise CohortError(f"The cohort {cohort.folder} has no analysed scans. Add some first.")
+    cohort.require_scans()
     if isinstance(scan, str) and scan in cohort and not series:
         entry = cohort[scan]
         if mask:
@@ -113,12 +114,26 @@ def _placed(
     itself[nearest] |= np.array_equal(cohort.stack[nearest], signature.features)
 
     people = {cohort.subject_of[cohort.scans[at].id] for at in np.flatnonzero(itself)}
-    people |= {cohort.subject_of[e.id] for e in cohort.entries if subject in (e.subject, e.id)}
+    named = {cohort.subject_of[e.id] for e in cohort.entries if subject in (e.subject, e.id)}
+    people |= named
     people |= {cohort.subject_of[member.id]} if member else _people_of(cohort, scan)
     same_subject = np.array([person in people for person in cohort.subjects])
     path = Path(scan.path) if scan.path else None
+    unknown = (
+        f"The cohort has no subject “{subject}”. If it holds other scans of this person, check "
+        "the spelling with `kinscan scans`."
+    )
+    warnings = (unknown,) if subject and not named else ()
     return Query(
-        name, signature, member, path, scan.series or None, distances, itself, same_subject
+        name,
+        signature,
+        member,
+        path,
+        scan.series or None,
+        distances,
+        itself,
+        same_subject,
+        warnings,
     )
 
 

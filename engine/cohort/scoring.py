@@ -94,12 +94,17 @@ class Score:
         return 1 / min(max(abs(parts.raw - parts.baseline) / telling, FAINTEST_HEAT), 1)
 
     @property
+    def class_name(self) -> str:
+        """With its column, since a class such as 1 or yes says nothing alone."""
+        return f"“{self.column} = {self.resembles}”"
+
+    @property
     def meaning(self) -> str:
         """What the number is, for a caption."""
         if not self.classes:
             return f"Predicted {self.column}, with a 95% prediction interval."
         return (
-            f"Resemblance to this cohort’s class “{self.resembles}”, from 0 to 1, with a 95% "
+            f"Resemblance to this cohort’s class {self.class_name}, from 0 to 1, with a 95% "
             "interval. It is not a risk or a diagnosis."
         )
 
@@ -171,7 +176,7 @@ class _Scorer:
             output = len(scores) - 1
         among = np.isin(np.arange(len(cohort.scans)), labelled.rows[~own])
         synthetic = any(is_synthetic(scan.facts) for scan in labelled.scans)
-        warnings = [*facts.warnings, *doubts.warnings, *labelled.warnings]
+        warnings = [*facts.warnings, *query.warnings, *doubts.warnings, *labelled.warnings]
         if synthetic:
             warnings.append("The cohort holds synthetic scans.")
         if given and target.classes and self._accuracy.ci95[0] <= 0.5:

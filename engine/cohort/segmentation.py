@@ -100,7 +100,7 @@ def segment_scan(
         normalised, member = normalised_from(query.signature.arrays), query.entry
         volume = read_query(query)
         atlases = _choose(cohort, query, normalised, k)
-        name, warnings = query.name, list(query.signature.facts.warnings)
+        name, warnings = query.name, [*query.signature.facts.warnings, *query.warnings]
     truth = read_labels(reference, volume.grid) if reference else None
     if truth is None and member and member.labelmap:
         truth = read_labelmap(member, volume)

@@ -103,6 +103,22 @@ class Cohort:
         remedy = found or "Load labels with `kinscan relabel COHORT --table F`."
         raise CohortError(f"The cohort has no label column {name!r}. {remedy}")
 
+    def require_settings(self, **wanted: object) -> None:
+        """Refuse a kind, preset or seed that is not the cohort's own. None asks for nothing."""
+        for name, value in wanted.items():
+            if value not in (None, kept := getattr(self.settings, name)):
+                raise CohortError(
+                    f"The cohort’s {name} is {kept}, and every result from it uses that. Leave "
+                    f"out --{name}, or make another cohort with `kinscan add --{name} {value}`."
+                )
+
+    def require_scans(self) -> None:
+        if not self.scans:
+            raise CohortError(
+                f"The cohort {self.folder} has no analysed scans. Add some with `kinscan add`; "
+                "`kinscan scans` lists any that failed or are excluded."
+            )
+
     def labels(self, name: str) -> list[str | None]:
         column = self.column(name)
         return [scan.labels.get(column) for scan in self.scans]

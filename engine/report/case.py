@@ -137,11 +137,7 @@ def _cohort_of(request: Request) -> Cohort | None:
     cohort = open_cohort(request.cohort)
     if cohort.settings.kind == "bags":
         raise CohortError("This cohort is a feature table, with no scans. Use `kinscan score`.")
-    for name, kept in vars(cohort.settings).items():
-        if getattr(request, name) not in (None, kept):
-            raise CohortError(
-                f"The cohort's {name} is {kept}, and it keeps it. Leave out --{name}."
-            )
+    cohort.require_settings(kind=request.kind, preset=request.preset, seed=request.seed)
     return cohort
 
 

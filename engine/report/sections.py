@@ -37,7 +37,7 @@ def score_tile(score: Score) -> Sequence[str]:
     if score.score is None or score.interval is None:
         return "Withheld", "Score", "Too unlike the cohort"
     value, _, interval = with_interval(score.score, score.interval, 2).partition(" ")
-    name = f"Resemblance to “{score.resembles}”" if score.classes else f"Predicted {score.column}"
+    name = f"Resemblance to {score.class_name}" if score.classes else f"Predicted {score.column}"
     return (
         value,
         name if len(name) <= LONGEST_TILE_NAME else "Score",

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.cohort.evaluation_design import Question
+from engine.cohort.figure_names import title_of
 from engine.cohort.store import Cohort, open_cohort
 from engine.method import Matrix
 from engine.progress import Progress
-from gui.cohort.figure_names import title_of
 
 if TYPE_CHECKING:
     from engine.cohort.evaluation_results import Evaluation

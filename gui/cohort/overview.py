@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter
 
+from engine.cohort.figure_names import title_of
 from gui.cohort.colouring import by_label
-from gui.cohort.figure_names import title_of
 from gui.cohort.pickable import MatrixPlot, Pick, Scatter
 from gui.cohort.results_view import ResultsView
 from gui.cohort.snapshot import Layout, lay_out

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage
 
-from gui.cohort.figure_names import title_of
+from engine.cohort.figure_names import title_of
 from gui.cohort.gallery import Gallery
 from gui.cohort.placing import Placing
 from gui.cohort.placing_tasks import ZERO_HEAT, Heat, Scored, write_heat

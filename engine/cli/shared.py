@@ -1,0 +1,70 @@
+"""The options that every command takes, so that a script can pass one set to all of them."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+from engine.cli.options import JobsOption, KindOption, PresetOption, SchedulerOption, SeedOption
+from engine.threads import limit_threads
+
+SHARED: dict[str, Any] = {
+    "kind": KindOption,
+    "preset": PresetOption,
+    "seed": SeedOption,
+    "jobs": JobsOption,
+    "scheduler": SchedulerOption,
+}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add those that `command` does not declare. They must agree with its cohort, `folder`."""
+    own = inspect.signature(command).parameters
+    added = {
+        name: option if name == "jobs" else _unlisted(name, option)
+        for name, option in SHARED.items()
+        if name not in own
+    }
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        if arguments["jobs"]:
+            limit_threads(arguments["jobs"])
+        given = {name: value for name in added if (value := arguments.pop(name)) is not None}
+        given.pop("jobs", None)
+        note_unused(given.pop("scheduler", None))
+        if "folder" in own:
+            require_settings([arguments["folder"]], **given)
+        command(**arguments)
+
+    more = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in added.items()
+    ]
+    run.__annotations__ = command.__annotations__ | added
+    vars(run)["__signature__"] = inspect.Signature([*own.values(), *more])
+    return run
+
+
+def require_settings(paths: Iterable[Path], **wanted: object) -> None:
+    """Refuse settings that contradict any cohort among `paths`."""
+    if any(value is not None for value in wanted.values()):
+        from engine.cohort.index import is_cohort
+        from engine.cohort.store import open_cohort
+
+        for folder in filter(is_cohort, paths):
+            open_cohort(folder).require_settings(**wanted)
+
+
+def note_unused(scheduler: str | None) -> None:
+    if scheduler:
+        typer.echo("Note: this work has no jobs for a cluster, so it runs here.", err=True)
+
+
+def _unlisted(name: str, option: Any) -> Any:
+    """An option that chooses nothing here is left out of --help."""
+    values, declared = get_args(option)
+    return Annotated[values, typer.Option(f"--{name}", min=declared.min, hidden=True)]
