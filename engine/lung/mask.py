@@ -11,11 +11,11 @@ from engine.errors import ScanError
 from engine.lung.mask_air import (
     air_in_body,
     body_of,
-    central_airways,
     field_edge,
     lung_air,
     with_vessels,
 )
+from engine.lung.mask_airways import central_airways
 from engine.lung.mask_grid import (
     IN_PLANE,
     LUNG_BELOW_HU,
@@ -75,7 +75,7 @@ def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask
     _check_is_ct(volume)
     coarse = coarsen(volume)
     if user_mask is None:
-        sides, airways = _find_lungs(coarse)
+        sides, airways = _find_lungs(volume, coarse)
         labels = refine(volume, coarse, sides, airways)
     else:
         labels = _adopt(volume, coarse, user_mask)
@@ -112,16 +112,15 @@ def _no_lungs() -> ScanError:
     )
 
 
-def _find_lungs(coarse: Coarse) -> tuple[Labels, Cells]:
+def _find_lungs(volume: Volume, coarse: Coarse) -> tuple[Labels, Cells]:
     body = body_of(coarse)
     air = air_in_body(coarse, body)
     if not air.any():
         raise _no_lungs()
-    sides, airways = np.zeros(air.shape, np.uint8), np.zeros_like(air)
+    midline = midline_of(air, body)
+    sides, airways = np.zeros(air.shape, np.uint8), central_airways(volume, coarse, air, midline)
     box = bounding_box(air, margin=4)
-    midline = midline_of(air, body) - box[2].start
-    chest, air = coarse.cropped(box), air[box]
-    airways[box] = central_airways(chest, air, midline)
+    chest, air, midline = coarse.cropped(box), air[box], midline - box[2].start
     lung = lung_air(chest, air & ~airways[box], midline)
     if lung.sum(axis=IN_PLANE).max() * coarse.cell_cm2 < LEAST_LUNG_CM2:
         raise _no_lungs()

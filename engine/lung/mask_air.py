@@ -1,4 +1,4 @@
-"""Which air is lung, and which is room, couch, airway or bowel. All on the coarse grid."""
+"""Which air is lung, and which is room, couch or bowel. All on the coarse grid."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from engine.lung.mask_grid import (
     LUNG_BELOW_HU,
     Cells,
     Coarse,
-    bounding_box,
     grow,
     label_slices,
     shrink,
@@ -27,13 +26,6 @@ ROOM_BELOW_HU = -975
 CENTRE_REACH_MM = (45.0, 75.0)
 # Free gas reads darker than this. Most of a lung reads brighter, and some of the worst one does.
 GAS_BELOW_HU = -930
-# The trachea and main bronchi lie this near the midline, and no cut through them is larger.
-AIRWAY_REACH_MM = 55.0
-LARGEST_AIRWAY_CM2 = 9.0
-# A thin wall between a bronchus and the lung shows only at the darker of these thresholds.
-AIRWAY_THRESHOLDS_HU = (LUNG_BELOW_HU, -650, -800, -900)
-# The cells around an airway are wall and mediastinum; those around a bulla are lung.
-WALL_ABOVE_HU = -600
 
 
 def body_of(coarse: Coarse) -> Cells:
@@ -98,36 +90,6 @@ def _between(body: Cells, axis: int) -> Cells:
     last = (size - 1 - np.flip(body, axis).argmax(axis, keepdims=True)).astype(np.int16)
     index = np.arange(size, dtype=np.int16).reshape([-1 if a == axis else 1 for a in ALL_AXES])
     return np.asarray((index > first) & (index < last) & body.any(axis, keepdims=True))
-
-
-def central_airways(coarse: Coarse, air: Cells, midline: float) -> Cells:
-    """The trachea and main bronchi: small, walled pockets of gas in the middle of the chest."""
-    z, y, _ = bounding_box(air)
-    reach = coarse.cells(AIRWAY_REACH_MM)
-    box = z, y, slice(max(0, int(midline) - reach), int(midline) + reach + 1)
-    hu, near = coarse.hu[box], air[box]
-    found = np.zeros_like(near)
-    wall, gas = hu > WALL_ABOVE_HU, hu < GAS_BELOW_HU + 30
-    for threshold_hu in AIRWAY_THRESHOLDS_HU:
-        dark = near & (hu < threshold_hu)
-        pieces, count = label_slices(dark)
-        area = tally(pieces, count, dark)
-        ring, outside = grow(pieces, IN_PLANE), ~dark & grow(dark, IN_PLANE)
-        walled = tally(ring, count, outside & wall) >= 0.55 * tally(ring, count, outside)
-        hollow = tally(pieces, count, dark & gas) >= np.maximum(1, 0.2 * area)
-        # Sharp kernels draw a dark line along the pleura, which has a wall but no width.
-        wide = tally(pieces, count, shrink(dark, IN_PLANE)) >= 0.15 * area
-        airway = walled & hollow & wide & (area * coarse.cell_cm2 < LARGEST_AIRWAY_CM2)
-        airway[pieces[:, :, [0, -1]]] = airway[0] = False
-        found |= airway.take(pieces)
-    if not coarse.planar and found.any():
-        # Only the tree itself: a bulla at the apex also looks like a walled pocket.
-        pieces, count = ndimage.label(grow(found, ALL_AXES))
-        sizes = tally(pieces, count + 1, found)
-        found &= (sizes > 0.2 * sizes.max()).take(pieces)
-    airways = np.zeros_like(air)
-    airways[box] = grow(found, IN_PLANE if coarse.planar else ALL_AXES)
-    return airways
 
 
 def looks_like_lung(coarse: Coarse, air: Cells, midline: float) -> Cells:

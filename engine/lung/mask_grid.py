@@ -17,7 +17,7 @@ Box = tuple[slice, slice, slice]
 IN_PLANE = (1, 2)
 ALL_AXES = (0, 1, 2)
 
-# Fine enough to keep the wall of a main bronchus, coarse enough to average noise away.
+# Fine enough to keep the lungs apart from the room, coarse enough to average noise away.
 CELL_MM = 2.5
 # Separate slices have no neighbours to settle doubts, and cost little.
 PLANAR_CELL_MM = 1.7
@@ -33,6 +33,7 @@ class Coarse:
     unseen: Cells  # outside the field of view; `hu` reads as water there
     step: tuple[int, int, int]
     cell_mm: NDArray[np.float64]
+    sources: NDArray[np.intp]  # the scan's slice for each of these
     planar: bool  # neighbouring slices do not touch
     filled: Cells  # [y, x] at full resolution: the scanner's constant fill around its field
 
@@ -45,7 +46,9 @@ class Coarse:
         return max(1, round(length_mm / self.cell_mm[2]))
 
     def cropped(self, box: Box) -> "Coarse":
-        return replace(self, hu=self.hu[box].copy(), unseen=self.unseen[box])
+        return replace(
+            self, hu=self.hu[box].copy(), unseen=self.unseen[box], sources=self.sources[box[0]]
+        )
 
 
 def coarsen(volume: Volume) -> Coarse:
@@ -70,7 +73,7 @@ def coarsen(volume: Volume) -> Coarse:
         unseen[z] = ~seen[sy // 2 :: sy, sx // 2 :: sx]
 
     thread_map(average, range(len(sources)))
-    return Coarse(hu, unseen, (sz, sy, sx), spacing_mm * (sz, sy, sx), planar, filled)
+    return Coarse(hu, unseen, (sz, sy, sx), spacing_mm * (sz, sy, sx), sources, planar, filled)
 
 
 def _constant_fill(slices: NDArray[Any]) -> Cells:
@@ -108,12 +111,16 @@ def label_slices(cells: Cells) -> tuple[NDArray[np.int32], int]:
 
 def tally(pieces: NDArray[Any], count: int, where: Cells) -> NDArray[np.intp]:
     """How many of the cells `where` each piece has."""
-    return np.bincount(pieces[where], minlength=count)
+    # Counted in runs of one number, which are far fewer than cells.
+    numbers = pieces[where]
+    starts = np.flatnonzero(np.append(numbers[:1] >= 0, numbers[1:] != numbers[:-1]))
+    return np.bincount(numbers[starts], np.diff(starts, append=len(numbers)), count).astype(np.intp)
 
 
 def bounding_box(cells: NDArray[Any], margin: int = 0) -> Box:
-    plane = cells.max(axis=0)
-    spans = map(np.flatnonzero, (cells.max(axis=IN_PLANE), plane.any(axis=1), plane.any(axis=0)))
+    slices = np.flatnonzero(cells.max(axis=IN_PLANE))
+    plane = cells[slices[0] : slices[-1] + 1].max(axis=0)
+    spans = slices, np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0))
     z, y, x = (
         slice(max(0, int(span[0]) - margin), min(size, int(span[-1]) + 1 + margin))
         for span, size in zip(spans, cells.shape, strict=True)
@@ -147,11 +154,12 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
         _, y, x = bounding_box(reach[z : z + 1], margin=1)
         rows, columns = in_voxels(y, 1), in_voxels(x, 2)
         code = to_voxels(coded[z], coarse, rows, columns)
-        side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
+        side, sure = (code & 3) * (~coarse.filled[rows, columns]).view(np.uint8), code > 3
         for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):
             image = volume.voxels[fine_z, rows, columns]
             lung = _is_dark(image) if coarse.step[2] > 1 else image < LUNG_BELOW_HU
-            labels[fine_z, rows, columns] = side * ((lung | sure) & (image >= PADDING_BELOW_HU))
+            lung = (lung | sure) & (image >= PADDING_BELOW_HU)
+            np.multiply(side, lung.view(np.uint8), out=labels[fine_z, rows, columns])
 
     thread_map(decide, range(len(sides)))
     return labels
@@ -159,13 +167,11 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
 
 def _is_dark(image: NDArray[Any]) -> Cells:
     """Threshold the mean of five neighbours, so that noise does not fray the border."""
-    clipped = image.clip(-1200, 400)
-    total = clipped * 5
-    total[1:-1, 1:-1] = (
-        clipped[1:-1, 1:-1]
-        + clipped[:-2, 1:-1]
-        + clipped[2:, 1:-1]
-        + clipped[1:-1, :-2]
-        + clipped[1:-1, 2:]
-    )
-    return np.asarray(total < 5 * LUNG_BELOW_HU)
+    # Flat, because whole rows add several times faster. Only the box's margin wraps around.
+    flat, width = image.clip(-1200, 400).ravel(), image.shape[1]
+    total = flat * 5
+    inner = total[width:-width]
+    np.add(flat[: -2 * width], flat[2 * width :], out=inner)
+    for shift in (-1, 0, 1):
+        inner += flat[width + shift :][: len(inner)]
+    return np.asarray(total < 5 * LUNG_BELOW_HU).reshape(image.shape)

@@ -44,7 +44,7 @@ DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().toli
 CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
 
 DEFAULT = Recipe(
-    version=4,
+    version=1,
     filters=(
         Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
         Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),

@@ -14,6 +14,7 @@ from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Acquisition, Grid, Volume
 from tests.chest_phantom import BOWEL, TRACHEA, X, Y, Z, dice, painted, plain_chest
 from tests.lung_simulation import cut_out, rescan
+from tests.real_lungs import real_lung, two_kernels
 
 CHEST, LUNGS = plain_chest()
 OTHER_PEOPLE = ["4dlung-113", "lctsc-s1-102", "lctsc-s1-103", "rider-1225316081"]
@@ -29,6 +30,22 @@ def test_finds_the_two_lungs_and_no_other_air(lung_hu, joined):
     # The phantom's bronchi have no wall, so nothing parts them from a lung that is itself gas.
     assert not mask.labels[TRACHEA & (np.abs(X) < 20) & ((Z > 30) | (lung_hu > -950))].any()
     assert not mask.cut_off
+
+
+@pytest.mark.parametrize("box", [np.s_[:, :, :], np.s_[28:29, :, :]], ids=["volume", "slice"])
+@pytest.mark.parametrize("kernel", ["standard", "lung"])
+def test_a_walled_bronchus_is_left_out_and_holes_beside_it_stay(box, kernel):
+    radius_mm = np.hypot(Y, X + 40)
+    lumen = (radius_mm < 5) & (Z > -40) & (Z < 20)
+    stem = (np.hypot(Y, Z - 20) < 6) & (X > -45) & (X < 0)
+    walls = (radius_mm < 8) & (Z > -45) & (Z < 20) | (np.hypot(Y, Z - 20) < 11) & (np.abs(X) < 48)
+    centrilobular = np.sqrt(Z**2 + (Y - 22) ** 2 + (X + 48) ** 2) < 7
+    paraseptal = (np.sqrt(Z**2 + Y**2 + (X - 28) ** 2) < 12) & (LUNGS > 0)
+    holes = centrilobular | paraseptal
+    chest = painted(painted(CHEST, walls, 0), lumen | stem | TRACHEA | holes, -1000)
+    lung = lung_mask(rescan(cut_out(chest, box), kernel=kernel, noise_hu=15)).labels > 0
+    assert lung[lumen[box]].mean() < 0.02
+    assert lung[holes[box]].mean() > 0.98
 
 
 def test_heavy_noise_leaves_no_holes():
@@ -133,6 +150,23 @@ def test_agrees_with_the_contours_of_lctsc(real):
     assert both.pd15 == pytest.approx(-866, abs=3)
 
 
+def test_the_real_bronchus_intermedius_and_lobar_bronchi_are_no_emphysema():
+    hila = cut_out(real_lung("lidc-0002"), np.s_[112:150, :, :])
+    for volume in (hila, replace(hila, sampling="gapped")):
+        # This lung has no emphysema, so gas that is 5 mm wide is airway.
+        gas = ndimage.minimum_filter(volume.voxels[:, 200:320, 150:360] < -900, (1, 7, 7))
+        gas &= ndimage.uniform_filter(volume.voxels[:, 200:320, 150:360], (1, 7, 7)) < -960
+        assert gas.sum() > 2000
+        assert (lung_mask(volume).labels[:, 200:320, 150:360][gas] > 0).mean() < 0.05
+
+
+def test_a_sharp_kernel_loses_no_lung_near_the_midline():
+    smooth, sharp = two_kernels()
+    lost = (lung_mask(smooth).labels > 0) & (lung_mask(sharp).labels == 0)
+    # The sharp kernel shows more bronchi, which are gas or narrow.
+    assert not shrink(lost & (smooth.voxels > -930), (1, 2), 5).any()
+
+
 @pytest.mark.parametrize("name", OTHER_PEOPLE)
 def test_gapped_slices_and_the_coarse_volume_show_the_same_lungs(real, name):
     coarse, gapped = (
@@ -148,13 +182,16 @@ def test_gapped_slices_and_the_coarse_volume_show_the_same_lungs(real, name):
 @pytest.mark.parametrize("name", OTHER_PEOPLE)
 def test_real_single_slices_with_severe_emphysema_and_a_tight_field(real, name):
     volume = read_scan(real(f"lung/gapped/{name}.nii.gz"))
-    labels = lung_mask(volume).labels
+    labels, kept = lung_mask(volume).labels, []
     for z in (2, len(labels) // 2, len(labels) - 2):
         _, y, x = np.nonzero(labels[z : z + 1])
         box = np.s_[z : z + 1, y.min() - 4 : y.max() + 4, x.min() + 6 : x.max() - 6]
         severe = Emphysema("centrilobular", 0.5, (6, 20))
-        single, _ = plant_emphysema(cut_out(volume, box), labels[box], severe, seed=z)
-        assert dice(lung_mask(rescan(single, kernel="bone")).labels, labels[box]) > 0.93
+        single, holes = plant_emphysema(cut_out(volume, box), labels[box], severe, seed=z)
+        found = lung_mask(rescan(single, kernel="bone")).labels
+        assert dice(found, labels[box]) > 0.93
+        kept.append((found[holes] > 0).mean())
+    assert np.mean(kept) > 0.95
 
 
 @pytest.mark.parametrize("name", OTHER_PEOPLE[:3])
