@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from engine.cohort.adding import Added
     from engine.cohort.discovery import Plan
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+# More come from a wildcard, which may catch a table by chance.
+MOST_TYPED_PATHS = 2
+
 
 def add(
     folder: CohortArgument,
@@ -105,7 +109,7 @@ def add(
                 progress=progress,
             )
             if not dry_run and not table:
-                _require_something(plan)
+                _require_something(paths or [], plan)
         outcome = None
         if features:
             from engine.cohort.bags import add_bags
@@ -119,8 +123,11 @@ def add(
         _print_outcome(folder, plan, outcome, as_json)
 
 
-def _require_something(plan: "Plan") -> None:
-    """A mistyped path is a refusal, not a failed scan that the cohort should remember."""
+def _require_something(paths: list[Path], plan: "Plan") -> None:
+    """A mistyped command is a refusal, not a failed scan that the cohort should remember."""
+    for path in paths:
+        if path.suffix.lower() in TABLE_SUFFIXES and len(paths) <= MOST_TYPED_PATHS:
+            raise InputError(f"{path.name} is a table. Give it as --table {path}.")
     if plan.scans and not any(
         scan.path.is_file() or any(scan.path.glob("*")) for scan in plan.scans
     ):

@@ -89,8 +89,13 @@ def evaluate(
 
 def _require_subjects(cohort: "Cohort", column: str) -> None:
     """Subjects belong to the cohort, so that `score` holds the same scans out as `evaluate`."""
-    is_label = column.casefold() in map(str.casefold, cohort.columns)
-    if is_label or not any(scan.subject for scan in cohort.scans):
+    if column.casefold() in map(str.casefold, cohort.columns):
+        pairs = set(zip(cohort.labels(column), cohort.subjects, strict=True))
+        people = [person for person, _ in pairs if person]
+        followed = len(people) == len(set(people))
+    else:  # `add` keeps its column of subjects out of the labels.
+        followed = any(scan.subject for scan in cohort.scans)
+    if not followed:
         raise CohortError(
             f"The cohort’s subjects do not come from a column {column!r}. Load them with "
             f"`kinscan add COHORT [PATH...] --table F --subject {column}`, which keeps the results."

@@ -14,6 +14,7 @@ from engine.cohort.evaluation_results import Counts, Evaluation, GroupResult, Pr
 from engine.cohort.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
 from engine.cohort.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.store import Cohort
+from engine.cohort.subjects import named_subjects
 from engine.errors import CohortError
 from engine.learn.calibration import operation
 from engine.learn.folds import Scheme
@@ -106,11 +107,12 @@ def _tested_scans(design: Design) -> Iterator[Prediction]:
     labelled, cohort = design.labelled, design.external or design.labelled.cohort
     grounds, matrix = Grounds.of(labelled), design.matrix(labelled.cohort.method.measures[0])
     column, subjects = cohort.column(labelled.goal.column), design.target.subjects
+    names = named_subjects(cohort.entries)
     for index in np.unique(design.scheme.tested):
         scan, usable = design.scans[index], subjects[: len(labelled.rows)] != subjects[index]
         reasons = grounds.doubts(scan.facts, matrix[index], usable).reasons
-        person = cohort[cohort.subject_of[scan.id]]
-        yield Prediction(scan.id, person.subject or person.id, scan.labels[column], reasons)
+        person = cohort.subject_of[scan.id]
+        yield Prediction(scan.id, names[person] or person, scan.labels[column], reasons)
 
 
 def _counts(cohort: Cohort, target: Target) -> Counts:

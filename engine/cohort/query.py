@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engine.cohort.originals import read_member, recognise
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
-from engine.cohort.subjects import group_subjects, hash_patient
+from engine.cohort.subjects import group_subjects, hash_patient, named_subjects
 from engine.errors import ScanError
 from engine.method import Matrix, Signature, Stack
 from engine.methods import analyse_as
@@ -114,7 +114,8 @@ def _placed(
     itself[nearest] |= np.array_equal(cohort.stack[nearest], signature.features)
 
     people = {cohort.subject_of[cohort.scans[at].id] for at in np.flatnonzero(itself)}
-    named = {cohort.subject_of[e.id] for e in cohort.entries if subject in (e.subject, e.id)}
+    names = named_subjects(cohort.entries) if subject else {}
+    named = {cohort.subject_of[one] for one in names if subject in (names[one], one)}
     people |= named
     people |= {cohort.subject_of[member.id]} if member else _people_of(cohort, scan)
     same_subject = np.array([person in people for person in cohort.subjects])
@@ -170,7 +171,7 @@ def neighbours(
 
 def shared_subjects(cohort: Cohort, other: Cohort) -> list[str]:
     """Ids of the `other` cohort's scans whose person is in `cohort` too."""
-    named = {entry.subject for entry in cohort.scans} - {""}
+    named, theirs = set(named_subjects(cohort.scans).values()) - {""}, named_subjects(other.scans)
     visitors = []
     for entry in other.scans:
         patient = ""
@@ -185,5 +186,5 @@ def shared_subjects(cohort: Cohort, other: Cohort) -> list[str]:
     return [
         entry.id
         for entry, visitor in zip(other.scans, visitors, strict=True)
-        if joined[visitor.id] in known or entry.subject in named
+        if joined[visitor.id] in known or theirs[entry.id] in named
     ]

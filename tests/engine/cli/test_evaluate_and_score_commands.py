@@ -76,7 +76,7 @@ def test_a_number_gets_errors_and_its_own_figure(kinscan, folder, tmp_path):
         (["--target", "diagnosis", "--group", "scanner"], "the same scanner"),
         (["--target", "diagnosis", "--group", "diagnosis"], "Without diagnosis “healthy”"),
         (["--target", "diagnosis", "--versus", "magic"], "no row 'magic'"),
-        (["--target", "diagnosis", "--preset", "default"], "made with the paper preset"),
+        (["--target", "diagnosis", "--preset", "default"], "preset is paper"),
         (["--target", "diagnosis", "--out", "COHORT"], "part of a cohort"),
         (["--target", "diagnosis", "--test", "COHORT"], "shares subjects"),
     ],

@@ -1,19 +1,22 @@
 """What a user who knows only the table of commands may pass, and the mistakes that they make."""
 
 import os
+from dataclasses import replace
 
 import pytest
 import typer
 
 from engine.cli.app import COMMANDS, build_app
+from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
+from engine.cohort.subjects import group_subjects
 from engine.threads import LIMIT_VARIABLE
 from tests.planted_cohorts import planted_scans, relabelled, stored
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    scans = relabelled(planted_scans(20), "patient", [f"p{n // 2}" for n in range(20)])
+    scans = relabelled(planted_scans(20), "family", [f"p{n // 2}" for n in range(20)])
     return stored(tmp_path_factory.mktemp("cohort"), scans, "paper").folder
 
 
@@ -55,15 +58,34 @@ def test_an_unknown_subject_is_pointed_out(kinscan, folder, first):
 
 
 def test_evaluate_does_not_pretend_to_group_by_a_label_column(kinscan, folder):
-    run = kinscan("evaluate", folder, "--target", "diagnosis", "--subject", "patient")
+    run = kinscan("evaluate", folder, "--target", "diagnosis", "--subject", "family")
     assert run.status == 2
-    assert "--table F --subject patient" in run.err
+    assert "--table F --subject family" in run.err
 
 
-def test_a_mistyped_path_creates_no_cohort(kinscan, tmp_path):
-    run = kinscan("add", tmp_path / "study", tmp_path / "scnas")
+@pytest.mark.parametrize("heading", ["Patient ID", "subject_id", "patient"])
+def test_a_column_of_people_by_another_name_keeps_their_scans_together(kinscan, tmp_path, heading):
+    people = [f"p{n % 12}" for n in range(24)]
+    scans = relabelled(planted_scans(24), heading, people)
+    cohort = stored(tmp_path / "study", [(replace(e, subject=""), s) for e, s in scans], "paper")
+    run = kinscan(
+        "evaluate", cohort.folder, "--target", "diagnosis", "--subject", heading, "--json"
+    )
+    assert run.json["counts"]["subjects"] == 12
+    assert {each["subject"] for each in run.json["predictions"]} == set(people)
+
+
+def test_patient_as_a_class_joins_nobody():
+    entries = [Entry(str(n), labels={"patient": "ny"[n % 2]}) for n in range(12)]
+    assert len(set(group_subjects(entries).values())) == 12
+
+
+@pytest.mark.parametrize(("name", "said"), [("scnas", "not found"), ("labels.csv", "--table")])
+def test_a_mistyped_command_creates_no_cohort(kinscan, tmp_path, name, said):
+    (tmp_path / "labels.csv").write_text("id,copd\na,1\n")
+    run = kinscan("add", tmp_path / "study", tmp_path / name)
     assert run.status == 2
-    assert "scnas" in run.err
+    assert said in run.err
     assert not (tmp_path / "study").exists()
 
 
