@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from engine.levels import LUNG, Levels
 from engine.lung.comparison import BagComparison, Side
-from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
 from engine.lung.mask import LEFT, RIGHT, LungMask
 from engine.lung.measurement import LungMeasurement
-from engine.lung.normalisation import Normalisation, counted_hu
+from engine.lung.pictures import counted_emphysema, projection_hu
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
 from engine.report.blocks import Text
 from engine.report.case import Scan
@@ -34,7 +33,6 @@ MARGIN_MM = 18.0
 # Fewer millimetres of lung than this make no coronal picture.
 CORONAL_FROM_MM = 60.0
 COSTLIEST_SHOWN = 5
-PROJECTED_EVERY_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +51,12 @@ class KeySlices:
     @classmethod
     def of(cls, volume: Volume, lungs: LungMeasurement) -> "KeySlices":
         """They show the emphysema that the figure to quote counts."""
-        normalisation = None if lungs.verdict.quote == "ra950" else lungs.normalisation
         slices = []
         for axis, index in _key_cuts(volume, lungs.mask):
             plane = _plane_at(volume, lungs.mask, axis, index)
             hu = plane.sample(volume.voxels, volume.grid, outside=PADDING_HU)
             labels = plane.sample(lungs.mask.labels, volume.grid, smooth=False)
-            holes, grid = _emphysema(volume, lungs.mask, normalisation, axis, index)
+            holes, grid = _emphysema(volume, lungs, axis, index)
             counted = f", slice {index + 1} of {volume.grid.shape[axis]}" * (axis == AXIAL)
             picture = plane.picture(hu, LUNG, PLANE_NAMES[axis] + counted)
             slices.append(KeySlice(plane, picture, labels, plane.sample(holes, grid, smooth=False)))
@@ -116,19 +113,16 @@ def _plane_at(volume: Volume, mask: LungMask, axis: int, index: int) -> Plane:
 
 
 def _emphysema(
-    volume: Volume, mask: LungMask, normalisation: Normalisation | None, axis: int, index: int
+    volume: Volume, lungs: LungMeasurement, axis: int, index: int
 ) -> tuple[NDArray[np.bool_], Grid]:
     """In a slab around one slice, which is thick enough to be normalised."""
-    reach = normalisation.reach if normalisation else 0
-    box = list(mask.padded_box(reach))
+    reach = lungs.normalisation.reach
+    box = list(lungs.mask.padded_box(reach))
     across = 0 if axis == AXIAL else reach
     box[axis] = slice(max(0, index - across), index + across + 1)
-    hu, labels = volume.voxels[*box], mask.labels[*box]
-    if normalisation:
-        hu = np.stack([counted_hu(*each, normalisation) for each in zip(hu, labels, strict=True)])
-    depth, height, width = hu.shape
-    grid = _part_of(volume.grid, [span.start for span in box], (depth, height, width))
-    return (labels > 0) & (hu < EMPHYSEMA_BELOW_HU), grid
+    holes = counted_emphysema(volume, lungs, tuple(box))
+    depth, height, width = holes.shape
+    return holes, _part_of(volume.grid, [span.start for span in box], (depth, height, width))
 
 
 def _part_of(grid: Grid, start_zyx: Sequence[float], shape: tuple[int, int, int]) -> Grid:
@@ -192,8 +186,6 @@ def _projection(
     """The mean over the depths at which there are ROIs, as one coronal slice through the middle."""
     grid = volume.grid
     rows = grid.patient_mm_to_index(centres_mm)[:, 1].round().astype(int)
-    step = max(1, round(PROJECTED_EVERY_MM / grid.spacing_mm[1]))
-    slab = volume.voxels[:, rows.min() : rows.max() + 1 : step]
-    mean = np.maximum(slab, -1000).mean(axis=1, dtype=np.float32)[:, None]
+    mean = projection_hu(volume, np.s_[:, rows.min() : rows.max() + 1], CORONAL)[:, None]
     start = (0, grid.patient_mm_to_index(middle_mm)[1], 0)
     return replace(volume, voxels=mean, grid=_part_of(grid, start, (len(mean), 1, grid.shape[2])))

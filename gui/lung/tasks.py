@@ -13,7 +13,6 @@ from engine.method import Analysis, Facts, Matrix, Signature
 from engine.planes import AXIAL, CORONAL, IN_PLANE
 from engine.progress import Progress
 from engine.scans.volume import Volume
-from engine.threads import thread_map
 from gui.state.loading import Analysed
 
 if TYPE_CHECKING:
@@ -24,8 +23,6 @@ Box = tuple[slice, ...]
 # Around the lungs, to show the chest wall.
 MARGIN_MM = 15.0
 PROJECTION_LEVELS = Levels(1500, -200)
-# More depths than this add nothing to a projection.
-PROJECTED_DEPTHS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,32 +177,24 @@ def course(earlier: Facts, later: Facts, progress: Progress) -> Course:
 
 
 def _emphysema(volume: Volume, lungs: "LungMeasurement") -> NDArray[np.bool_]:
-    from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
-    from engine.lung.normalisation import counted_hu
+    from engine.lung.pictures import counted_emphysema
 
-    slices, rows, columns = lungs.mask.padded_box(lungs.normalisation.reach)
-    found = np.zeros(volume.grid.shape, bool)
-
-    def mark(z: int) -> None:
-        labels = lungs.mask.labels[z, rows, columns]
-        hu = counted_hu(volume.voxels[z, rows, columns], labels, lungs.normalisation)
-        found[z, rows, columns] = (hu < EMPHYSEMA_BELOW_HU) & (labels > 0)
-
-    thread_map(mark, range(slices.start, slices.stop))
+    box, found = lungs.mask.padded_box(lungs.normalisation.reach), np.zeros(volume.grid.shape, bool)
+    found[box] = counted_emphysema(volume, lungs, box)
     return found
 
 
 def _bag(volume: Volume, analysed: Analysed, side: "Side") -> Bag:
+    from engine.lung.pictures import projection_hu
+
     findings, grid = findings_of(analysed), volume.grid
     assert findings is not None
     assert side.centres_mm is not None
     assert side.size_mm is not None
     axis = CORONAL if grid.shape[0] > 1 else AXIAL
-    box, depths, plane = list(findings.surroundings), findings.lungs[axis], list(IN_PLANE[axis])
-    box[axis] = slice(
-        depths.start, depths.stop, 1 + (depths.stop - depths.start) // PROJECTED_DEPTHS
-    )
-    mean_hu = np.maximum(volume.voxels[*box], -1000).mean(axis=axis, dtype=np.float32)
+    box, plane = list(findings.surroundings), list(IN_PLANE[axis])
+    box[axis] = findings.lungs[axis]
+    mean_hu = projection_hu(volume, tuple(box), axis)
     centres = grid.patient_mm_to_index(side.centres_mm)
     corner = [box[along].start - 0.5 for along in plane]
     return Bag(

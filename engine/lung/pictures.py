@@ -1,0 +1,37 @@
+"""What the window and the report both draw of a chest."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
+from engine.lung.measurement import LungMeasurement
+from engine.lung.normalisation import counted_hu
+from engine.scans.volume import Volume
+from engine.threads import thread_map
+
+# Closer depths add nothing to a projection.
+PROJECTED_EVERY_MM = 3.0
+# Padding is projected as air.
+AIR_HU = -1000
+
+
+def counted_emphysema(
+    volume: Volume, lungs: LungMeasurement, box: tuple[slice, ...]
+) -> NDArray[np.bool_]:
+    """What the RA950 to quote counts in `box`. Give it a margin of the normalisation's reach."""
+    voxels, labels = volume.voxels[box], lungs.mask.labels[box]
+    found, normalised = labels > 0, lungs.verdict.quote != "ra950"
+
+    def mark(z: int) -> None:
+        hu = counted_hu(voxels[z], labels[z], lungs.normalisation) if normalised else voxels[z]
+        found[z] &= hu < EMPHYSEMA_BELOW_HU
+
+    thread_map(mark, range(len(found)))
+    return found
+
+
+def projection_hu(volume: Volume, box: tuple[slice, ...], axis: int) -> NDArray[np.float32]:
+    """The mean of `box` along `axis`, like a radiograph."""
+    step = max(1, round(PROJECTED_EVERY_MM / volume.grid.spacing_mm[axis]))
+    depths = np.moveaxis(volume.voxels[box], axis, 0)[::step]
+    return np.asarray(np.maximum(depths, AIR_HU).mean(axis=0, dtype=np.float32))
