@@ -17,6 +17,8 @@ REMEDY = "Give a T1-weighted volume of the whole head or brain."
 THICKEST_SLICE_MM = 6.0
 # Magnitude MR has no negative values; air in a CT is at -1000.
 CT_AIR_RANGE = (-1100, -900)
+# Neighbouring voxels are equal in over 0.8 of a label map, and under 0.2 of an 8-bit T1.
+MOST_EQUAL_NEIGHBOURS = 0.7
 # Against the template, inside its brain, aligned T1 scans correlate above GOOD_FIT, and brains
 # turned the wrong way or of another contrast below POOREST_FIT.
 GOOD_FIT = 0.5
@@ -74,6 +76,24 @@ def check_scan(volume: Volume) -> None:
         )
     if sample.min() == sample.max():
         raise ScanError(f"This scan is blank. {REMEDY}")
+    if _is_label_map(volume):
+        raise ScanError(
+            f"This is a label map or a mask: it is made of regions of one value each. {REMEDY}"
+        )
+
+
+def _is_label_map(volume: Volume) -> bool:
+    """Flat along every axis, background aside. Repeated slices are flat along only one."""
+    here = volume.voxels[:-1:3, :-1:3, :-1:3]
+    values, counts = np.unique(here, return_counts=True)
+    if len(values) < 2:
+        return False
+    inside = here != values[counts.argmax()]
+    return all(
+        (volume.voxels[z::3, y::3, x::3][*map(slice, here.shape)] == here)[inside].mean()
+        > MOST_EQUAL_NEIGHBOURS
+        for z, y, x in np.eye(3, dtype=int)
+    )
 
 
 def measure_fit(aligned: Image, affine: Affine) -> Fit:

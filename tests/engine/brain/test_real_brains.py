@@ -9,6 +9,7 @@ import pytest
 
 from engine.brain.method import BrainMethod
 from engine.brain.normalisation import Normalised
+from engine.brain.suitability import check_scan
 from engine.errors import ScanError
 from engine.method import Settings, Stack
 from engine.scans.read import read_labels, read_scan
@@ -142,6 +143,20 @@ def test_a_brain_cut_off_by_the_field_of_view_is_refused(scan):
 def test_tags_and_geometry_can_rule_a_scan_out(change, reason, scan):
     with pytest.raises(ScanError, match=reason):
         METHOD.analyse(replace(scan(HEAD), **change))
+
+
+@pytest.mark.parametrize("name", [f"ixi/tissue/{HEAD}", "oasis/1003_structures"])
+def test_a_label_map_is_refused(name, real):
+    with pytest.raises(ScanError, match="label map"):
+        METHOD.analyse(read_scan(real(f"brain/{name}.nii.gz")))
+
+
+@pytest.mark.parametrize("name", [HEAD, "1003", "sub-04"])
+def test_an_eight_bit_t1_with_repeated_slices_is_no_label_map(name, scan):
+    voxels = scan(name).voxels
+    eight_bit = (voxels * (255 / voxels.max())).astype(np.uint8)
+    check_scan(with_voxels(scan(name), eight_bit))
+    check_scan(with_voxels(scan(name), eight_bit[np.arange(len(voxels)) // 5 * 5]))
 
 
 def test_a_ct_without_tags_is_refused(real):
