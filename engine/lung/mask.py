@@ -81,7 +81,7 @@ def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask
         labels = _adopt(volume, coarse, user_mask)
         sides = _on_cells(labels, coarse)
     labels[list(volume.missing_slices)] = 0
-    if not labels.any():
+    if not labels.max():
         raise _no_lungs()
     cut_off = _ends_are_cut(coarse, sides > 0) or _field_is_narrow(coarse, sides)
     doubt, warnings = _doubts(coarse, sides, cut_off)

@@ -149,12 +149,12 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
         return slice(cells.start * step, labels.shape[axis] if to_edge else cells.stop * step)
 
     def decide(z: int) -> None:
-        if not reach[z].any():
+        if not reach[z].max():
             return
         _, y, x = bounding_box(reach[z : z + 1], margin=1)
         rows, columns = in_voxels(y, 1), in_voxels(x, 2)
         code = to_voxels(coded[z], coarse, rows, columns)
-        side, sure = (code & 3) * (~coarse.filled[rows, columns]).view(np.uint8), code > 3
+        side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
         for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):
             image = volume.voxels[fine_z, rows, columns]
             lung = _is_dark(image) if coarse.step[2] > 1 else image < LUNG_BELOW_HU
