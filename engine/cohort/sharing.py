@@ -9,6 +9,7 @@ from pathlib import Path
 
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
+from engine.cohort.subjects import person_column
 from engine.cohort.writer import editing
 from engine.errors import CohortError
 from engine.method import Facts, Signature
@@ -28,10 +29,13 @@ MOST_CLASSES = 12
 
 def shareable_columns(cohort: Cohort) -> list[str]:
     """The label columns that plainly hold classes or measurements."""
+    people = person_column(cohort.entries)
     return [
         name
         for name in cohort.columns
-        if not _points_back(cohort, name) and _is_plain_label(name, cohort.labels(name))
+        if name != people
+        and not _points_back(cohort, name)
+        and _is_plain_label(name, cohort.labels(name))
     ]
 
 

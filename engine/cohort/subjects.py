@@ -34,8 +34,8 @@ def shared_placeholders(entries: Sequence[Entry]) -> set[str]:
     }
 
 
-def named_subjects(entries: Sequence[Entry]) -> dict[str, str]:
-    """Each id's subject as the user names it, also in a column such as "Patient ID"; or ""."""
+def person_column(entries: Sequence[Entry]) -> str:
+    """The label column, such as "Patient ID", that says whose each scan is; or ""."""
     headings = dict.fromkeys(heading for entry in entries for heading in entry.labels)
     columns = (
         heading
@@ -43,7 +43,12 @@ def named_subjects(entries: Sequence[Entry]) -> dict[str, str]:
         if PERSON_HEADING.fullmatch(words_of(heading))
         and len({entry.labels.get(heading) for entry in entries} - {None, ""}) > MOST_CLASSES
     )
-    column = next(columns, "")
+    return next(columns, "")
+
+
+def named_subjects(entries: Sequence[Entry]) -> dict[str, str]:
+    """Each id's subject as the user names it; or ""."""
+    column = person_column(entries)
     return {entry.id: entry.subject or entry.labels.get(column, "") for entry in entries}
 
 

@@ -65,7 +65,7 @@ def test_evaluate_does_not_pretend_to_group_by_a_label_column(kinscan, folder):
 
 @pytest.mark.parametrize("heading", ["Patient ID", "subject_id", "patient"])
 def test_a_column_of_people_by_another_name_keeps_their_scans_together(kinscan, tmp_path, heading):
-    people = [f"p{n % 12}" for n in range(24)]
+    people = [f"{n % 12}" for n in range(24)]
     scans = relabelled(planted_scans(24), heading, people)
     cohort = stored(tmp_path / "study", [(replace(e, subject=""), s) for e, s in scans], "paper")
     run = kinscan(
@@ -73,6 +73,7 @@ def test_a_column_of_people_by_another_name_keeps_their_scans_together(kinscan, 
     )
     assert run.json["counts"]["subjects"] == 12
     assert {each["subject"] for each in run.json["predictions"]} == set(people)
+    assert heading in kinscan("share", cohort.folder, tmp_path / "copy", "--json").json["left_out"]
 
 
 def test_patient_as_a_class_joins_nobody():
