@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from engine.planes import PLANE_NAMES
 from gui.lung.comparing import Comparing
-from gui.lung.overlays import REGIONS
 from gui.lung.tasks import Findings, findings_of
 from gui.slices.overlay_bar import OverlayBar
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
+from gui.state.display import REGIONS
 from gui.widgets.controls import Choice, fill, row
 from gui.widgets.text import set_tip
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from engine.scans.volume import Volume
 from gui.lung.tasks import findings_of
 from gui.slices.overlays import Boxes, Cut, Outline, Overlay, Tint, palette
+from gui.state.display import REGIONS
 from gui.state.loading import Analysed
 from gui.state.scan import Scan
 from gui.theme import GREEN, ORANGE, SKY
@@ -17,7 +18,6 @@ SIDE_KEYS = {
     "both": Key("Lungs", SKY),
 }
 EMPHYSEMA_COLOUR = "#ff3fb4"
-REGIONS = "Regions"
 
 
 def lung_overlays(scan: Scan, analysed: Analysed) -> list[Overlay]:

@@ -12,6 +12,7 @@ from engine.progress import Progress
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
 from gui.state.writing import save_report, save_volume
+from gui.widgets.controls import button
 from gui.widgets.dialogs import NIFTI, PDF, ask_output
 from gui.widgets.pictures import export_picture
 from gui.worker.lanes import LaneName
@@ -19,13 +20,17 @@ from gui.worker.lanes import LaneName
 
 def add_exports(window: MainWindow) -> None:
     session, add = window.session, partial(window.commands.add, "Export")
-    add(
+    report = add(
         "Report…",
         "Save a PDF on the scan in view. In Compare it is on A, matched with B.",
         partial(_export_report, window),
         "Ctrl+R",
         enabled=lambda: session.shown and all(scan.analysed for scan in session.shown),
     )
+    shortcut = button(report.text(), f"{report.toolTip()} (Ctrl+R)", report.trigger)
+    window.top_right.box.addWidget(shortcut)
+    shortcut.hide()
+    report.enabledChanged.connect(shortcut.setVisible)
     add("View as picture…", "Save the workspace as PNG", partial(_export_view, window), "Ctrl+E")
     window.commands.separate("Export")
 

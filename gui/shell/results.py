@@ -1,13 +1,18 @@
 """The results panel, on the right: a column of sections."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from gui.state.session import Session, Workspace
 from gui.widgets.controls import Part, column, fill, icon_button, row
 from gui.widgets.text import Label
+
+# Notches of the wheel that follow each other within this time are one movement.
+SCROLL_PAUSE_MS = 300
 
 
 class Section(QWidget):
@@ -36,6 +41,8 @@ class ResultsPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(300)
         self.setAccessibleName("Results")
+        self._pause = QTimer(self, singleShot=True, interval=SCROLL_PAUSE_MS)
+        self._pause.timeout.connect(partial(self._keep_wheel, False))
         session.changed.connect(self._reflect)
 
     def add(self, section: QWidget, workspaces: Collection[Workspace], order: int) -> None:
@@ -45,6 +52,16 @@ class ResultsPanel(QScrollArea):
         self._holders.insert(place, (order, holder, workspaces))
         self._column.box.insertWidget(place, holder)
         self._reflect()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Lists and number boxes that pass under the pointer must not take the movement over."""
+        super().wheelEvent(event)
+        if event.isAccepted():
+            self._keep_wheel(True)
+            self._pause.start()
+
+    def _keep_wheel(self, keep: bool) -> None:
+        self._column.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, keep)
 
     def _reflect(self) -> None:
         for _, holder, workspaces in self._holders:

@@ -29,6 +29,7 @@ class Welcome(QWidget):
     recent_chosen = Signal(Path)
     folder_wanted = Signal()
     files_wanted = Signal()
+    cohort_wanted = Signal()
 
     def __init__(self, preferences: Preferences) -> None:
         super().__init__()
@@ -45,6 +46,11 @@ class Welcome(QWidget):
             "NIfTI, NRRD, MetaImage, DICOM or ZIP (Ctrl+Shift+O)",
             self.files_wanted.emit,
         )
+        self.new_cohort = button(
+            "New cohort…",
+            "From a folder of scans and a spreadsheet (Ctrl+N)",
+            self.cohort_wanted.emit,
+        )
         self.recent: list[QPushButton] = []
         self._recent_heading, self._recent_column = Label("RECENT", "heading"), column(spacing=0)
         page = column(
@@ -59,6 +65,7 @@ class Welcome(QWidget):
                 self.open_files,
                 Label("or drop scans here", "muted"),
                 None,
+                self.new_cohort,
                 spacing=10,
             ),
             column(self._recent_heading, self._recent_column, margins=(0, 14, 0, 0)),

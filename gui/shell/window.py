@@ -183,8 +183,17 @@ class MainWindow(QMainWindow):
         self.welcome, self.body = Welcome(self.preferences), QStackedWidget()
         self.body.addWidget(self.welcome)
         self.body.addWidget(self.panels)
-        badge = column(None, self.badge, None)
-        top = row(self.tabs, self.tools, None, badge, margins=(0, 0, 10, 0), spacing=24, role="bar")
+        # At the right end of the top bar.
+        self.top_right = row(column(None, self.badge, None), spacing=10)
+        top = row(
+            self.tabs,
+            self.tools,
+            None,
+            self.top_right,
+            margins=(0, 0, 10, 0),
+            spacing=24,
+            role="bar",
+        )
         self.setCentralWidget(column(top, (self.body, 1), spacing=0))
         self.status = StatusBar(session)
         self.setStatusBar(self.status)
@@ -196,6 +205,7 @@ class MainWindow(QMainWindow):
         self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
         self.welcome.folder_wanted.connect(self.ask_for_folder)
         self.welcome.files_wanted.connect(self.ask_for_files)
+        self.welcome.cohort_wanted.connect(lambda: self.commands.actions["New cohort"].trigger())
         self.session.jobs.failed.connect(self.refuse)
         self.session.changed.connect(self._reflect)
 

@@ -7,6 +7,9 @@ from PySide6.QtCore import QObject, Signal
 
 Tool = Literal["levels", "crosshair", "pan", "ruler", "circle"]
 
+# The overlay of a method's own regions. Its boxes hide the anatomy, so it starts switched off.
+REGIONS = "Regions"
+
 
 @dataclass(frozen=True)
 class Look:
@@ -18,7 +21,7 @@ class Look:
     overlays: bool = True
     identity: bool = True
     opacity: float = 0.6
-    hidden_overlays: tuple[str, ...] = ()
+    hidden_overlays: tuple[str, ...] = (REGIONS,)
 
     def shows(self, overlay: str) -> bool:
         return self.overlays and overlay not in self.hidden_overlays

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QFrame, QPushButton, QToolButton, QWidget
 
 from gui.theme import icon
@@ -98,6 +99,10 @@ class Choice(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.addItems(list(options))
         self.currentIndexChanged.connect(lambda index: chosen(index))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling a panel must not change a choice that happens to be under the pointer."""
+        event.ignore()
 
     def reflect(self, index: int, options: Iterable[str] | None = None) -> None:
         with QSignalBlocker(self):

@@ -18,7 +18,9 @@ from PySide6.QtWidgets import (
 
 from engine.scans.volume import Acquisition
 from engine.scans.write import write_volume
+from gui.cohort.importing import ImportDialog
 from gui.shell.series_chooser import SeriesChooser
+from gui.widgets.controls import Choice
 from gui.widgets.table import Column, Table
 from tests.dicom_phantom import HU, write_dicom
 from tests.gui.small_scans import phantom
@@ -31,7 +33,7 @@ def test_open_recent_items_and_preferences_are_remembered(launch, small):
     user.click(user.window.welcome.open_files)
     user.choose_file(small.phantom)
     user.menu("Neurological convention")
-    user.session.display.show_overlay("Regions", False)
+    user.session.display.show_overlay("Regions", True)
     user.window.view_page.splitter.setSizes([300, 500])
     user.window.close()
 
@@ -39,7 +41,7 @@ def test_open_recent_items_and_preferences_are_remembered(launch, small):
     user.click(user.window.welcome.recent[0])
     assert user.settle().session.current.volume.grid.shape == (20, 64, 128)
     look, (axial, others) = user.session.display.look, user.window.view_page.splitter.sizes()
-    assert (look.neurological, look.hidden_overlays) == (True, ("Regions",))
+    assert (look.neurological, look.hidden_overlays) == (True, ())
     assert axial < others
 
 
@@ -181,3 +183,38 @@ def test_every_control_has_a_tooltip_takes_the_keyboard_and_fits(launch, small):
         assert least.height() <= 700
     user.press("F1")
     assert "Ctrl+R\nReport" in user.text(user.find(QDialog))
+
+
+def test_the_report_button_appears_with_a_result_and_saves_it(launch, small, tmp_path):
+    user = launch()
+    report = user.window.top_right.findChild(QAbstractButton)
+    assert not report.isVisible()
+    user.drop(small.healthy)
+    user.settle().click(report)
+    user.choose_file(tmp_path / "chest.pdf")
+    user.settle()
+    assert (tmp_path / "chest.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_welcome_page_starts_a_cohort(launch):
+    user = launch()
+    user.click(user.window.welcome.new_cohort)
+    dialog = user.window.findChild(ImportDialog)
+    assert "spreadsheet" in user.text(dialog)
+    dialog.reject()
+
+
+def test_scrolling_the_results_changes_no_choice_and_is_not_taken_over(launch, small, qtbot):
+    user, chosen = launch(small.healthy).settle(), []
+    panel, choice = user.window.results, Choice("Target", chosen.append, "abc")
+    choice.setMinimumHeight(2000)
+    panel.add(choice, ["view"], -1)
+    qtbot.waitUntil(lambda: panel.verticalScrollBar().maximum() > 0)
+    user.wheel(choice, -1)
+    assert not chosen
+
+    viewport = panel.viewport()
+    user.wheel(viewport, -1)
+    assert panel.verticalScrollBar().value() > 0
+    assert viewport.childAt(viewport.rect().center()) is None
+    qtbot.waitUntil(lambda: viewport.childAt(viewport.rect().center()) is choice)
