@@ -11,8 +11,9 @@ from engine.planes import IN_PLANE
 from engine.scans.volume import Volume
 from gui.brain.tasks import Matched
 from gui.slices.overlays import Cut, Tint, palette, thin_pen
-from gui.theme import CHOSEN, MUTED, PANEL, YELLOW, colour_at, faded
+from gui.theme import CHOSEN, MUTED, PANEL, YELLOW, colour_at, faded, ramp
 from gui.widgets.legend import Key
+from gui.widgets.pictures import as_image
 
 # Cool colours for the edges leave the warm ones to the cells, so that neither hides the other.
 CODE_COLOURS = ("#8a5cff", "#2f7bff", "#19c3e6", "#22d68a", "#c9f2c7", "#f2a7e0")
@@ -68,23 +69,26 @@ class Cells:
         sizes = np.array(self.shape) >> matched.levels[:, None]
         crossing = matched.positions_zyx[:, cut.axis] == cut.index // sizes[:, cut.axis]
         down, across = IN_PLANE[cut.axis]
-        corners = matched.positions_zyx * sizes - 0.5
-
-        def area(cell: int) -> QRectF:
-            return QRectF(*corners[cell, [across, down]], *sizes[cell, [across, down]])
-
-        painter.setPen(thin_pen(faded(MUTED, 0.4 * opacity)))
-        for cell in np.flatnonzero(crossing & (matched.levels == self.level)).tolist():
-            share = float(np.clip(matched.mismatch[cell] / reach, 0, 1))
-            painter.setBrush(faded(MISMATCH_COLOUR, opacity * share**2))
-            painter.drawRect(area(cell))
+        boxes = np.hstack([matched.positions_zyx * sizes - 0.5, sizes])[
+            :, [across, down, 3 + across, 3 + down]
+        ]
+        own = np.flatnonzero(crossing & (matched.levels == self.level))
+        # One pixel a cell: filling hundreds of boxes one by one would slow scrolling down.
+        tint = np.full((2**self.level, 2**self.level, 4), ramp((MISMATCH_COLOUR,) * 2)[0])
+        tint[..., 3] = 0
+        shares = np.clip(matched.mismatch[own] / reach, 0, 1)
+        tint[*matched.positions_zyx[own][:, [down, across]].T, 3] = 255 * opacity * shares**2
+        whole = QRectF(-0.5, -0.5, self.shape[across], self.shape[down])
+        painter.drawImage(whole, as_image(tint))
         painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(thin_pen(faded(MUTED, 0.4 * opacity)))
+        painter.drawRects([QRectF(*box) for box in boxes[own].tolist()])
         outline = QPainterPath()
         outline.setFillRule(Qt.FillRule.WindingFill)
         for cell in (cell for cell in self.region if crossing[cell]):
-            outline.addRect(area(cell))
+            outline.addRect(QRectF(*boxes[cell]))
         painter.setPen(thin_pen(YELLOW, 2))
         painter.drawPath(outline.simplified())
         if self.chosen is not None and crossing[self.chosen]:
             painter.setPen(thin_pen(CHOSEN, 2))
-            painter.drawRect(area(self.chosen))
+            painter.drawRect(QRectF(*boxes[self.chosen]))

@@ -103,10 +103,13 @@ class Demos(QObject):
         if self.pair and (stored := self._stored.value) and not self._opened:
             self._cohort.open(stored.folder, stored.goal, "" if stored.is_ready else COMING)
             self._opened, self._to_fill = True, not stored.is_ready
+            if self._to_fill and self.kind:
+                ahead = partial(tasks.generate_ahead, self.kind)
+                self._session.jobs.submit(COMING, ahead, lane="batch")
             self._fill_when_free()
 
     def _fill_when_free(self) -> None:
-        """The first matching has the processors to itself, and compiles what the rest need."""
+        """The first matching goes first, because it compiles what the rest need."""
         if self._to_fill and self.kind:
             steps = [scan.obstacle for scan in self._session.shown if scan.obstacle]
             if not any(step.state in ("empty", "busy") for step in steps):

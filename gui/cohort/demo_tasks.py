@@ -12,6 +12,9 @@ from gui.worker.process import publish
 if TYPE_CHECKING:
     from engine.demo.cohorts import DemoKind
 
+# About as many as one processor generates while the other compiles for the first matching.
+GENERATED_AHEAD = 6
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -32,6 +35,11 @@ def find_stored(kind: "DemoKind", progress: Progress) -> Stored:
 
     demo = DEMOS[kind]
     return Stored(demo.folder, Goal(demo.target, demo.positive), demo.is_ready)
+
+
+def generate_ahead(kind: "DemoKind", progress: Progress) -> None:
+    for person in range(2, 2 + GENERATED_AHEAD):
+        demo_scan(kind, person, progress)
 
 
 def prepare(kind: "DemoKind", progress: Progress) -> None:

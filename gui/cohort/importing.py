@@ -37,6 +37,7 @@ TITLES: dict[Purpose, tuple[str, str]] = {
 }
 ADVICE = "Scans are referred to, never copied or changed. Names and birth dates are not stored."
 TABLE_FILES = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+USUAL_SUBJECT = "Automatic: a column called subject, the BIDS name, or PatientID"
 TYPING_MS = 300
 WARNINGS_SHOWN = 3
 
@@ -53,12 +54,14 @@ class ImportDialog(Form):
         self.id_column = Choice("The column that names each scan", self._wait, ["Automatic"])
         tip = "A regular expression for the part of a scan's name that the id column holds"
         self.pattern = text_field(tip, hint=r"The whole name. \d+ takes its first number.")
+        tip = "The column that tells which scans are of one person, who is never tested on themself"
+        self.subject = Choice(tip, self._wait, [USUAL_SUBJECT])
         self.target = Choice("The column to evaluate once the scans are in", str)
-        self.target.setPlaceholderText("No column has enough labels")
         self.folder = PathField("A new folder, where the cohort is kept", ask_folder)
         matching = row((self.id_column, 2), Label("Pattern", "muted"), (self.pattern, 4))
         fields: list[tuple[str, QWidget]] = [("Scans", self.scans)] * (purpose != "label")
-        fields += [("Spreadsheet", self.sheet), ("Id column", matching), ("Predict", self.target)]
+        fields += [("Spreadsheet", self.sheet), ("Id column", matching)]
+        fields += [("Subject", self.subject)] * (purpose != "label") + [("Predict", self.target)]
         fields += [("Keep it in", self.folder)] * (purpose == "create")
         self.summary, self.notes = Label(wrap=True), Notes()
         self.refusal = Label(role="warning", wrap=True)
@@ -83,6 +86,7 @@ class ImportDialog(Form):
         for line in (self.scans.line, self.sheet.line, self.pattern):
             line.textChanged.connect(self._wait)
         self.sheet.line.textChanged.connect(lambda: self.id_column.reflect(0, ["Automatic"]))
+        self.sheet.line.textChanged.connect(lambda: self.subject.reflect(0, [USUAL_SUBJECT]))
         self.folder.line.textChanged.connect(self._reflect)
         self.previewing.changed.connect(self._reflect)
         self.finished.connect(self.previewing.clear)
@@ -93,7 +97,8 @@ class ImportDialog(Form):
         named = self.id_column.currentText() if self.id_column.currentIndex() > 0 else None
         join = Join(named, self.pattern.text() or None)
         member_of = self._cohort.folder if self._purpose == "label" else None
-        return Intake(self.scans.path, self.sheet.path, join, member_of)
+        subject = self.subject.currentText() if self.subject.currentIndex() > 0 else None
+        return Intake(self.scans.path, self.sheet.path, join, member_of, subject)
 
     def _wait(self, change: object) -> None:
         self.go.setEnabled(False)
@@ -127,8 +132,12 @@ class ImportDialog(Form):
         self.summary.setText(found.summary)
         # Advice on a command's options has its button here.
         self.notes.say([note for note in found.warnings if note[:2] != "--"][:WARNINGS_SHOWN])
-        self.table.show_rows(list(map(Column, ("Scan", "State", *found.columns))), found.rows)
+        self.table.show_rows(
+            list(map(Column, ("Scan", "State", "Subject", *found.columns))), found.rows
+        )
         self.id_column.reflect(self.id_column.currentIndex(), ["Automatic", *found.id_columns])
+        self.subject.reflect(self.subject.currentIndex(), [USUAL_SUBJECT, *found.id_columns])
+        self.target.setPlaceholderText("No column has enough labels" * bool(found.columns))
         targets, before = list(found.targets), self.target.currentText()
         self.target.reflect(targets.index(before) if before in targets else 0, targets)
         self.better.setVisible(found.suggestion is not None)

@@ -25,17 +25,25 @@ class Intake:
     table: Path | None
     join: Join
     member_of: Path | None = None
+    subject_column: str | None = None
 
     def plan(self, progress: Progress, *, preview: bool = False) -> Plan:
         paths = [self.scans] if self.scans else []
-        return plan_scans(paths, self.table, join=self.join, preview=preview, progress=progress)
+        return plan_scans(
+            paths,
+            self.table,
+            join=self.join,
+            subject_column=self.subject_column,
+            preview=preview,
+            progress=progress,
+        )
 
 
 @dataclass(frozen=True)
 class Preview:
     summary: str
     warnings: Sequence[str]
-    # Each scan's id, what will become of it, and its labels in the order of `columns`.
+    # Each scan's id, what will become of it, its subject, and its labels as in `columns`.
     rows: Sequence[Sequence[str | None]]
     columns: Sequence[str]
     # Those of `columns` that could be predicted, classes first.
@@ -53,20 +61,26 @@ def preview(intake: Intake, progress: Progress) -> Preview:
         cohort = open_cohort(intake.member_of)
         join, _ = label_changes(cohort, intake.table, intake.join)
         labels = {entry.id: join.labels(entry.id) for entry in cohort.entries}
+        subjects = {entry.id: join.subject(entry.id) or entry.subject for entry in cohort.entries}
         problems, left_out, warnings = {}, [], join.warnings
     else:
         plan = intake.plan(progress, preview=True)
         join, warnings = plan.join, plan.warnings
         labels = {scan.id: scan.labels for scan in plan.scans}
+        subjects = {scan.id: scan.subject or "" for scan in plan.scans}
         problems = {scan.id: scan.problem for scan in plan.scans if scan.problem}
-        left_out = [[other.path.name, f"Left out: {other.reason}"] for other in plan.left_out]
+        left_out = [[other.path.name, f"Left out: {other.reason}", None] for other in plan.left_out]
     columns = list(dict.fromkeys(name for cells in labels.values() for name in cells))
     unmatched = set(join.unmatched_scans) if join else set()
     states = dict.fromkeys(unmatched, "No row in the table") | problems
-    rows = [[name, states.get(name, "Ready"), *map(labels[name].get, columns)] for name in labels]
+    rows = [
+        [name, states.get(name, "Ready"), subjects[name] or None, *map(labels[name].get, columns)]
+        for name in labels
+    ]
     rows.sort(key=lambda row: row[1] == "Ready")
     counts = {
         "Scans": len(labels),
+        "Named subjects": len(set(subjects.values()) - {""}) or None,
         "With a row": len(join.rows) if join else None,
         "Rows without a scan": (join and len(join.unmatched_rows)) or None,
         "Unreadable": len(problems) or None,

@@ -35,9 +35,9 @@ class Overview(QSplitter):
         self.setSizes([5200, 4800])
         for plot in (self.matrix, self.map):
             plot.pointed.connect(lambda pick: cohort.pointed.emit(self._ids(pick)))
+        self.matrix.opened.connect(lambda pick: cohort.choose(self._ids(pick)[0]))
         self.matrix.opened.connect(lambda pick: cohort.compare(*self._ids(pick)))
         self.map.opened.connect(lambda pick: cohort.show(*self._ids(pick)))
-        self.matrix.opened.connect(lambda pick: cohort.choose(self._ids(pick)[0]))
         cohort.pointed.connect(self._point)
         cohort.changed.connect(self._ask)
         cohort.layout.changed.connect(self._reflect)

@@ -138,7 +138,7 @@ def find_score(
         "This subject was left out of the training." * bool(score.left_out),
     )
     return Scored(
-        f"Resemblance to {score.resembles}" if score.classes else f"Predicted {score.column}",
+        f"Resemblance to {score.class_name}" if score.classes else f"Predicted {score.column}",
         figure,
         score.score,
         score.interval,

@@ -50,7 +50,8 @@ class ScoreSection(Section):
 
     def _reflect(self) -> None:
         placing, cohort = self._placing, self._cohort
-        self.setVisible(cohort.folder is not None)
+        is_unlabelled = cohort.snapshot is not None and not cohort.snapshot.columns
+        self.setVisible(cohort.folder is not None and not is_unlabelled)
         self.name.setText(placing.name)
         if placing.obstacle:
             self.pending.show_empty("", placing.obstacle)

@@ -130,7 +130,7 @@ class SharesSection(Section):
                 for rank, part in enumerate(self._ranked, 1)
             ],
         )
-        typical = f"Baseline: a typical {scored.classes[0]}" if scored.classes else "Baseline"
+        typical = f"Baseline: typical of “{scored.classes[0]}”" if scored.classes else "Baseline"
         terms = zip(scored.terms.items(), explanation.terms.tolist(), strict=True)
         rows: list[tuple[Cell, Cell]] = [
             (typical, explanation.baseline),

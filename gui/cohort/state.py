@@ -76,6 +76,7 @@ class OpenCohort(QObject):
         self._by_path: dict[Path, list[Entry]] = {}
         self._given_masks: WeakSet[Scan] = WeakSet()
         self._followed: Scan | None = None
+        self._unopened: Scan | None = None
         self._catch_up = QTimer(self, singleShot=True, interval=CATCH_UP_MS)
         self._catch_up.timeout.connect(self._refresh_if_idle)
         self.reading.changed.connect(self._note_reading)
@@ -126,6 +127,23 @@ class OpenCohort(QObject):
         if scan_id != self.chosen:
             self.chosen = scan_id
             self.changed.emit()
+        entry = self.entry
+        if (
+            self.session.workspace == "cohort"
+            and entry
+            and entry.path
+            and Path(entry.path).exists()
+        ):
+            self._make_current(scan_id)
+
+    def _make_current(self, scan_id: str) -> None:
+        """So that View shows the scan whose score was just seen. It is not read until then."""
+        session, before, listed = self.session, self._unopened, len(self.session.scans)
+        if (scan := self.scan_of(scan_id)) and scan is not session.current:
+            self._unopened = scan if len(session.scans) > listed else None
+            session.select(scan)
+            if before and before is not scan and before in session.scans and before.kind is None:
+                session.close(before)
 
     def change(
         self,

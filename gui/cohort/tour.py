@@ -14,6 +14,7 @@ from gui.theme import SELECTED
 from gui.widgets.controls import button, fill, icon_button, row
 from gui.widgets.text import Label
 
+WAITING = "This step shows as soon as the cohort has been generated and the scan is scored."
 MARGIN_PX, LAYOUT_MS = 8, 50
 
 
@@ -62,7 +63,9 @@ class Tour(QFrame):
     def _finish(self) -> None:
         if not (self._finished or self.isHidden()):
             self._finished = True  # A step's own work must not bring it here again.
-            self._finished = self.steps[self.place].finish()
+            step = self.steps[self.place]
+            self._finished = step.finish()
+            self.text.setText(step.text if self._finished else WAITING)
 
     def _end(self) -> None:
         self.hide()

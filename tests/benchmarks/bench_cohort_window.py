@@ -84,7 +84,7 @@ def _until(condition, start=None):
 
     start = start or time.perf_counter()
     while not condition():
-        assert time.perf_counter() - start < 600, "The window never got there."
+        assert time.perf_counter() - start < 240, "The window never got there."
         QApplication.processEvents()
         time.sleep(0.001)
     QApplication.processEvents()

@@ -23,6 +23,7 @@ from gui.cohort.importing import ImportDialog
 from gui.cohort.shares_section import HEAT_MAP
 from gui.lung.compare_page import LungCompare
 from tests.gui.cohort_driver import (
+    choose,
     click_plot,
     click_tab,
     cohort_of,
@@ -127,6 +128,26 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     assert [scan.name for scan in session.shown] == [layout.ids[2], nearest]
     stored = next(match for match, analysed in early if match and not analysed)
     assert stored.values == pytest.approx(comparing.match.values, rel=1e-4)
+
+
+def test_view_shows_the_member_that_was_chosen_in_the_cohort(launch, made):
+    driver = launch(made)
+    for row in (1, 4, 2):
+        driver.click_row(views_of(driver).list.table, row)
+    driver.press("Ctrl+1")
+    assert [scan.name for scan in driver.settle().session.scans] == ["case2"]
+    assert driver.window.view_page.viewpoint.volume is driver.session.current.volume is not None
+
+
+def test_the_preview_shows_which_scans_are_one_person(launch, study, tmp_path):
+    rows = [f"case{scan},p{scan // 2}" for scan in range(PEOPLE)]
+    (tmp_path / "twins.csv").write_text("\n".join(["id,who", *rows]))
+    driver = launch()
+    dialog = fill_in(driver, study / "scans", tmp_path / "twins.csv")
+    choose(driver, dialog.subject, "who")
+    driver.qtbot.waitUntil(lambda: "Named subjects: 5" in dialog.summary.text(), timeout=60_000)
+    assert [row[2] for row in dialog.table.rows[:3]] == ["p0", "p0", "p1"]
+    driver.press("Escape", dialog)
 
 
 def test_a_new_scan_is_scored_explained_and_reported(launch, study, made, tmp_path):
