@@ -72,6 +72,7 @@ def assert_nothing_is_stale(user, truths):
 
 
 def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worker):
+    of_other_tests = set(worker.folder.iterdir())
     paths = list(vars(small).values())
     truths = {path.stem: read_scan(path).voxels for path in paths if path != small.damaged}
     user, chance, memory_mb = launch(small.healthy, small.later), random.Random(0), []
@@ -85,6 +86,6 @@ def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worke
 
     user.drop(small.healthy, small.diseased)
     assert user.settle().find(LungCompare).comparing.match is not None
-    assert len(list(worker.folder.iterdir())) <= 3 * MOST_SCANS_IN_MEMORY
+    assert len(set(worker.folder.iterdir()) - of_other_tests) <= 3 * MOST_SCANS_IN_MEMORY
     workers = {p.pid for p in psutil.Process().children(True) if "spawn_main" in str(p.cmdline())}
     assert workers <= {lane.pid for lane in worker.lanes.values()}
