@@ -64,7 +64,9 @@ def edge_letters(volume: Volume, axis: int, neurological: bool) -> tuple[str, st
         sign * volume.grid.affine[:3, along] / volume.grid.spacing_mm[along]
         for sign, along in zip(screen_signs(axis, neurological), IN_PLANE[axis], strict=True)
     )
-    left, top, east, bottom = (_letters(way, volume.sides_known) for way in (-right, -down, right, down))
+    left, top, east, bottom = (
+        _letters(way, volume.sides_known) for way in (-right, -down, right, down)
+    )
     return left, top, east, bottom
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cohort.evaluation_data import Goal, Labelled
-from engine.cohort.evaluation_design import Design, Question
-from engine.cohort.evaluation_rows import all_outputs
+from engine.cohort.prediction.evaluation_data import Goal, Labelled
+from engine.cohort.prediction.evaluation_design import Design, Question
+from engine.cohort.prediction.evaluation_rows import all_outputs
 from engine.learn.statistics import accuracies
 from engine.progress import silent
 from tests.planted_cohorts import planted_scans, stored, with_twins

@@ -24,7 +24,7 @@ from engine.errors import InputError
 
 if TYPE_CHECKING:
     from engine.cohort.adding import Added
-    from engine.cohort.discovery import Plan
+    from engine.cohort.intake.discovery import Plan
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 # More come from a wildcard, which may catch a table by chance.
@@ -83,7 +83,7 @@ def add(
     """
     from engine.cohort.adding import add_scans, candidates_of
     from engine.cohort.choices import Choices
-    from engine.cohort.discovery import Filters, Join, Plan, plan_scans
+    from engine.cohort.intake.discovery import Filters, Join, Plan, plan_scans
     from engine.executor import Compute
 
     choices = Choices(kind, preset, seed, learn_vocabulary, like, rebuild)

@@ -50,7 +50,7 @@ def agreement(
 
     Example: kinscan agreement study --references smooth --out figures
     """
-    from engine.cohort.agreement import (
+    from engine.cohort.atlases.agreement import (
         Study,
         estimate_agreement,
         measure_agreement,

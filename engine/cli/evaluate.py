@@ -18,7 +18,7 @@ from engine.cli.output import Table, emit, progress_bar
 from engine.errors import CohortError
 
 if TYPE_CHECKING:
-    from engine.cohort.evaluation_results import Evaluation
+    from engine.cohort.prediction.evaluation_results import Evaluation
     from engine.cohort.store import Cohort
     from engine.learn.statistics import Estimate
     from engine.method import Matrix
@@ -58,9 +58,9 @@ def evaluate(
 
     Example: kinscan evaluate study --target diagnosis --covariates age,ra950 --out results
     """
-    from engine.cohort import evaluation
-    from engine.cohort.evaluation_data import Goal
-    from engine.cohort.evaluation_design import Question
+    from engine.cohort.prediction import evaluation
+    from engine.cohort.prediction.evaluation_data import Goal
+    from engine.cohort.prediction.evaluation_design import Question
     from engine.cohort.store import open_cohort
     from engine.report.evaluation_files import prepare_folder, write_evaluation
 

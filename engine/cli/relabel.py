@@ -23,7 +23,7 @@ def relabel(
 
     Example: kinscan relabel study --table spirometry.xlsx --id-column "Case no"
     """
-    from engine.cohort.joining import Join
+    from engine.cohort.intake.joining import Join
     from engine.cohort.store import open_cohort
     from engine.cohort.upkeep import label_changes, relabel_scans
 

@@ -53,7 +53,7 @@ def report(
 
     Example: kinscan report chest/ --out chest.pdf --cohort study --target diagnosis
     """
-    from engine.cohort.evaluation_data import Goal
+    from engine.cohort.prediction.evaluation_data import Goal
     from engine.learn.statistics import with_interval
     from engine.report.case import Request
     from engine.report.pdf import write_report

@@ -20,7 +20,7 @@ from engine.cli.options import (
 from engine.cli.output import Table, emit, progress_bar
 
 if TYPE_CHECKING:
-    from engine.cohort.scoring import Score
+    from engine.cohort.prediction.scoring import Score
 
 # The JSON has them all.
 MOST_SHARES_PRINTED = 5
@@ -50,9 +50,9 @@ def score(
 
     Example: kinscan score study new-scan/ --target diagnosis --heat-map shares.nii.gz
     """
-    from engine.cohort.evaluation_data import Goal, Labelled
+    from engine.cohort.prediction.evaluation_data import Goal, Labelled
+    from engine.cohort.prediction.scoring import score_scan, write_heat_map
     from engine.cohort.query import query_scan
-    from engine.cohort.scoring import score_scan, write_heat_map
     from engine.cohort.store import open_cohort
     from engine.scans.write import check_volume_output
 

@@ -65,8 +65,8 @@ def segment(
 
     A whole cohort: kinscan segment study --volumes volumes.csv
     """
+    from engine.cohort.atlases.segmentation import segment_scan
     from engine.cohort.index import is_cohort
-    from engine.cohort.segmentation import segment_scan
     from engine.cohort.store import open_cohort
     from engine.executor import Compute
     from engine.files import check_output, write_csv
@@ -131,7 +131,7 @@ def segment(
 
 
 def _segment_all(cohort: "Cohort", k: int, out: Path, compute: "Compute", as_json: bool) -> None:
-    from engine.cohort.volumes import cohort_volumes
+    from engine.cohort.atlases.volumes import cohort_volumes
     from engine.files import check_output, write_csv
 
     check_output(out, cohort.inputs)

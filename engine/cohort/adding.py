@@ -9,8 +9,8 @@ from pathlib import Path
 
 from engine.cohort.candidates import Candidate, analyse, is_untouched, located, merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_method
-from engine.cohort.discovery import Plan
 from engine.cohort.index import is_cohort
+from engine.cohort.intake.discovery import Plan
 from engine.cohort.records import Entry
 from engine.cohort.store import MASK_NAME, Cohort, open_cohort
 from engine.cohort.upkeep import moved_scans

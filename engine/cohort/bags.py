@@ -8,8 +8,8 @@ import numpy as np
 from engine.cohort.adding import Added
 from engine.cohort.candidates import merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement
-from engine.cohort.feature_table import read_bags
 from engine.cohort.index import is_cohort
+from engine.cohort.intake.feature_table import read_bags
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing

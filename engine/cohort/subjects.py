@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from engine.cohort.personal import words_of
+from engine.cohort.intake.personal import words_of
 from engine.cohort.records import Entry
 
 # What anonymisers write for everyone.

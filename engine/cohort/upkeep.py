@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.cohort.candidates import merged
-from engine.cohort.joining import AUTOMATIC, Join, JoinResult, join_table
+from engine.cohort.intake.joining import AUTOMATIC, Join, JoinResult, join_table
+from engine.cohort.intake.tables import read_table
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
-from engine.cohort.tables import read_table
 from engine.cohort.writer import editing
 from engine.errors import ScanError
 from engine.progress import Progress, part_of, silent

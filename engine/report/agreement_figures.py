@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from engine.cohort.agreement_results import RANDOM, REGISTRATION, Agreement, DiceCurves
+from engine.cohort.atlases.agreement_results import RANDOM, REGISTRATION, Agreement, DiceCurves
 from engine.files import write_csv
 from engine.report.evaluation_files import prepare_folder
 from engine.report.style import COLOURS, FAINT, new_figure, save_figure, styled

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from engine.cohort.evaluation_data import Goal, Labelled
 from engine.cohort.originals import member_series, recognise
+from engine.cohort.prediction.evaluation_data import Goal, Labelled
+from engine.cohort.prediction.scoring import NEIGHBOURS, Score, score_scan
 from engine.cohort.query import Neighbour, Query, neighbours, query_scan
 from engine.cohort.records import Entry
-from engine.cohort.scoring import NEIGHBOURS, Score, score_scan
 from engine.cohort.sharing import shareable_columns
 from engine.cohort.store import Cohort, open_cohort
 from engine.errors import CohortError, InputError, ScanError

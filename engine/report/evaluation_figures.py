@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from engine.cohort.evaluation_results import Evaluation
+from engine.cohort.prediction.evaluation_results import Evaluation
 from engine.report.style import COLOURS, FAINT, INK, new_figure
 
 LONGEST_LABEL = 60

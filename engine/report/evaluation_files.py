@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cohort.evaluation_results import Evaluation
+from engine.cohort.prediction.evaluation_results import Evaluation
 from engine.errors import InputError
 from engine.files import whole_file, write_csv
 from engine.report.evaluation_text import methods_paragraph

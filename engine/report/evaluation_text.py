@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from engine import __version__
-from engine.cohort.evaluation_protocol import PROTOCOL_TRAITS
-from engine.cohort.evaluation_results import Counts, Evaluation
+from engine.cohort.prediction.evaluation_protocol import PROTOCOL_TRAITS
+from engine.cohort.prediction.evaluation_results import Counts, Evaluation
 from engine.methods import KIND_NAMES
 
 

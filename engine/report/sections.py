@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from engine import __version__
-from engine.cohort.scoring import Score
+from engine.cohort.prediction.scoring import Score
 from engine.learn.model import Vector
 from engine.learn.statistics import with_interval
 from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS

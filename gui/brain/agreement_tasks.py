@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.cohort.agreement_results import Agreement
+from engine.cohort.atlases.agreement_results import Agreement
 from engine.cohort.store import open_cohort
 from engine.progress import Progress
 from gui.brain.segment_tasks import Rows
 
 if TYPE_CHECKING:
-    from engine.cohort.agreement import Study
+    from engine.cohort.atlases.agreement import Study
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Design:
     dice: bool
 
     def study(self) -> "Study":
-        from engine.cohort.agreement import Study, named_references
+        from engine.cohort.atlases.agreement import Study, named_references
 
         return Study(self.k, named_references([self.references]), dice=self.dice)
 
 
 def estimate(folder: Path, design: Design, progress: Progress) -> str:
-    from engine.cohort.agreement import estimate_agreement
+    from engine.cohort.atlases.agreement import estimate_agreement
 
     return estimate_agreement(open_cohort(folder), design.study()).describe()
 
@@ -37,7 +37,7 @@ def measure(
     folder: Path, design: Design, progress: Progress
 ) -> tuple[Agreement, dict[str, tuple[list[str], Rows]]]:
     """With its tables, whose intervals need SciPy."""
-    from engine.cohort.agreement import measure_agreement
+    from engine.cohort.atlases.agreement import measure_agreement
 
     found = measure_agreement(open_cohort(folder), design.study(), progress=progress)
     return found, dict(found.tables())

@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from engine.cohort.agreement_results import Agreement
+from engine.cohort.atlases.agreement_results import Agreement
 from gui.brain import agreement_tasks as tasks
 from gui.brain.segment import MOST_ATLASES, USUAL_ATLASES
 from gui.brain.segment_tasks import Rows, measure_volumes

@@ -17,7 +17,7 @@ Rows = Sequence[Sequence[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Segmented:
-    """See `engine.cohort.segmentation.Segmentation`."""
+    """See `engine.cohort.atlases.segmentation.Segmentation`."""
 
     labels: NDArray[Any]
     disagreement: NDArray[Any]
@@ -34,7 +34,7 @@ class Segmented:
 def segment(
     folder: Path | None, source: Source, k: int, reference: Path | None, progress: Progress
 ) -> Segmented:
-    from engine.cohort.segmentation import segment_scan
+    from engine.cohort.atlases.segmentation import segment_scan
 
     cohort = open_cohort(folder) if folder else None
     found = segment_scan(
@@ -74,7 +74,7 @@ def measure_volumes(
     folder: Path, k: int, progress: Progress
 ) -> tuple[Sequence[str], Rows, Mapping[str, str]]:
     """Header, rows, and why any scan is missing."""
-    from engine.cohort.volumes import cohort_volumes
+    from engine.cohort.atlases.volumes import cohort_volumes
 
     found = cohort_volumes(open_cohort(folder), k, progress=progress)
     return *found.table(), found.failed

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.cohort.evaluation_data import Goal
+from engine.cohort.prediction.evaluation_data import Goal
 from engine.progress import Progress
 from gui.state.loading import Source
 from gui.worker.process import publish

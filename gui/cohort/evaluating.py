@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from engine.cohort.evaluation_data import Goal
-from engine.cohort.evaluation_design import Question
+from engine.cohort.prediction.evaluation_data import Goal
+from engine.cohort.prediction.evaluation_design import Question
 from gui.cohort.evaluation_tasks import Evaluated, evaluate_cohort, save_evaluation
 from gui.cohort.forms import Form, PathField, Ticks
 from gui.cohort.state import OpenCohort

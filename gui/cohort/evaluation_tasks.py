@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from engine.cohort.evaluation_design import Question
 from engine.cohort.figure_names import title_of
+from engine.cohort.prediction.evaluation_design import Question
 from engine.cohort.store import Cohort, open_cohort
 from engine.method import Matrix
 from engine.progress import Progress
 
 if TYPE_CHECKING:
-    from engine.cohort.evaluation_results import Evaluation
+    from engine.cohort.prediction.evaluation_results import Evaluation
 
 # The last evaluation, so that saving it does not compute it again.
 _last: dict[tuple[Cohort, Question], "Evaluation"] = {}
@@ -40,7 +40,7 @@ class Evaluated:
 
 
 def _evaluation(folder: Path, question: Question, progress: Progress) -> "Evaluation":
-    from engine.cohort.evaluation import evaluate
+    from engine.cohort.prediction.evaluation import evaluate
 
     cohort = open_cohort(folder)
     if question.test or (cohort, question) not in _last:

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QWidget
 
 from engine.cohort.adding import Added
 from engine.cohort.choices import AS_STORED, Choices
-from engine.cohort.evaluation_data import Goal
 from engine.cohort.index import is_cohort
-from engine.cohort.joining import Join
+from engine.cohort.intake.joining import Join
+from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.writer import check_room_for_cohort
 from engine.errors import InputError
 from engine.progress import Progress

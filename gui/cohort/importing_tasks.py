@@ -6,10 +6,10 @@ from pathlib import Path
 
 from engine.cohort.adding import Added, add_scans, candidates_of
 from engine.cohort.choices import Choices
-from engine.cohort.discovery import Plan, plan_scans
-from engine.cohort.joining import Join, JoinResult
+from engine.cohort.intake.discovery import Plan, plan_scans
+from engine.cohort.intake.joining import Join, JoinResult
+from engine.cohort.intake.tables import read_table
 from engine.cohort.store import open_cohort
-from engine.cohort.tables import read_table
 from engine.cohort.upkeep import label_changes, relabel_scans
 from engine.errors import CohortError
 from engine.learn.targets import make_target

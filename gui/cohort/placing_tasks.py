@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.evaluation_data import Goal
+from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.store import Cohort, open_cohort
 from engine.errors import InputError
 from engine.learn.explanation import Explanation
@@ -62,7 +62,7 @@ class Near:
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """See `engine.cohort.scoring.Score`."""
+    """See `engine.cohort.prediction.scoring.Score`."""
 
     title: str
     # The score with its interval, as text. Empty where it is withheld.
@@ -120,7 +120,7 @@ def find_neighbours(
 def find_score(
     folder: Path, subject: Subject, goal: Goal, parts: Parts, progress: Progress
 ) -> Scored:
-    from engine.cohort.scoring import score_scan
+    from engine.cohort.prediction.scoring import score_scan
     from engine.learn.statistics import with_interval
 
     cohort = open_cohort(folder)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.evaluation_data import Goal, Labelled, labels_of
 from engine.cohort.index import checksum
+from engine.cohort.prediction.evaluation_data import Goal, Labelled, labels_of
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.errors import CohortError

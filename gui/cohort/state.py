@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from engine.cohort.evaluation_data import Goal
 from engine.cohort.index import checksum, is_cohort
+from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.records import Entry
 from engine.method import Kind
 from engine.progress import Progress

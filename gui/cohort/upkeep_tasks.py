@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.cohort import upkeep
-from engine.cohort.personal import is_personal
+from engine.cohort.intake.personal import is_personal
 from engine.cohort.records import Entry
 from engine.cohort.sharing import share_cohort
 from engine.cohort.store import open_cohort

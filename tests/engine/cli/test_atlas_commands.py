@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from engine.cli.app import build_app
-from engine.cohort import reference_distances
-from engine.cohort.agreement import Study, measure_agreement
+from engine.cohort.atlases import reference_distances
+from engine.cohort.atlases.agreement import Study, measure_agreement
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
 from engine.demo.brain import synthetic_brain

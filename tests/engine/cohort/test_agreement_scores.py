@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.cohort.agreement import named_references
-from engine.cohort.agreement_results import Agreement, DiceCurves, neighbour_scores
+from engine.cohort.atlases.agreement import named_references
+from engine.cohort.atlases.agreement_results import Agreement, DiceCurves, neighbour_scores
 from engine.errors import InputError
 
 

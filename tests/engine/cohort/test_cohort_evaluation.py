@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.cohort import evaluation_rows
-from engine.cohort.evaluation import evaluate
-from engine.cohort.evaluation_data import Goal, Labelled
-from engine.cohort.evaluation_design import Design, Question
-from engine.cohort.evaluation_rows import all_outputs
+from engine.cohort.prediction import evaluation_rows
+from engine.cohort.prediction.evaluation import evaluate
+from engine.cohort.prediction.evaluation_data import Goal, Labelled
+from engine.cohort.prediction.evaluation_design import Design, Question
+from engine.cohort.prediction.evaluation_rows import all_outputs
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from engine.cohort import scoring
-from engine.cohort.evaluation import evaluate
-from engine.cohort.evaluation_data import Goal
-from engine.cohort.evaluation_design import Question
+from engine.cohort.prediction import scoring
+from engine.cohort.prediction.evaluation import evaluate
+from engine.cohort.prediction.evaluation_data import Goal
+from engine.cohort.prediction.evaluation_design import Question
+from engine.cohort.prediction.scoring import score_scan
 from engine.cohort.query import Query, query_scan
-from engine.cohort.scoring import score_scan
 from engine.method import Stack
 from tests.planted_cohorts import (
     ROIS,

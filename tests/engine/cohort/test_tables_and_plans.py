@@ -4,10 +4,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from engine.cohort.discovery import Filters, Join, plan_scans
-from engine.cohort.feature_table import read_bags
-from engine.cohort.joining import join_table
-from engine.cohort.tables import read_table
+from engine.cohort.intake.discovery import Filters, Join, plan_scans
+from engine.cohort.intake.feature_table import read_bags
+from engine.cohort.intake.joining import join_table
+from engine.cohort.intake.tables import read_table
 from engine.errors import CohortError
 from tests.dicom_phantom import write_dicom
 from tests.volume_phantom import write_nifti

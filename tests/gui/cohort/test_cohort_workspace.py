@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QWidget
 
-from engine.cohort.evaluation import evaluate
-from engine.cohort.evaluation_data import Goal
-from engine.cohort.evaluation_design import Question
+from engine.cohort.prediction.evaluation import evaluate
+from engine.cohort.prediction.evaluation_data import Goal
+from engine.cohort.prediction.evaluation_design import Question
 from engine.cohort.store import open_cohort
 from gui.cohort.forms import Form, PathField, Ticks
 from gui.cohort.importing import ImportDialog

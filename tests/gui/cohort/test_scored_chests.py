@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter
 
 from engine.cohort.adding import add_scans, candidates_of
 from engine.cohort.candidates import Candidate
-from engine.cohort.discovery import plan_scans
+from engine.cohort.intake.discovery import plan_scans
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.demo.chest import synthetic_chest

@@ -10,8 +10,8 @@ import numpy as np
 
 from engine.brain.atlases import Brain, dice, unboxed
 from engine.brain.fusion import fuse
-from engine.cohort.agreement_results import CHOICES, Candidates, DiceCurves
-from engine.cohort.atlas_choice import (
+from engine.cohort.atlases.agreement_results import CHOICES, Candidates, DiceCurves
+from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
     carry_member,
@@ -19,7 +19,7 @@ from engine.cohort.atlas_choice import (
     normalised_from,
     read_labelmap,
 )
-from engine.cohort.cached_jobs import fill_cache
+from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.originals import read_member
 from engine.cohort.store import Cohort, open_cohort
 from engine.executor import Compute

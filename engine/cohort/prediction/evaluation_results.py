@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from engine.cohort.evaluation_rows import Outputs
+from engine.cohort.prediction.evaluation_rows import Outputs
 from engine.errors import CohortError
 from engine.learn.calibration import Operation
 from engine.learn.folds import Scheme

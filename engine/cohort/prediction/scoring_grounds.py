@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.cohort.evaluation_data import Labelled, figures_of
+from engine.cohort.prediction.evaluation_data import Labelled, figures_of
 from engine.learn.model import Vector
 from engine.learn.targets import Indices, Mask
 from engine.method import Facts, Matrix

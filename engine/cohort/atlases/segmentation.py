@@ -14,7 +14,7 @@ from engine.brain.atlases import Brain, dice, unboxed, voxel_counts
 from engine.brain.fusion import Carried, fuse
 from engine.brain.normalisation import Normalised, normalise
 from engine.brain.tissues import TISSUE_NAMES, classify_tissues
-from engine.cohort.atlas_choice import (
+from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
     carry_member,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.cohort.evaluation_data import cells_of, covariate_columns, figures_of
-from engine.cohort.evaluation_design import Design
+from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns, figures_of
+from engine.cohort.prediction.evaluation_design import Design
 from engine.errors import CohortError
 from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.paper_table import CLASSIFIERS, table_line

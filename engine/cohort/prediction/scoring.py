@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cohort.evaluation import algebra_threads
-from engine.cohort.evaluation_data import Goal, Labelled, figures_of
-from engine.cohort.evaluation_design import Design, Question
-from engine.cohort.evaluation_rows import default_outputs
 from engine.cohort.index import checksum
+from engine.cohort.prediction.evaluation import algebra_threads
+from engine.cohort.prediction.evaluation_data import Goal, Labelled, figures_of
+from engine.cohort.prediction.evaluation_design import Design, Question
+from engine.cohort.prediction.evaluation_rows import default_outputs
+from engine.cohort.prediction.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.query import Neighbour, Query, neighbours, read_query
-from engine.cohort.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.store import Cohort
 from engine.errors import CohortError, InputError
 from engine.files import cache_dir, whole_file

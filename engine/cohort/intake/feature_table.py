@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.cells import canonical, decimal_marks, is_missing, is_number, plain_number
-from engine.cohort.personal import is_personal, words_of
-from engine.cohort.sheets import Line, is_remark, read_sheets
+from engine.cohort.intake.cells import canonical, decimal_marks, is_missing, is_number, plain_number
+from engine.cohort.intake.personal import is_personal, words_of
+from engine.cohort.intake.sheets import Line, is_remark, read_sheets
 from engine.errors import CohortError
 
 BAG_HEADINGS = ("bag", "bag id", "bagid", "bag name", "id", "scan", "scan id")

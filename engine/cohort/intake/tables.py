@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.cohort.cells import canonical, decimal_marks, folded, is_missing, is_number
-from engine.cohort.personal import is_personal, repeats_personal, words_of
-from engine.cohort.sheets import Line, Sheet, is_remark, read_sheets
+from engine.cohort.intake.cells import canonical, decimal_marks, folded, is_missing, is_number
+from engine.cohort.intake.personal import is_personal, repeats_personal, words_of
+from engine.cohort.intake.sheets import Line, Sheet, is_remark, read_sheets
 from engine.errors import CohortError
 from engine.scans.series import short_hash
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cohort.evaluation_data import Goal, Labelled, cells_of, figures_of, labels_of
+from engine.cohort.prediction.evaluation_data import Goal, Labelled, cells_of, figures_of, labels_of
 from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort

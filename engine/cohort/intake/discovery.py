@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.cohort.finding import Filters, Found, LeftOut, expand, find_scans, is_bids
-from engine.cohort.joining import (
+from engine.cohort.intake.finding import Filters, Found, LeftOut, expand, find_scans, is_bids
+from engine.cohort.intake.joining import (
     AUTOMATIC,
     BIDS_SUBJECT,
     Join,
@@ -14,7 +14,7 @@ from engine.cohort.joining import (
     empty_label_warnings,
     join_table,
 )
-from engine.cohort.tables import Row, Table, read_table, some_of
+from engine.cohort.intake.tables import Row, Table, read_table, some_of
 from engine.errors import CohortError
 from engine.progress import Progress, part_of, silent
 from engine.scans.choice import RULE

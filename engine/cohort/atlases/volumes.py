@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from engine.cohort.atlas_choice import (
+from engine.cohort.atlases.atlas_choice import (
     content_key,
     require_brains,
 )
-from engine.cohort.cached_jobs import fill_cache
-from engine.cohort.segmentation import ATLAS_COUNT, Table, segment_scan
+from engine.cohort.atlases.cached_jobs import fill_cache
+from engine.cohort.atlases.segmentation import ATLAS_COUNT, Table, segment_scan
 from engine.cohort.store import Cohort, open_cohort, slot_of
 from engine.executor import LOCAL, Compute
 from engine.progress import Progress, silent

@@ -7,12 +7,18 @@ from contextlib import AbstractContextManager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine.cohort.evaluation_data import Labelled, cells_of, covariate_columns
-from engine.cohort.evaluation_design import Design, Question, groups_of
-from engine.cohort.evaluation_protocol import check_protocol
-from engine.cohort.evaluation_results import Counts, Evaluation, GroupResult, Prediction, Row
-from engine.cohort.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
-from engine.cohort.scoring_grounds import Grounds, is_synthetic
+from engine.cohort.prediction.evaluation_data import Labelled, cells_of, covariate_columns
+from engine.cohort.prediction.evaluation_design import Design, Question, groups_of
+from engine.cohort.prediction.evaluation_protocol import check_protocol
+from engine.cohort.prediction.evaluation_results import (
+    Counts,
+    Evaluation,
+    GroupResult,
+    Prediction,
+    Row,
+)
+from engine.cohort.prediction.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
+from engine.cohort.prediction.scoring_grounds import Grounds, is_synthetic
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import named_subjects
 from engine.errors import CohortError

@@ -13,8 +13,8 @@ from engine.brain.features import code_edges, spm_features
 from engine.brain.imaging import Image
 from engine.brain.presets import PRESETS, SIGNATURE_VERSION
 from engine.brain.references import COARSE_MM, REFERENCES, VERSION, coarse, meet
-from engine.cohort.atlas_choice import normalised_from
-from engine.cohort.cached_jobs import fill_cache
+from engine.cohort.atlases.atlas_choice import normalised_from
+from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort, slot_of
 from engine.errors import CohortError

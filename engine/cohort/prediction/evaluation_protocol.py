@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from engine.cohort.evaluation_design import Design
-from engine.cohort.evaluation_results import Confounder
+from engine.cohort.prediction.evaluation_design import Design
+from engine.cohort.prediction.evaluation_results import Confounder
 from engine.learn.folds import repeated_folds
 from engine.learn.plain import category_outputs
 from engine.learn.statistics import Estimate, accuracy

@@ -8,16 +8,16 @@ from typing import Literal
 import numpy as np
 
 from engine.brain.references import REFERENCES
-from engine.cohort.agreement_results import CHANCE, Agreement, Candidates, neighbour_scores
-from engine.cohort.atlas_choice import normalised_from, require_brains
-from engine.cohort.atlas_trials import (
+from engine.cohort.atlases.agreement_results import CHANCE, Agreement, Candidates, neighbour_scores
+from engine.cohort.atlases.atlas_choice import normalised_from, require_brains
+from engine.cohort.atlases.atlas_trials import (
     Trial,
     dice_curves,
     missing_trials,
     plan_trials,
     trial_targets,
 )
-from engine.cohort.reference_distances import (
+from engine.cohort.atlases.reference_distances import (
     Tile,
     method_matrices,
     missing_tiles,

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engine.cohort.cells import folded
-from engine.cohort.personal import words_of
-from engine.cohort.tables import ID_HEADINGS, Row, Table, some_of
+from engine.cohort.intake.cells import folded
+from engine.cohort.intake.personal import words_of
+from engine.cohort.intake.tables import ID_HEADINGS, Row, Table, some_of
 from engine.errors import CohortError
 from engine.scans.formats import scan_name
 

@@ -1,0 +1,1 @@
+"""Brain cohorts as atlases: segmentation, and search against registration."""

@@ -1,0 +1,1 @@
+"""A cohort's labels predicted: cross-validated, or for one scan."""
