@@ -85,6 +85,6 @@ def analyse_as(
         if found == wanted:
             raise
         raise ScanError(
-            f"This looks like a {found}, which cannot be compared with a {wanted}: lungs and "
-            f"brains need separate pairs and cohorts. {error}"
+            f"{error} If it is a {found}, it cannot be compared with a {wanted}: lungs and "
+            "brains need separate pairs and cohorts."
         ) from error

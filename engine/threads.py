@@ -34,6 +34,15 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return list(pool.map(function, items))
 
 
+def side_by_side(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Two unlike jobs, each of which would leave a CPU idle."""
+    if thread_count() == 1:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()
+
+
 def thread_ranges(function: Callable[[int, int], Result], length: int) -> list[Result]:
     """Call `function(start, stop)` on one share of `range(length)` per thread."""
     shares = max(1, min(length, thread_count()))

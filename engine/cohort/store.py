@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.distances import compute_rows, row_key
+from engine.cohort.distances import BLOCK_ROWS, compute_rows, row_key
 from engine.cohort.index import INDEX_NAME, checksum, damaged, transaction
 from engine.cohort.records import Entry, Header, Slot
 from engine.cohort.subjects import group_subjects
@@ -185,21 +185,21 @@ class Cohort:
         numbers = np.array([slot_of(entry).number for entry in self.in_slot_order], int)
         missing = {row_key(measure, number): at for at, number in enumerate(numbers)}
         columns = numbers - self.header.first_slot
-        matrix = np.empty((len(numbers), len(numbers)))
+        matrix = np.zeros((len(numbers), len(numbers)))
         with transaction(self.folder) as index:
             for number, value in index.sound_values("distances", f"{measure}/"):
                 at = missing.get(f"{measure}/{number}")
                 if at is not None and len(value) == 8 * (columns[at] + 1):
                     row = np.frombuffer(value, "<f8")[columns[: at + 1]]
                     if not np.isnan(row).any():
-                        matrix[at, : at + 1] = matrix[: at + 1, at] = row
+                        matrix[at, : at + 1] = row
                         del missing[f"{measure}/{number}"]
         if missing:  # `add` was stopped or is still running, or a stored row is damaged.
             scans, wanted = self.stack_of(self.in_slot_order), list(missing.values())
             for rows in compute_rows(self.recipe, scans, wanted, [measure], compute, progress):
                 for at, (row,) in rows.items():
-                    matrix[at, : at + 1] = matrix[: at + 1, at] = row
-        return matrix
+                    matrix[at, : at + 1] = row
+        return _mirrored(matrix)
 
     def _map_features(self) -> NDArray[Any]:
         """Empty where the file is lost: that is refused on use, so that a rebuild can open it."""
@@ -219,6 +219,15 @@ class Cohort:
             f"The stored signature of {entry.id} is damaged or missing. Restore the cohort from a "
             f"backup, or recompute it with `kinscan add {self.folder} --rebuild`."
         )
+
+
+def _mirrored(lower: Matrix) -> Matrix:
+    """Fill the upper triangle from the lower, in bands that stay in the processor's cache."""
+    for start in range(0, len(lower), BLOCK_ROWS):
+        band = slice(start, start + BLOCK_ROWS)
+        lower[:start, band] = lower[band, :start].T
+        lower[band, band] += np.tril(lower[band, band], -1).T
+    return lower
 
 
 def open_cohort(folder: Path) -> Cohort:

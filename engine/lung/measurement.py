@@ -13,6 +13,7 @@ from engine.lung.suitability import Verdict, traits_of, verdict_on
 from engine.method import Facts
 from engine.progress import Progress, silent
 from engine.scans.volume import Volume
+from engine.threads import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,10 @@ def measure_lungs(
     progress("Finding the lungs", 0.0)
     lungs = lung_mask(volume, mask)
     progress("Measuring density", 0.5)
-    density = densitometry(volume, lungs)
-    progress("Judging kernel and noise", 0.7)
-    quality = image_quality(volume, lungs)
+    quality, density = side_by_side(
+        lambda: image_quality(volume, lungs), lambda: densitometry(volume, lungs)
+    )
+    progress("Evening out kernel and noise", 0.7)
     normalisation = normalisation_for(volume, quality)
     normalised = normalised_figures(volume, lungs, normalisation)
     facts = Facts(

@@ -20,10 +20,10 @@ def random_voxels(mask: LungMask, count: int, rng: np.random.Generator) -> Matri
     labels = mask.labels[mask.box]
     areas = np.array([np.count_nonzero(plane) for plane in labels])
     voxels = [
-        (z, *voxel)
+        (z, *divmod(pixel, labels.shape[2]))
         for z, drawn in enumerate(rng.multinomial(count, areas / areas.sum()))
         if drawn
-        for voxel in rng.choice(np.argwhere(labels[z]), drawn)
+        for pixel in rng.choice(np.flatnonzero(labels[z] > 0), drawn)
     ]
     return np.asarray(np.add(voxels, [span.start for span in mask.box]), float)
 

@@ -86,7 +86,8 @@ def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
     if len(matches) == 1:
         return matches[0]
     lines = [
-        f"  {s.id}  {s.summary}{' (recommended)' if s.recommended and s.is_dicom else ''}"
+        f"  {s.id}  {s.summary}"
+        + (" (recommended)" * s.recommended if s.is_dicom else f" ({s.path.name})")
         for s in found[:MAX_LISTED]
     ]
     if len(found) > MAX_LISTED:

@@ -8,14 +8,18 @@ from pathlib import Path
 from tests.real_data import ROOT
 
 
+def amount(value, unit):
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
 def line(row):
-    targets = [] if row.at_most is None else [f"≤ {row.at_most:g} {row.unit}"]
+    targets = [] if row.at_most is None else [f"≤ {amount(row.at_most, row.unit)}"]
     if row.speedup is not None:
         targets.append(f"≥ {row.speedup:.3g}×")
     cells = [
         row.what,
-        f"{row.ours:.3g} {row.unit}",
-        "" if row.peer is None else f"{row.peer_name}: {row.peer:.3g} {row.unit}",
+        amount(row.ours, row.unit),
+        "" if row.peer is None else f"{row.peer_name}: {amount(row.peer, row.unit)}",
         "" if row.peer is None else f"{row.peer / row.ours:.3g}×",
         ", ".join(targets) + ("" if row.met else " **missed**"),
     ]
@@ -27,7 +31,7 @@ def main():
     for package in ("engine", "gui"):
         compileall.compile_dir(ROOT / package, quiet=1)
     for area in sys.argv[1:] or sorted(areas):
-        print(f"\n### {area.capitalize()}\n")
+        print(f"\n### {area.capitalize().replace('_', ' ')}\n")
         print("| what | Kinscan | peer | peer ÷ Kinscan | target |\n|---|---|---|---|---|")
         for row in import_module(f"tests.benchmarks.bench_{area}").rows():
             print(line(row), flush=True)
