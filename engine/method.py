@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.progress import Progress, silent
+from engine.compute.progress import Progress, silent
 from engine.scans.volume import Volume
 
 # "bags" are instances from a feature table, with no scan behind them.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError, ScanError
 from engine.method import Analysis, Arrays, Kind, Method, Settings
-from engine.progress import Progress, silent
 from engine.scans.volume import Volume
 
 KIND_NAMES: dict[Kind, str] = {"lung": "chest CT", "brain": "brain MRI", "bags": "feature table"}
@@ -30,13 +30,13 @@ def make_method(settings: Settings, vocabulary: Arrays | None = None) -> Method:
         from engine.lung.method import LungMethod
 
         return LungMethod(settings, vocabulary)
-    from engine.lung.bag_method import BagMethod
+    from engine.lung.matching.bag_method import BagMethod
 
     return BagMethod(settings, vocabulary)
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class MethodSpec:
     """A method as a cohort stores it and as jobs carry it to other processes."""
 
     settings: Settings
@@ -44,10 +44,10 @@ class Recipe:
     vocabulary: Arrays
 
     @classmethod
-    def of(cls, method: Method) -> "Recipe":
+    def of(cls, method: Method) -> "MethodSpec":
         return cls(method.settings, json.loads(json.dumps(method.parameters)), method.vocabulary)
 
-    def same_as(self, other: "Recipe") -> bool:
+    def same_as(self, other: "MethodSpec") -> bool:
         """Whether signatures made by the two can be compared."""
         mine, theirs = self.vocabulary, other.vocabulary
         return (
@@ -59,7 +59,7 @@ class Recipe:
     def method(self) -> Method:
         """Refused if this version of Kinscan would make other signatures from these settings."""
         method = make_method(self.settings, self.vocabulary)
-        if Recipe.of(method).parameters != self.parameters:
+        if MethodSpec.of(method).parameters != self.parameters:
             raise CohortError(
                 "This cohort's signatures were made by another version of the method, and cannot "
                 "be compared with new ones. Recompute them with `kinscan add COHORT --rebuild`."

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import thread_map
 from engine.errors import ScanError
 from engine.method import Comparison, Kind, Method, Preset, Settings, Signature
 from engine.methods import analyse_as, kind_of, make_method
-from engine.progress import Progress, part_of, silent
 from engine.scans.choice import choose
 from engine.scans.read import Series, list_series, read_series
-from engine.threads import thread_map
 
 
 @dataclass(frozen=True)

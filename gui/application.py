@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QApplication
 from engine.errors import InputError
 from engine.method import Kind, Preset
 from gui.brain.feature import add_brains
-from gui.cohort.demo import add_demos
 from gui.cohort.feature import add_cohorts
+from gui.demo.demos import add_demos
 from gui.lung.feature import add_lungs
 from gui.shell.exports import add_exports
 from gui.shell.menus import add_menus
@@ -37,7 +37,7 @@ QUIET_MS = 60
 
 
 @dataclass(frozen=True)
-class Request:
+class LaunchOptions:
     paths: Sequence[Path] = ()
     series: Sequence[str] = ()
     demo: str | None = None
@@ -47,7 +47,7 @@ class Request:
     seed: int = 0
 
 
-def show(worker: Worker, request: Request) -> int:
+def show(worker: Worker, request: LaunchOptions) -> int:
     if request.screenshot:
         qInstallMessageHandler(lambda *message: None)  # Qt lists what it cannot do off screen.
     application = QApplication.instance() or QApplication(["kinscan"])
@@ -59,7 +59,7 @@ def show(worker: Worker, request: Request) -> int:
         interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
             # Only now, so as not to compete with Qt and the reader for the first picture.
-            worker.warm_up("analysis", "gui.state.loading", "engine.jit", "scipy.ndimage")
+            worker.warm_up("analysis", "gui.state.loading", "engine.compute.jit", "scipy.ndimage")
             if request.screenshot:
                 _take_screenshot(window, request.screenshot)
                 return 0
@@ -69,7 +69,7 @@ def show(worker: Worker, request: Request) -> int:
             window.close()
 
 
-def open_window(worker: Worker, request: Request) -> MainWindow:
+def open_window(worker: Worker, request: LaunchOptions) -> MainWindow:
     attended = request.screenshot is None
     session = Session(Jobs(worker), request.kind, request.preset, request.seed, attended=attended)
     # A screenshot looks the same for everyone, and changes nobody's preferences.

@@ -37,6 +37,6 @@ def run(
         if demo or any(map(is_cohort, paths)):
             worker.warm_up("cohort", "gui.cohort.snapshot", "engine.cohort.upkeep")
 
-        from gui.application import Request, show
+        from gui.application import LaunchOptions, show
 
-        return show(worker, Request(paths, series, demo, screenshot, kind, preset, seed))
+        return show(worker, LaunchOptions(paths, series, demo, screenshot, kind, preset, seed))

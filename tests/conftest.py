@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import engine  # noqa: F401 (it sets BLAS's threads, before numpy loads)
-from tests.real_data import SCRATCH, real_path
+from tests.support.real_data import SCRATCH, real_path
 
 # Compiled kernels and the template outlast a run, but stay apart from the user's own cache.
 os.environ.setdefault("KINSCAN_CACHE", str(SCRATCH / "cache"))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.real_data import ROOT
+from tests.support.real_data import ROOT
 
 PLANTED = {
     "engine/scans/planted.py": "import PySide6",

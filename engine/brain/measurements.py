@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
+from engine.brain.align.intensity import GREY_LEVEL
+from engine.brain.align.normalisation import Normalisation, Normalised, above_background
+from engine.brain.align.suitability import GOOD_FIT, POOREST_FIT
+from engine.brain.align.template import GRID, SPACING_MM, axes_mm, template
 from engine.brain.imaging import Image, Mask, blur, moved, resample
-from engine.brain.intensity import GREY_LEVEL
-from engine.brain.normalisation import Normalisation, Normalised, above_background
-from engine.brain.pyramid import around_ventricles
-from engine.brain.suitability import GOOD_FIT, POOREST_FIT
-from engine.brain.template import GRID, SPACING_MM, axes_mm, template
+from engine.brain.pyramid.cells import around_ventricles
 from engine.method import Facts
 from engine.scans.volume import Grid, Volume
 

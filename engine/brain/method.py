@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain import matching, measurements
-from engine.brain.codebook import learn_codebook, shipped_codebook
-from engine.brain.comparison import PyramidComparison, compare_pyramids
-from engine.brain.correlation import VOXEL_CORRELATION, correlation_dissimilarities
-from engine.brain.features import code_edges, sample_descriptors, thumbnail
-from engine.brain.heat_map import paint_cell_shares
+from engine.brain import measurements
+from engine.brain.align.normalisation import Normalised, normalise
+from engine.brain.align.template import GRID, template
 from engine.brain.imaging import moved, resample
-from engine.brain.normalisation import Normalised, normalise
-from engine.brain.presets import PRESETS, SIGNATURE_VERSION
-from engine.brain.pyramid import Pyramid, pyramid
-from engine.brain.template import GRID, template
+from engine.brain.pyramid import matching
+from engine.brain.pyramid.cells import Pyramid, pyramid
+from engine.brain.pyramid.codebook import learn_codebook, shipped_codebook
+from engine.brain.pyramid.comparison import PyramidComparison, compare_pyramids
+from engine.brain.pyramid.correlation import VOXEL_CORRELATION, correlation_dissimilarities
+from engine.brain.pyramid.features import code_edges, sample_descriptors, thumbnail
+from engine.brain.pyramid.heat_map import paint_cell_shares
+from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION
+from engine.compute.progress import Progress, part_of, silent
 from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
-from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
 
 SAMPLE_SIZE = 4000

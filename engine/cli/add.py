@@ -84,7 +84,7 @@ def add(
     from engine.cohort.adding import add_scans, candidates_of
     from engine.cohort.choices import Choices
     from engine.cohort.intake.discovery import Filters, Join, Plan, plan_scans
-    from engine.executor import Compute
+    from engine.compute.executor import Compute
 
     choices = Choices(kind, preset, seed, learn_vocabulary, like, rebuild)
     compute, plan = Compute(jobs, scheduler), Plan(())

@@ -57,7 +57,7 @@ def agreement(
         named_references,
     )
     from engine.cohort.store import open_cohort
-    from engine.executor import Compute
+    from engine.compute.executor import Compute
     from engine.report.evaluation_files import prepare_folder
 
     cohort, compute = open_cohort(folder), Compute(jobs, scheduler)

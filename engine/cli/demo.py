@@ -40,8 +40,8 @@ def demo(
             "`kinscan view` or `kinscan add`."
         )
     if reset or prepare:
+        from engine.compute.executor import Compute
         from engine.demo.cohorts import DEMOS
-        from engine.executor import Compute
 
         if reset:
             DEMOS[kind].reset()

@@ -26,7 +26,7 @@ def matrix(
     Example: kinscan matrix study --out matrix.csv
     """
     from engine.cohort.store import open_cohort
-    from engine.executor import Compute
+    from engine.compute.executor import Compute
     from engine.files import check_output, write_csv
 
     cohort = open_cohort(folder)

@@ -39,11 +39,11 @@ def measure(
     """
     from dataclasses import asdict
 
+    from engine.compute.progress import part_of
     from engine.errors import InputError
     from engine.files import check_output, write_csv
-    from engine.lung.densitometry import COVERAGE_NAMES, REGION_NAMES
+    from engine.lung.density.densitometry import COVERAGE_NAMES, REGION_NAMES
     from engine.lung.measurement import measure_lungs
-    from engine.progress import part_of
     from engine.scans.read import find_series, read_labels, read_series
     from engine.scans.write import check_volume_output, write_volume
 

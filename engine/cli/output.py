@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import typer
 
 from engine import __version__
-from engine.progress import Progress, silent
+from engine.compute.progress import Progress, silent
 
 if TYPE_CHECKING:
     from engine.method import Method
-    from engine.methods import Recipe
+    from engine.methods import MethodSpec
 
 EXIT_SOME_FAILED = 3
 
@@ -35,7 +35,7 @@ def emit(
     readable: Iterable[Table | str],
     *,
     warnings: Iterable[str] = (),
-    method: "Method | Recipe | None" = None,
+    method: "Method | MethodSpec | None" = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
     """Print `result` as JSON, or else the `readable` tables and lines.

@@ -21,7 +21,7 @@ from engine.errors import InputError
 
 if TYPE_CHECKING:
     from engine.cohort.store import Cohort
-    from engine.executor import Compute
+    from engine.compute.executor import Compute
 
 
 def segment(
@@ -68,7 +68,7 @@ def segment(
     from engine.cohort.atlases.segmentation import segment_scan
     from engine.cohort.index import is_cohort
     from engine.cohort.store import open_cohort
-    from engine.executor import Compute
+    from engine.compute.executor import Compute
     from engine.files import check_output, write_csv
     from engine.scans.write import check_volume_output, write_volume
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from engine.cli.options import JobsOption, KindOption, PresetOption, SchedulerOption, SeedOption
-from engine.threads import limit_threads
+from engine.compute.threads import limit_threads
 
 SHARED: dict[str, Any] = {
     "kind": KindOption,

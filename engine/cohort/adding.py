@@ -15,10 +15,10 @@ from engine.cohort.records import Entry
 from engine.cohort.store import MASK_NAME, Cohort, open_cohort
 from engine.cohort.upkeep import moved_scans
 from engine.cohort.writer import Writer, check_room_for_cohort, editing
+from engine.compute.executor import LOCAL, Compute, Failure, run_jobs
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, ScanError
-from engine.executor import LOCAL, Compute, Failure, run_jobs
 from engine.methods import KIND_NAMES
-from engine.progress import Progress, part_of, silent
 from engine.scans.read import fingerprint, read_scan
 from engine.scans.series import short_hash
 from engine.scans.write import write_volume

@@ -13,11 +13,11 @@ from engine.cohort.intake.feature_table import read_bags
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
-from engine.executor import LOCAL, Compute
-from engine.lung.bag_method import BagMethod
+from engine.lung.matching.bag_method import BagMethod
 from engine.method import Settings, Signature
-from engine.progress import Progress, silent
 
 
 def add_bags(

@@ -10,7 +10,7 @@ from engine.cohort.records import Entry
 from engine.cohort.subjects import hash_patient
 from engine.errors import ScanError
 from engine.method import Kind, Signature
-from engine.methods import Recipe, analyse_as, kind_of
+from engine.methods import MethodSpec, analyse_as, kind_of
 from engine.scans.read import (
     Series,
     find_series,
@@ -73,7 +73,7 @@ def is_untouched(stored: Entry, now: Entry) -> bool:
     return stored.slot is not None and same_files
 
 
-def analyse(recipe: Recipe, salt: str, candidate: Candidate) -> tuple[Entry, Signature | None]:
+def analyse(recipe: MethodSpec, salt: str, candidate: Candidate) -> tuple[Entry, Signature | None]:
     """No signature means that the one which the entry already has still holds."""
     stored, series = candidate.entry, candidate.find()
     entry = replace(located(stored, series, salt), fingerprint=fingerprint(series))
@@ -83,7 +83,7 @@ def analyse(recipe: Recipe, salt: str, candidate: Candidate) -> tuple[Entry, Sig
     return entry, analyse_as(recipe.method(), *candidate.read(series)).signature
 
 
-def sample(recipe: Recipe, candidate: Candidate) -> NDArray[Any]:
+def sample(recipe: MethodSpec, candidate: Candidate) -> NDArray[Any]:
     volume, mask = candidate.read(candidate.find())
     return recipe.method().sample(volume, mask=mask)
 

@@ -12,11 +12,11 @@ import numpy as np
 from engine.cohort import candidates
 from engine.cohort.candidates import Candidate
 from engine.cohort.store import Cohort, open_cohort
+from engine.compute.executor import Compute, Failure, run_jobs
+from engine.compute.progress import Progress
 from engine.errors import CohortError
-from engine.executor import Compute, Failure, run_jobs
 from engine.method import Kind, Method, Preset, Settings
-from engine.methods import KIND_NAMES, KIND_OF_MODALITY, Recipe, make_method
-from engine.progress import Progress
+from engine.methods import KIND_NAMES, KIND_OF_MODALITY, MethodSpec, make_method
 
 # A few scans decide the kind, so that one stray file does not.
 SCANS_FOR_KIND = 3
@@ -60,7 +60,7 @@ def check_agreement(cohort: Cohort, choices: Choices) -> None:
             "these options out, or recompute every scan with `kinscan add --rebuild`."
         )
     unlike = choices.like and not cohort.recipe.same_as(open_cohort(choices.like).recipe)
-    shipped = choices.learn_vocabulary and cohort.recipe.same_as(Recipe.of(make_method(stored)))
+    shipped = choices.learn_vocabulary and cohort.recipe.same_as(MethodSpec.of(make_method(stored)))
     if unlike or shipped:
         raise CohortError(
             "A cohort's vocabulary is fixed when it is created. Add --rebuild to recompute every "
@@ -112,7 +112,7 @@ def _with_own_vocabulary(
     count = min(len(ordered), SCANS_FOR_VOCABULARY)
     some = [ordered[at] for at in np.linspace(0, len(ordered) - 1, count).astype(int)]
     samples = {}
-    for scan, sample in run_jobs(partial(candidates.sample, Recipe.of(method)), some, compute):
+    for scan, sample in run_jobs(partial(candidates.sample, MethodSpec.of(method)), some, compute):
         samples[scan] = sample
         progress("Learning the vocabulary", len(samples) / count)
     usable = [

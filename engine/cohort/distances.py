@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from engine.compute.executor import Compute, Failure, run_jobs
+from engine.compute.progress import Progress
 from engine.errors import CohortError
-from engine.executor import Compute, Failure, run_jobs
 from engine.method import Matrix, Stack
-from engine.methods import Recipe
-from engine.progress import Progress
+from engine.methods import MethodSpec
 
 # Rows per job: few enough to resume and report progress, enough to keep every CPU busy.
 BLOCK_ROWS = 64
@@ -20,7 +20,7 @@ def row_key(measure: str, slot: int) -> str:
 
 
 def compute_rows(
-    recipe: Recipe,
+    recipe: MethodSpec,
     scans: Stack,
     wanted: Sequence[int],
     measures: Sequence[str],
@@ -42,7 +42,7 @@ def compute_rows(
         yield rows
 
 
-def _block(recipe: Recipe, measures: Sequence[str], job: tuple[Stack, int]) -> Matrix:
+def _block(recipe: MethodSpec, measures: Sequence[str], job: tuple[Stack, int]) -> Matrix:
     scans, first = job
     method, new = recipe.method(), scans.take(np.arange(first, len(scans)))
     within = method.dissimilarities(new, measures=measures)

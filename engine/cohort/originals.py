@@ -4,8 +4,8 @@ from pathlib import Path
 
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError, ScanError
-from engine.progress import Progress, silent
 from engine.scans.read import Series, find_series, fingerprint, read_series, stamp
 from engine.scans.volume import Volume
 

@@ -12,10 +12,10 @@ from engine.cohort.originals import read_member, recognise
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import group_subjects, hash_patient, named_subjects
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import ScanError
 from engine.method import Matrix, Signature, Stack
 from engine.methods import analyse_as
-from engine.progress import Progress, part_of, silent
 from engine.scans.read import find_series, read_labels, read_scan, read_series
 from engine.scans.volume import Volume
 

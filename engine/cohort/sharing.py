@@ -11,9 +11,9 @@ from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import person_column
 from engine.cohort.writer import editing
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.method import Facts, Signature
-from engine.progress import Progress, silent
 
 # Cells that point back to a person or a file: dates, UIDs, paths.
 IDENTIFYING = re.compile(

@@ -16,11 +16,11 @@ from engine.cohort.distances import BLOCK_ROWS, compute_rows, row_key
 from engine.cohort.index import INDEX_NAME, checksum, damaged, transaction
 from engine.cohort.records import Entry, Header, Slot
 from engine.cohort.subjects import group_subjects
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
-from engine.executor import LOCAL, Compute
 from engine.method import Arrays, Matrix, Method, Signature, Stack
-from engine.methods import Recipe
-from engine.progress import Progress, silent
+from engine.methods import MethodSpec
 
 ARRAYS_FOLDER = "arrays"
 MASK_NAME = "mask-{}.nii.gz"
@@ -59,7 +59,7 @@ class Cohort:
         except (KeyError, TypeError, *UNREADABLE) as error:
             raise damaged(folder) from error
         self.settings = self.header.settings
-        self.recipe = Recipe(self.settings, self.header.parameters, vocabulary)
+        self.recipe = MethodSpec(self.settings, self.header.parameters, vocabulary)
         self.scans = tuple(entry for entry in self.entries if entry.status == "analysed")
         self._by_id = {entry.id: entry for entry in self.entries}
         self._features = self._map_features()

@@ -12,8 +12,8 @@ from engine.cohort.intake.tables import read_table
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.writer import editing
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import ScanError
-from engine.progress import Progress, part_of, silent
 from engine.scans.read import fingerprint, list_series, stamp
 
 

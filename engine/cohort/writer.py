@@ -38,12 +38,12 @@ from engine.cohort.store import (
     open_cohort,
     slot_of,
 )
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
-from engine.executor import LOCAL, Compute
 from engine.files import whole_file
 from engine.method import Arrays, Method, Signature
-from engine.methods import Recipe
-from engine.progress import Progress, silent
+from engine.methods import MethodSpec
 
 LOCK_NAME = ".writing.lock"
 
@@ -205,7 +205,7 @@ class Writer:
 
 
 def _header(method: Method, salt: str) -> Header:
-    return Header(method.settings, Recipe.of(method).parameters, method.measures, salt)
+    return Header(method.settings, MethodSpec.of(method).parameters, method.measures, salt)
 
 
 def _meta(header: Header, vocabulary: Arrays) -> dict[str, bytes]:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.brain.align.template import GRID, SPACING_MM, fine_template, template
 from engine.brain.imaging import Image, blur, separable, values_at
-from engine.brain.template import GRID, SPACING_MM, fine_template, template
 from engine.scans.volume import Acquisition, Grid, Volume
 
 SCAN_GRID = Grid.upright((116, 136, 112), (1.6, 1.6, 1.6), (-88.8, -91.0, -87.0))

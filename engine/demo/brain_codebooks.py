@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.brain.codebook import RESOURCE, codebook_name, learn_codebook
-from engine.brain.features import sample_descriptors
+from engine.brain.align.normalisation import normalise
+from engine.brain.align.template import template
 from engine.brain.imaging import Image
-from engine.brain.normalisation import normalise
-from engine.brain.presets import PRESETS, SPM
-from engine.brain.template import template
+from engine.brain.pyramid.codebook import RESOURCE, codebook_name, learn_codebook
+from engine.brain.pyramid.features import sample_descriptors
+from engine.brain.pyramid.presets import PRESETS, SPM
 from engine.demo.brain import synthetic_brain
 from engine.files import whole_file
 

@@ -15,10 +15,10 @@ from engine.cohort.candidates import Candidate
 from engine.cohort.choices import Choices
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
-from engine.executor import LOCAL, Compute
 from engine.files import cache_dir
-from engine.progress import Progress, silent
 from engine.scans.read import Series
 from engine.scans.write import write_volume
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from engine.l1 import STRIP_ROWS, Floats, as_strip, distances_to_strip, vector_rows
+from engine.compute.l1 import STRIP_ROWS, Floats, as_strip, distances_to_strip, vector_rows
+from engine.compute.progress import Progress, silent
+from engine.compute.threads import thread_map
 from engine.learn.folds import Scheme
 from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.targets import Indices, Target
 from engine.method import Matrix, Stack
-from engine.progress import Progress, silent
-from engine.threads import thread_map
 
 FUSION_QUANTILES = {"min": 0.0, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9, "max": 1.0}
 FUSIONS = ("mean", *FUSION_QUANTILES)

@@ -5,22 +5,26 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from engine.lung.densitometry import COVERAGE_NAMES, Densitometry, densitometry
-from engine.lung.image_quality import blood_hu, image_quality
-from engine.lung.mask import LungMask, lung_mask
-from engine.lung.normalisation import Normalisation, normalisation_for, normalised_figures
-from engine.lung.suitability import Verdict, traits_of, verdict_on
+from engine.compute.progress import Progress, silent
+from engine.compute.threads import side_by_side
+from engine.lung.anatomy.mask import LungMask, lung_mask
+from engine.lung.density.densitometry import COVERAGE_NAMES, Densitometry, densitometry
+from engine.lung.density.image_quality import blood_hu, image_quality
+from engine.lung.density.normalisation import (
+    KernelNormalisation,
+    normalisation_for,
+    normalised_figures,
+)
+from engine.lung.density.suitability import Verdict, traits_of, verdict_on
 from engine.method import Facts
-from engine.progress import Progress, silent
 from engine.scans.volume import Volume
-from engine.threads import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
 class LungMeasurement:
     mask: LungMask
     densitometry: Densitometry
-    normalisation: Normalisation
+    normalisation: KernelNormalisation
     ra950_normalised: float
     pd15_normalised: float
     # Both lungs' figures, the scan's traits, and the warnings of the file and the mask.

@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.lung import bags, suitability
-from engine.lung.bag_method import BagMeasures
-from engine.lung.comparison import BagComparison, Scale, Side
-from engine.lung.heat_map import paint_shares
-from engine.lung.histograms import bin_edges, features_of, histograms_of, shares_below
-from engine.lung.mask import lung_mask
-from engine.lung.mask_picture import mask_thumbnail
+from engine.compute.progress import Progress, part_of, silent
+from engine.lung.anatomy.mask import lung_mask
+from engine.lung.anatomy.thumbnail import mask_thumbnail
+from engine.lung.density import suitability
+from engine.lung.matching import bags
+from engine.lung.matching.bag_method import BagMeasures
+from engine.lung.matching.comparison import BagComparison, Scale, Side
 from engine.lung.measurement import LungMeasurement, measure_lungs
-from engine.lung.recipes import RECIPES, Recipe
-from engine.lung.rois import representatives
-from engine.lung.texture import Texture, is_in_plane, texture_in_3d, texture_in_plane
+from engine.lung.texture.heat_map import paint_shares
+from engine.lung.texture.histograms import bin_edges, features_of, histograms_of, shares_below
+from engine.lung.texture.presets import RECIPES, LungPreset
+from engine.lung.texture.responses import Texture, is_in_plane, texture_in_3d, texture_in_plane
+from engine.lung.texture.rois import representatives
 from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature
-from engine.progress import Progress, part_of, silent
 from engine.scans.volume import Volume
 
 VOCABULARY_FILE = "lung_vocabulary.json"
@@ -44,7 +45,7 @@ class LungMethod(BagMeasures):
     """`recipe` replaces the preset's, to try other designs."""
 
     def __init__(
-        self, settings: Settings, vocabulary: Arrays | None = None, recipe: Recipe | None = None
+        self, settings: Settings, vocabulary: Arrays | None = None, recipe: LungPreset | None = None
     ) -> None:
         self.settings = settings
         self.recipe = recipe or RECIPES[settings.preset]

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.lung.densitometry import EMPHYSEMA_BELOW_HU
+from engine.compute.threads import thread_map
+from engine.lung.density.densitometry import EMPHYSEMA_BELOW_HU
+from engine.lung.density.normalisation import counted_hu
 from engine.lung.measurement import LungMeasurement
-from engine.lung.normalisation import counted_hu
 from engine.scans.volume import Volume
-from engine.threads import thread_map
 
 # Closer depths add nothing to a projection.
 PROJECTED_EVERY_MM = 3.0

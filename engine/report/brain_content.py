@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.brain.atlases import unboxed, voxel_counts
-from engine.brain.comparison import PyramidComparison
-from engine.brain.heat_map import paint_cell_shares
+from engine.brain.align.template import CSF, GREY, GRID, WHITE, template
 from engine.brain.method import BrainMethod
-from engine.brain.template import CSF, GREY, GRID, WHITE, template
-from engine.brain.tissues import TISSUE_NAMES, classify_tissues
+from engine.brain.pyramid.comparison import PyramidComparison
+from engine.brain.pyramid.heat_map import paint_cell_shares
+from engine.brain.segment.atlases import unboxed, voxel_counts
+from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
 from engine.learn.model import Vector
 from engine.report.blocks import Beside, Either, Heading, Table, Text, number
 from engine.report.brain_pictures import Head, cell_pictures

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import polar
 
-from engine.brain.atlases import Brain
+from engine.brain.align.normalisation import Normalised
+from engine.brain.align.template import GRID
 from engine.brain.imaging import Image, moved
-from engine.brain.normalisation import Normalised
-from engine.brain.pyramid import Pyramid, counted_voxels
-from engine.brain.template import GRID
+from engine.brain.pyramid.cells import Pyramid, counted_voxels
+from engine.brain.segment.atlases import Brain
 from engine.levels import Levels
 from engine.planes import AXIAL, PLANE_NAMES
 from engine.report.case import Scan

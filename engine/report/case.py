@@ -12,11 +12,11 @@ from engine.cohort.query import Neighbour, Query, neighbours, query_scan
 from engine.cohort.records import Entry
 from engine.cohort.sharing import shareable_columns
 from engine.cohort.store import Cohort, open_cohort
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError, ScanError
 from engine.files import check_output
 from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
 from engine.methods import analyse_as, kind_of, make_method
-from engine.progress import Progress, part_of, silent
 from engine.scans.read import Series, find_series, fingerprint, read_labels, read_series
 from engine.scans.volume import Volume
 

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from engine.learn.model import Vector
 from engine.levels import LUNG
-from engine.lung.comparison import BagComparison
-from engine.lung.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
-from engine.lung.heat_map import paint_shares
-from engine.lung.mask import LEFT, RIGHT
+from engine.lung.anatomy.mask import LEFT, RIGHT
+from engine.lung.density.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
+from engine.lung.density.suitability import verdict_on
+from engine.lung.matching.comparison import BagComparison
 from engine.lung.measurement import LungMeasurement, measure_lungs
-from engine.lung.suitability import verdict_on
+from engine.lung.texture.heat_map import paint_shares
 from engine.report import lung_pictures as pictures
 from engine.report.blocks import Beside, Chart, Either, Heading, Table, Text, number
 from engine.report.case import Case, Scan

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.levels import LUNG, Levels
-from engine.lung.comparison import BagComparison, Side
-from engine.lung.mask import LEFT, RIGHT, LungMask
+from engine.lung.anatomy.mask import LEFT, RIGHT, LungMask
+from engine.lung.matching.comparison import BagComparison, Side
 from engine.lung.measurement import LungMeasurement
 from engine.lung.pictures import counted_emphysema, projection_hu
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES

@@ -7,11 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import whole_file
 from engine.learn.model import Vector
-from engine.methods import KIND_NAMES, Recipe
-from engine.progress import Progress, part_of, silent
+from engine.methods import KIND_NAMES, MethodSpec
 from engine.report import sections
 from engine.report.anonymity import without_names
 from engine.report.blocks import Heading, Tiles, Warnings
@@ -53,7 +53,7 @@ class Written:
     # Why a cohort gave no score.
     withheld: tuple[str, ...]
     warnings: tuple[str, ...]
-    recipe: Recipe
+    recipe: MethodSpec
 
 
 def write_report(request: Request, out: Path, progress: Progress = silent) -> Written:
@@ -96,7 +96,7 @@ def write_report(request: Request, out: Path, progress: Progress = silent) -> Wr
         interval=score.interval if score else None,
         withheld=score.withheld if score else (sections.how_to_score(case),) if case.cohort else (),
         warnings=warnings,
-        recipe=Recipe.of(case.method),
+        recipe=MethodSpec.of(case.method),
     )
 
 

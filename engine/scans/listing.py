@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.compute.progress import Progress, silent
 from engine.errors import ScanError
-from engine.progress import Progress, silent
 from engine.scans.choice import with_recommendations
-from engine.scans.formats import NIBABEL_SUFFIXES, volume_suffix
 from engine.scans.series import Series, short_hash
-from engine.scans.sources import Opener, Source, files_under, is_archive, reading
+from engine.scans.sources import Opener, SourceFile, files_under, is_archive, reading
+from engine.scans.volume_files.formats import NIBABEL_SUFFIXES, volume_suffix
 
 FORMATS = "DICOM (a folder, a ZIP or one slice), NIfTI, NRRD, MetaImage and MGZ"
 OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
@@ -67,12 +67,12 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
     """The series in some files and archives under `root`."""
     found: list[Series] = []
     unreadable: list[Unreadable] = []
-    sources: list[Source] = []
-    others: list[Source] = []
+    sources: list[SourceFile] = []
+    others: list[SourceFile] = []
     with Opener() as opener:
         for file in files:
             try:
-                sources += opener.members(file) if is_archive(file) else [Source(file)]
+                sources += opener.members(file) if is_archive(file) else [SourceFile(file)]
             except ScanError as error:
                 unreadable.append(Unreadable(file, str(error)))
         for source in sources:
@@ -86,7 +86,7 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
             except ScanError as error:
                 unreadable.append(Unreadable(source.path, str(error)))
     if others:
-        from engine.scans.dicom_series import find_series
+        from engine.scans.dicom.grouping import find_series
 
         series, damaged = find_series(others, progress)
         found = sorted(series, key=lambda s: (s.path.parent, s.study, s.number or 0)) + found
@@ -94,11 +94,11 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
     return Listing(tuple(with_recommendations(found)), tuple(unreadable))
 
 
-def _volume_file(opener: Opener, source: Source, root: Path) -> Series:
+def _volume_file(opener: Opener, source: SourceFile, root: Path) -> Series:
     if volume_suffix(source.name) in NIBABEL_SUFFIXES:
-        from engine.scans.nifti import describe
+        from engine.scans.volume_files.nifti import describe
     else:
-        from engine.scans.itk_files import describe
+        from engine.scans.volume_files.itk import describe
 
     with np.errstate(all="ignore"):
         outline, reader = describe(opener, source)

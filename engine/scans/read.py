@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128
 
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import ScanError
-from engine.progress import Progress, part_of, silent
 from engine.scans.choice import choose
 from engine.scans.geometry import resample, same_grid, slice_grid, upright_grid
 from engine.scans.listing import survey

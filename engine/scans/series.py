@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from engine.compute.progress import Progress
 from engine.errors import ScanError
-from engine.progress import Progress
 from engine.scans.geometry import is_axial, upright_grid
-from engine.scans.sources import Source
+from engine.scans.sources import SourceFile
 from engine.scans.volume import Acquisition, Grid, Sampling, Volume
 
 
@@ -48,7 +48,7 @@ class Reader(Protocol):
     """How one format gets at the voxels. Readers hold no open file, so they can be pickled."""
 
     @property
-    def sources(self) -> tuple[Source, ...]:
+    def sources(self) -> tuple[SourceFile, ...]:
         """The files that hold the scan, in an order that does not depend on their names."""
 
     def read_into(self, out: NDArray[Any], start: int, progress: Progress) -> None:

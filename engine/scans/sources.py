@@ -15,7 +15,7 @@ from engine.scans.limits import check_archive_size, check_file_count
 SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """A file, or with `member` a file inside the archive `path`."""
 
     path: Path
@@ -30,10 +30,10 @@ class Source(NamedTuple):
     def name(self) -> str:
         return self.location.name
 
-    def beside(self, name: str) -> "Source":
+    def beside(self, name: str) -> "SourceFile":
         if self.member:
-            return Source(self.path, str(PurePosixPath(self.member).parent / name))
-        return Source(self.path.parent / name)
+            return SourceFile(self.path, str(PurePosixPath(self.member).parent / name))
+        return SourceFile(self.path.parent / name)
 
 
 class Opener(ExitStack):
@@ -44,20 +44,20 @@ class Opener(ExitStack):
         self._archives: dict[Path, zipfile.ZipFile] = {}
         self._lock = threading.Lock()
 
-    def open(self, source: Source) -> BinaryIO:
+    def open(self, source: SourceFile) -> BinaryIO:
         if not source.member:
             return source.path.open("rb")
         with self._lock:
             member = self._archive(source.path).open(source.member)
         return io.BufferedReader(cast(io.RawIOBase, member))
 
-    def size(self, source: Source) -> int:
+    def size(self, source: SourceFile) -> int:
         if not source.member:
             return source.path.stat().st_size
         with self._lock:
             return self._archive(source.path).getinfo(source.member).file_size
 
-    def members(self, path: Path) -> list[Source]:
+    def members(self, path: Path) -> list[SourceFile]:
         """The visible files of an archive, which is refused if it is unsafe to unpack."""
         with reading(path.name), self._lock:
             entries = self._archive(path).infolist()
@@ -74,7 +74,7 @@ class Opener(ExitStack):
             if entry.flag_bits & 1:
                 raise ScanError(f"{path.name} needs a password. Unpack it and open the folder.")
             if inner.parts and not entry.is_dir() and not any(map(is_hidden, inner.parts)):
-                found.append(Source(path, entry.filename))
+                found.append(SourceFile(path, entry.filename))
         return sorted(found)
 
     def _archive(self, path: Path) -> zipfile.ZipFile:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from engine.errors import InputError
 from engine.files import check_output, whole_file
-from engine.scans.formats import volume_suffix
 from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, file_order_view
-from engine.scans.notes import NOTE_KEY, SYNTHETIC_MARK, note_of
 from engine.scans.volume import Grid, Volume
+from engine.scans.volume_files.formats import volume_suffix
+from engine.scans.volume_files.notes import NOTE_KEY, SYNTHETIC_MARK, note_of
 
 WRITTEN_SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 # A qform cannot hold a shear, and ITK's programs open no sheared file without one. It is left out

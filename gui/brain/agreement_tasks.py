@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from engine.cohort.atlases.agreement_results import Agreement
 from engine.cohort.store import open_cohort
-from engine.progress import Progress
+from engine.compute.progress import Progress
 from gui.brain.segment_tasks import Rows
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Design:
+class AgreementChoices:
     # A name, or a part of one such as "smooth".
     references: str
     k: int
@@ -27,14 +27,14 @@ class Design:
         return Study(self.k, named_references([self.references]), dice=self.dice)
 
 
-def estimate(folder: Path, design: Design, progress: Progress) -> str:
+def estimate(folder: Path, design: AgreementChoices, progress: Progress) -> str:
     from engine.cohort.atlases.agreement import estimate_agreement
 
     return estimate_agreement(open_cohort(folder), design.study()).describe()
 
 
 def measure(
-    folder: Path, design: Design, progress: Progress
+    folder: Path, design: AgreementChoices, progress: Progress
 ) -> tuple[Agreement, dict[str, tuple[list[str], Rows]]]:
     """With its tables, whose intervals need SciPy."""
     from engine.cohort.atlases.agreement import measure_agreement

@@ -14,9 +14,9 @@ from gui.brain import agreement_tasks as tasks
 from gui.brain.segment import MOST_ATLASES, USUAL_ATLASES
 from gui.brain.segment_tasks import Rows, measure_volumes
 from gui.cohort.colouring import plain
-from gui.cohort.forms import count_field
-from gui.cohort.pickable import Pick, Scatter
+from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
+from gui.cohort.workspace.pickable import Pick, Scatter
 from gui.state.jobs import Answer
 from gui.theme import ORANGE, SERIES
 from gui.widgets.controls import Choice, button, column, fill, icon_button, row, toolbar
@@ -24,7 +24,7 @@ from gui.widgets.dialogs import ask_folder
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
 from gui.widgets.plot import Plot
-from gui.widgets.table import ROW_PX, Column, Table
+from gui.widgets.table import ROW_PX, Column, TableView
 from gui.widgets.text import Label, Notes, set_tip
 
 # The heading, and four references with five fast methods.
@@ -41,7 +41,7 @@ TABLES = {
 }
 
 
-def _show_table(table: Table, header: Sequence[str], rows: Rows, style: str) -> None:
+def _show_table(table: TableView, header: Sequence[str], rows: Rows, style: str) -> None:
     styles = [style if isinstance(cell, float) else "" for cell in rows[0]] if rows else []
     table.show_rows(list(map(Column, header, styles)), rows)
 
@@ -54,7 +54,9 @@ class VolumesTab(QWidget):
         self.measuring = Answer(cohort.session.jobs, "batch")
         self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
         self.k.setSuffix(" atlases")
-        self.table = Table("volumes", "mL of each label, and Dice. Double-click a scan to open it.")
+        self.table = TableView(
+            "volumes", "mL of each label, and Dice. Double-click a scan to open it."
+        )
         self.table.opened.connect(lambda row: cohort.show(str(self.table.rows[row][0])))
         self.notes = Notes()
         self.pending = Pending(column((self.table, 1), self.notes))
@@ -111,7 +113,7 @@ class AgreementTab(QWidget):
         self.export = icon_button("export", "Save all tables and figures", self._save)
         bar = toolbar(self.go, self.references, self.k, self.dice, None, self.export)
         self.which = Choice("The table to show", self._list, TABLES.values())
-        self.table = Table("agreement", "Rows are references. Right-click to export.")
+        self.table = TableView("agreement", "Rows are references. Right-click to export.")
         self.reference = Choice("The registration distance to plot", self._plot)
         self.method = Choice("The fast dissimilarity to plot", self._plot)
         self.regression = Scatter("Regression", "Click a point to compare its pair.")
@@ -133,9 +135,9 @@ class AgreementTab(QWidget):
         cohort.changed.connect(self._ask)
 
     @property
-    def design(self) -> tasks.Design:
+    def design(self) -> tasks.AgreementChoices:
         name = list(REFERENCES)[self.references.currentIndex()]
-        return tasks.Design(name, self.k.value(), self.dice.isChecked())
+        return tasks.AgreementChoices(name, self.k.value(), self.dice.isChecked())
 
     def start(self) -> None:
         if snapshot := self._cohort.snapshot:

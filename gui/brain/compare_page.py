@@ -22,7 +22,7 @@ from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
 from gui.widgets.controls import Choice, button, column, fill, row, toolbar
 from gui.widgets.pending import Pending
-from gui.widgets.table import Column, Table
+from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Line
 
 # White matter is at 1. Under the codes it is dimmed, so that their colours stand out.
@@ -154,7 +154,7 @@ class MatchSection(Section):
         )
         self.pending = Pending(row(self.figure, (caption, 1), spacing=10), compact=True)
         super().__init__("Dissimilarity", self.pending)
-        self.table = Table("levels", "The pyramid match kernel, level by level", fitted=True)
+        self.table = TableView("levels", "The pyramid match kernel, level by level", fitted=True)
         self.table.chosen.connect(pair.set_level)
         self.levels = Section("Levels", self.table, export=self.table.export)
         pair.changed.connect(self._reflect)

@@ -12,7 +12,7 @@ from engine.scans.volume import Volume
 from gui.brain.tasks import Matched, match, within_cells
 from gui.cohort.feature import Cohorts
 from gui.state.jobs import Answer
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 
 STAGES = {
     "original": "The scan as it was read",
@@ -34,7 +34,7 @@ class BrainPair(QObject):
         self.matching: Answer[Matched] = Answer(self.session.jobs, "analysis")
         # From the cohort's stored signatures, while a member is still being read.
         self._stored: Answer[Matched] = Answer(self.session.jobs, "cohort")
-        self.scans: tuple[Scan, ...] = ()
+        self.scans: tuple[OpenScan, ...] = ()
         self.stage, self._level = "codes", 4
         # As parts of the template's grid, from 0 to 1.
         self.point = np.array(START_ZYX)
@@ -154,7 +154,7 @@ class BrainPair(QObject):
     def _stored_key(self) -> tuple[object, ...]:
         return (self.cohorts.cohort.folder, *(scan.source for scan in self.scans))
 
-    def _stored_side(self, scan: Scan) -> Signature | str | None:
+    def _stored_side(self, scan: OpenScan) -> Signature | str | None:
         cohort = self.cohorts.cohort
         if not cohort.snapshot or cohort.kind != "brain":
             return None

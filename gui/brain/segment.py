@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gui.brain.segment_tasks import Segmented, segment
-from gui.cohort.forms import count_field
+from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
 from gui.shell.exports import export_volume
 from gui.shell.results import Section
 from gui.slices.overlays import Outline, Overlay, Tint, palette
 from gui.state.jobs import Answer
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 from gui.theme import BLUE, CHOSEN, GREEN, ORANGE, PURPLE, SKY, YELLOW, colour_at, ramp
 from gui.widgets.controls import button, column, row
 from gui.widgets.dialogs import IMAGE_FILES, ask_file
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
-from gui.widgets.table import ROW_PX, Column, Table
+from gui.widgets.table import ROW_PX, Column, TableView
 from gui.widgets.text import Label, Notes
 
 LABELS, DISAGREEMENT, CHOSEN_LABEL = "Labels", "Disagreement", "Chosen label"
@@ -67,16 +67,16 @@ def _codes(ranks: NDArray[np.intp]) -> NDArray[np.intp]:
 class SegmentSection(Section):
     def __init__(self, cohort: OpenCohort) -> None:
         self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
-        self._answers: dict[Scan, tuple[object, Answer[Segmented]]] = {}
+        self._answers: dict[OpenScan, tuple[object, Answer[Segmented]]] = {}
         self._shown: Segmented | None = None
         self.go = button("Segment", "Label this brain (Ctrl+G)", self.start, "primary")
         self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
         self.k.setSuffix(" atlases")
         tip = "Segment, and give Dice against a label map of your own"
         self.reference = button("Dice…", tip, self._ask_reference)
-        self.table = Table("volumes", "Choose a label to go to it. Right-click to export.")
+        self.table = TableView("volumes", "Choose a label to go to it. Right-click to export.")
         self.table.chosen.connect(self._go_to)
-        self.atlases = Table("atlases", "Double-click an atlas to compare it", fitted=True)
+        self.atlases = TableView("atlases", "Double-click an atlas to compare it", fitted=True)
         self.atlases.opened.connect(self._compare)
         self.summary, self.notes = Label(role="muted", wrap=True), Notes()
         self.exports = [
@@ -101,7 +101,7 @@ class SegmentSection(Section):
         self._reflect()
 
     @property
-    def scan(self) -> Scan | None:
+    def scan(self) -> OpenScan | None:
         scan = self._session.current
         return scan if scan and scan.kind == "brain" and scan.analysed else None
 
@@ -131,7 +131,7 @@ class SegmentSection(Section):
     def _ask_reference(self) -> None:
         ask_file(self, "A reference label map of this scan", self.start, IMAGE_FILES)
 
-    def _decorate(self, scan: Scan, answer: Answer[Segmented]) -> None:
+    def _decorate(self, scan: OpenScan, answer: Answer[Segmented]) -> None:
         for name in (LABELS, DISAGREEMENT, CHOSEN_LABEL):
             scan.remove_overlay(name)
         for overlay in _overlays(answer.value) if answer.value else ():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.cohort.store import open_cohort
-from engine.progress import Progress
+from engine.compute.progress import Progress
 from gui.state.loading import Source
 
 Rows = Sequence[Sequence[Any]]

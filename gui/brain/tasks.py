@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.cohort.store import open_cohort
+from engine.compute.progress import Progress
 from engine.method import Arrays, Matrix, Method, Signature, Stack
-from engine.methods import Recipe
-from engine.progress import Progress
+from engine.methods import MethodSpec
 from engine.scans.volume import Volume
-from gui.cohort.parts import Likeness, Places
+from gui.cohort.scoring.parts import Likeness, Places
 
 if TYPE_CHECKING:
-    from engine.brain.comparison import PyramidComparison
     from engine.brain.method import BrainMethod
+    from engine.brain.pyramid.comparison import PyramidComparison
 
 # Of the cells of a level, many lie at the rim and are half empty. This one is full.
 FULL_PERCENTILE = 80
@@ -64,12 +64,12 @@ def _mismatch(found: "PyramidComparison") -> NDArray[np.float32]:
 
 
 def match(
-    recipe: Recipe, folder: Path | None, pair: Sequence[Signature | str], progress: Progress
+    recipe: MethodSpec, folder: Path | None, pair: Sequence[Signature | str], progress: Progress
 ) -> Matched:
     """A `str` is a member of the cohort, whose stored signature can be shown before it is read."""
-    from engine.brain.normalisation import Normalised
-    from engine.brain.pyramid import OCTANT_NAMES
-    from engine.brain.template import GRID
+    from engine.brain.align.normalisation import Normalised
+    from engine.brain.align.template import GRID
+    from engine.brain.pyramid.cells import OCTANT_NAMES
 
     signatures: list[Signature] = []
     aligned: list[Volume | None] = []
@@ -113,8 +113,8 @@ class CellParts:
     noun: str = "cell"
 
     def places(self, method: Method, arrays: Arrays) -> Places:
+        from engine.brain.align.template import GRID
         from engine.brain.imaging import moved
-        from engine.brain.template import GRID
 
         cells = _brains(method).pyramid
         sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]

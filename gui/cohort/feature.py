@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from engine.cohort.index import is_cohort
-from gui.cohort.bag_parts import BagParts
+from gui.cohort.scoring.bag_parts import BagParts
 from gui.cohort.state import OpenCohort
 from gui.shell.window import MainWindow
 from gui.widgets.controls import column
@@ -17,7 +17,7 @@ from gui.widgets.dialogs import ask_folder
 from gui.widgets.pending import Pending
 
 if TYPE_CHECKING:
-    from gui.cohort.importing import Purpose
+    from gui.cohort.dialogs.importing import Purpose
     from gui.cohort.views import CohortViews
 
 
@@ -48,7 +48,7 @@ class Cohorts(QObject):
         self.window.session.show("cohort")
 
     def ask_for_scans(self, purpose: "Purpose") -> None:
-        from gui.cohort.importing import ImportDialog
+        from gui.cohort.dialogs.importing import ImportDialog
 
         ImportDialog(self.cohort, purpose, lambda: self.views.evaluating.start()).open()
 
@@ -63,7 +63,7 @@ class Cohorts(QObject):
         add = partial(commands.add, "Cohort")
 
         def later(module: str, name: str) -> Callable[[], object]:
-            return lambda: getattr(import_module(f"gui.cohort.{module}"), name)(cohort)
+            return lambda: getattr(import_module(f"gui.cohort.dialogs.{module}"), name)(cohort)
 
         def is_open() -> bool:
             return cohort.snapshot is not None

@@ -12,12 +12,12 @@ from engine.cohort.index import checksum
 from engine.cohort.prediction.evaluation_data import Goal, Labelled, labels_of
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
+from engine.compute.progress import Progress
 from engine.errors import CohortError
 from engine.learn.embedding import map_2d
 from engine.learn.targets import as_number, make_target
 from engine.method import Matrix
-from engine.methods import Recipe
-from engine.progress import Progress
+from engine.methods import MethodSpec
 
 Cell = str | int | float | None
 # One outlying scan must not squeeze all other pairs into one colour.
@@ -30,7 +30,7 @@ ROWS_AT_ONCE = 32
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     folder: Path
-    recipe: Recipe
+    recipe: MethodSpec
     measures: tuple[str, ...]
     # Changes with anything that a result can depend on.
     revision: str

@@ -13,14 +13,14 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from engine.cohort.index import checksum, is_cohort
 from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.records import Entry
+from engine.compute.progress import Progress
 from engine.method import Kind
-from engine.progress import Progress
-from gui.cohort.parts import Parts
+from gui.cohort.scoring.parts import Parts
 from gui.cohort.snapshot import Layout, Snapshot, read_snapshot
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer, Job, Jobs
 from gui.state.loading import Source
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 CATCH_UP_MS = 1500
 
 
-class Steady(Answer[Result]):
+class LingeringAnswer(Answer[Result]):
     """Keeps the last answer on `shown` while the same thing is asked again, so nothing blinks."""
 
     def __init__(self, jobs: Jobs) -> None:
@@ -62,8 +62,8 @@ class OpenCohort(QObject):
         self.parts: dict[Kind, Parts] = {}
         self.folder: Path | None = None
         self.snapshot: Snapshot | None = None
-        self.reading: Steady[Snapshot] = Steady(self.session.jobs)
-        self.layout: Steady[Layout] = Steady(self.session.jobs)
+        self.reading: LingeringAnswer[Snapshot] = LingeringAnswer(self.session.jobs)
+        self.layout: LingeringAnswer[Layout] = LingeringAnswer(self.session.jobs)
         self.goal: Goal | None = None
         self.chosen: str | None = None
         # The batch that is adding scans, and the last revision that none was changing.
@@ -74,9 +74,9 @@ class OpenCohort(QObject):
         self.coming = ""
         self._readings = 0
         self._by_path: dict[Path, list[Entry]] = {}
-        self._given_masks: WeakSet[Scan] = WeakSet()
-        self._followed: Scan | None = None
-        self._unopened: Scan | None = None
+        self._given_masks: WeakSet[OpenScan] = WeakSet()
+        self._followed: OpenScan | None = None
+        self._unopened: OpenScan | None = None
         self._catch_up = QTimer(self, singleShot=True, interval=CATCH_UP_MS)
         self._catch_up.timeout.connect(self._refresh_if_idle)
         self.reading.changed.connect(self._note_reading)
@@ -183,19 +183,19 @@ class OpenCohort(QObject):
             self.filling = job
         self.changed.emit()
 
-    def member_of(self, scan: Scan) -> Entry | None:
+    def member_of(self, scan: OpenScan) -> Entry | None:
         source = scan.source
         entries = self._by_path.get(source.path, ())
         return next((each for each in entries if source.series in (None, each.series)), None)
 
-    def stored_as(self, scan: Scan) -> tuple[Path, str] | None:
+    def stored_as(self, scan: OpenScan) -> tuple[Path, str] | None:
         """The cohort and id under which a signature with this scan's mask is kept."""
         entry = self.member_of(scan)
         if self.folder and entry and entry.slot and entry.mask == str(scan.source.mask or ""):
             return self.folder, entry.id
         return None
 
-    def scan_of(self, scan_id: str) -> Scan | None:
+    def scan_of(self, scan_id: str) -> OpenScan | None:
         """The member, listed among the open scans. If it has no image, the user is told why."""
         assert self.snapshot is not None
         entry = self.snapshot.entries[scan_id]
@@ -215,7 +215,7 @@ class OpenCohort(QObject):
         if scan := self.scan_of(scan_id):
             self.session.open(scan.source)
 
-    def compare(self, first: Scan | str, second: str) -> None:
+    def compare(self, first: OpenScan | str, second: str) -> None:
         a = self.scan_of(first) if isinstance(first, str) else first
         if a and (b := self.scan_of(second)):
             self.session.compare(a, b) if a is not b else self.session.open(a.source)

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from gui.cohort import upkeep
-from gui.cohort.evaluating import Evaluating
+from gui.cohort.dialogs import upkeep
 from gui.cohort.gallery import Thumbnails
-from gui.cohort.members import MemberList
-from gui.cohort.page import CohortPage, CohortSection
-from gui.cohort.placing import Placing
-from gui.cohort.score_section import NeighbourSection, ScoreSection
-from gui.cohort.shares_section import SharesSection
+from gui.cohort.scoring.placement import CohortPlacement
+from gui.cohort.scoring.score_section import NeighbourSection, ScoreSection
+from gui.cohort.scoring.shares_section import SharesSection
 from gui.cohort.state import OpenCohort
+from gui.cohort.workspace.evaluating import Evaluating
+from gui.cohort.workspace.members import MemberList
+from gui.cohort.workspace.page import CohortPage, CohortSection
 from gui.shell.window import WORKSPACES
 
 SCAN_COMMANDS = ("Exclude or include scan", "Relabel scan", "Remove scan")
@@ -21,7 +21,7 @@ class CohortViews:
         window, commands = cohort.window, cohort.window.commands.actions
         actions = [commands[name] for name in SCAN_COMMANDS]
         labelling = "Load labels…", commands["Load labels"].trigger
-        self.placing, self.evaluating = Placing(cohort), Evaluating(cohort)
+        self.placing, self.evaluating = CohortPlacement(cohort), Evaluating(cohort)
         thumbnails = Thumbnails(cohort)
         self.page = CohortPage(cohort, self.evaluating, thumbnails, actions, labelling)
         self.list = MemberList(cohort, actions, short=True)

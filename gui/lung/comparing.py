@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 
 from gui.lung.tasks import Course, Match, course, match, match_stored
 from gui.state.jobs import Answer
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 from gui.state.session import Session
 from gui.theme import SEQUENTIAL, colour_at
 
@@ -51,13 +51,13 @@ class Comparing(QObject):
         session.changed.connect(self._ask)
 
     @property
-    def scans(self) -> tuple[Scan, ...]:
+    def scans(self) -> tuple[OpenScan, ...]:
         """The pair, unless it is of another kind."""
         pair = self.session.pair or ()
         return pair if {scan.kind for scan in pair} <= {"lung", None} else ()
 
     @property
-    def by_date(self) -> list[Scan]:
+    def by_date(self) -> list[OpenScan]:
         """Earlier first. Without both dates, A counts as the earlier."""
         dates = [scan.loaded.identity.study_date if scan.loaded else "" for scan in self.scans]
         return list(self.scans)[:: -1 if all(dates) and dates != sorted(dates) else 1]

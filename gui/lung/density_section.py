@@ -15,7 +15,7 @@ from gui.widgets.controls import column, row
 from gui.widgets.dialogs import CSV, ask_output, host_of
 from gui.widgets.legend import Key
 from gui.widgets.plot import Plot
-from gui.widgets.table import Column, Table
+from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, set_tip, signed
 
 COLUMNS = {
@@ -38,7 +38,7 @@ class DensitySection(Section):
         self.figures = [Label(role="figure") for _ in range(3)]
         self._names = [Label(name, "caption") for name in ("", "PD15, HU", "Volume, L")]
         self.verdict, self.others = Label(wrap=True), Label(role="caption", wrap=True)
-        self.table = Table(
+        self.table = TableView(
             "densitometry",
             "Density by region, on the original voxels",
             fitted=True,

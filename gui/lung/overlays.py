@@ -8,7 +8,7 @@ from gui.lung.tasks import findings_of
 from gui.slices.overlays import Boxes, Cut, Outline, Overlay, Tint, palette
 from gui.state.display import REGIONS
 from gui.state.loading import Analysed
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 from gui.theme import GREEN, ORANGE, SKY
 from gui.widgets.legend import Key
 
@@ -20,7 +20,7 @@ SIDE_KEYS = {
 EMPHYSEMA_COLOUR = "#ff3fb4"
 
 
-def lung_overlays(scan: Scan, analysed: Analysed) -> list[Overlay]:
+def lung_overlays(scan: OpenScan, analysed: Analysed) -> list[Overlay]:
     assert scan.volume is not None
     grid, arrays = scan.volume.grid, analysed.signature.arrays
     centres = grid.patient_mm_to_index(arrays["roi_centres_mm"])

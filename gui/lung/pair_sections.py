@@ -10,7 +10,7 @@ from gui.lung.tasks import findings_of
 from gui.shell.results import Section
 from gui.widgets.controls import row
 from gui.widgets.pending import Pending
-from gui.widgets.table import Column, Table
+from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Notes, signed
 
 PAIR_COLUMNS = (
@@ -61,7 +61,7 @@ class PairsSection(Section):
     def __init__(self, comparing: Comparing) -> None:
         self._comparing = comparing
         self._listed: object = None
-        self.table = Table("matches", "The matched regions. Choose a row to see that pair.")
+        self.table = TableView("matches", "The matched regions. Choose a row to see that pair.")
         self.table.setFixedHeight(280)
         self.table.chosen.connect(lambda number: comparing.choose(*comparing.pairs[number]))
         super().__init__("Matches, costliest first", self.table, export=self.table.export)
@@ -85,7 +85,7 @@ class ChangeSection(Section):
     def __init__(self, comparing: Comparing) -> None:
         self._comparing = comparing
         self.headline, self.order = Label(role="subtitle"), Label(role="caption", wrap=True)
-        self.table = Table("follow-up", "The later scan minus the earlier", fitted=True)
+        self.table = TableView("follow-up", "The later scan minus the earlier", fitted=True)
         self.reasons, self.pending = Notes(), Pending(QWidget(), compact=True)
         parts = self.headline, self.pending, self.reasons, self.table, self.order
         super().__init__("Follow-up", *parts, export=self.table.export)

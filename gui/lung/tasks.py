@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compute.progress import Progress
 from engine.levels import Levels
 from engine.method import Analysis, Facts, Matrix, Signature
 from engine.planes import AXIAL, CORONAL, IN_PLANE
-from engine.progress import Progress
 from engine.scans.volume import Volume
 from gui.state.loading import Analysed
 
 if TYPE_CHECKING:
-    from engine.lung.comparison import BagComparison, Side
+    from engine.lung.matching.comparison import BagComparison, Side
     from engine.lung.measurement import LungMeasurement
 
 Box = tuple[slice, ...]
@@ -76,7 +76,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Course:
-    """The fields of `engine.lung.follow_up.Change`, or else the reasons why there is none."""
+    """The fields of the engine's `Change`, or else the reasons why there is none."""
 
     change: Mapping[str, float] | None
     reasons: tuple[str, ...]
@@ -87,8 +87,8 @@ def findings_of(analysed: Analysed | None) -> Findings | None:
 
 
 def describe(volume: Volume, analysis: Analysis) -> Findings:
-    from engine.lung.densitometry import EMPHYSEMA_BELOW_HU, REGION_NAMES
-    from engine.lung.mask import LEFT, RIGHT
+    from engine.lung.anatomy.mask import LEFT, RIGHT
+    from engine.lung.density.densitometry import EMPHYSEMA_BELOW_HU, REGION_NAMES
     from engine.lung.measurement import LungMeasurement
 
     lungs, mask = analysis.details, analysis.images["mask"]
@@ -136,7 +136,7 @@ def match_stored(
 
 
 def _compare(a: Analysed, b: Signature) -> "BagComparison":
-    from engine.lung.comparison import BagComparison
+    from engine.lung.matching.comparison import BagComparison
 
     found = a.recipe.method().compare(a.signature, b)
     assert isinstance(found, BagComparison)
@@ -170,7 +170,7 @@ def _match(found: "BagComparison", a: Bag, b: Bag) -> Match:
 
 
 def course(earlier: Facts, later: Facts, progress: Progress) -> Course:
-    from engine.lung.follow_up import follow_up
+    from engine.lung.density.follow_up import follow_up
 
     found = follow_up(earlier, later)
     return Course(asdict(found.change) if found.change else None, found.reasons)

@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from engine.compute.progress import Progress
 from engine.files import remove_drafts
-from engine.progress import Progress
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
 from gui.state.writing import save_report, save_volume

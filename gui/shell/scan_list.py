@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.methods import KIND_NAMES
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 from gui.state.session import Session
 from gui.theme import MUTED, ORANGE, RAISED, SELECTED, SKY, TEXT
 from gui.widgets.pictures import as_image
@@ -31,7 +31,7 @@ Index = QModelIndex | QPersistentModelIndex
 ROW_PX, PICTURE_PX = 54, 44
 
 
-def status_of(scan: Scan) -> tuple[str, str]:
+def status_of(scan: OpenScan) -> tuple[str, str]:
     """A few words on how far a scan has got, and their colour."""
     step = scan.obstacle
     if step and step.state == "busy":
@@ -111,7 +111,7 @@ class ScanList(QListWidget):
         if row >= 0:
             self._show(self._session.scans[row])
 
-    def _show(self, scan: Scan) -> None:
+    def _show(self, scan: OpenScan) -> None:
         if self._session.workspace == "cohort":
             self._session.open(scan.source)
         else:

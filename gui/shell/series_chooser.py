@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem
 from gui.shell.banner import describe_patient
 from gui.shell.window import MainWindow
 from gui.state.loading import Offer, SeriesChoice, Source, publish_thumbnails
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 from gui.state.session import Session
 from gui.theme import MUTED, ORANGE, SKY
 from gui.widgets.controls import button, fill, row
@@ -24,7 +24,7 @@ PICTURE_PX = 64
 
 def offer_series(window: MainWindow) -> None:
     """Open a chooser whenever a scan on screen turns out to be several."""
-    session, asking = window.session, list[Scan]()
+    session, asking = window.session, list[OpenScan]()
 
     def ask() -> None:
         for scan in session.shown:
@@ -39,7 +39,7 @@ def offer_series(window: MainWindow) -> None:
 
 
 class SeriesChooser(QDialog):
-    def __init__(self, window: MainWindow, scan: Scan, choice: SeriesChoice) -> None:
+    def __init__(self, window: MainWindow, scan: OpenScan, choice: SeriesChoice) -> None:
         super().__init__(window)
         self.setWindowTitle("Choose a series")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from engine.progress import Progress
+from engine.compute.progress import Progress
 from gui.worker.lanes import LaneName, Ticket, Worker
 from gui.worker.process import Message, Outcome
 

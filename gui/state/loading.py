@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compute.progress import Progress, part_of
 from engine.errors import CohortError, ScanError
 from engine.levels import automatic
 from engine.method import Analysis, Kind, Method, Settings, Signature
-from engine.methods import Recipe, analyse_as, kind_of, make_method
-from engine.progress import Progress, part_of
-from engine.scans.formats import volume_suffix
+from engine.methods import MethodSpec, analyse_as, kind_of, make_method
 from engine.scans.series import Identity, Series, SeveralSeriesError
 from engine.scans.volume import Volume
+from engine.scans.volume_files.formats import volume_suffix
 from gui.worker.process import publish
 
 Describe = Callable[[Volume, Analysis], object]
@@ -78,7 +78,7 @@ class SeriesChoice:
 class Analysed:
     signature: Signature
     images: Mapping[str, Volume]
-    recipe: Recipe
+    recipe: MethodSpec
     # What the kind's `Presenter.describe` made of the analysis.
     findings: object = None
 
@@ -132,20 +132,20 @@ def analyse(
     volume: Volume,
     source: Source,
     stamp: str,
-    how: Recipe | Settings,
+    how: MethodSpec | Settings,
     describe: Describe | None,
     progress: Progress,
 ) -> Analysed:
     from engine.scans.read import read_labels
 
-    method = how.method() if isinstance(how, Recipe) else make_method(how)
+    method = how.method() if isinstance(how, MethodSpec) else make_method(how)
     if signature := _stored_signature(source, stamp, method):
         analysis = method.restore(signature, volume)
     else:
         mask = read_labels(source.mask, volume.grid) if source.mask else None
         analysis = analyse_as(method, volume, mask, progress)
     findings = describe(volume, analysis) if describe else None
-    return Analysed(analysis.signature, analysis.images, Recipe.of(method), findings)
+    return Analysed(analysis.signature, analysis.images, MethodSpec.of(method), findings)
 
 
 def _stored_signature(source: Source, stamp: str, method: Method) -> Signature | None:
@@ -156,7 +156,11 @@ def _stored_signature(source: Source, stamp: str, method: Method) -> Signature |
         with suppress(CohortError):
             cohort = open_cohort(source.cohort)
             entry = cohort[source.name]
-            if entry.stamp == stamp and not entry.mask and cohort.recipe.same_as(Recipe.of(method)):
+            if (
+                entry.stamp == stamp
+                and not entry.mask
+                and cohort.recipe.same_as(MethodSpec.of(method))
+            ):
                 return cohort.signature(entry)
     return None
 

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
+from engine.compute.progress import Progress
 from engine.method import Kind
-from engine.progress import Progress
 from engine.scans.volume import Volume
 from gui.slices.overlays import Overlay
 from gui.state.jobs import Answer, Jobs
 from gui.state.loading import Analysed, Loaded, SeriesChoice, Source, load
 
 
-class Scan(QObject):
+class OpenScan(QObject):
     changed = Signal()
 
     def __init__(self, source: Source, jobs: Jobs) -> None:
@@ -36,7 +36,7 @@ class Scan(QObject):
     def name(self) -> str:
         return self._prefix + self.source.title
 
-    def set_apart_from(self, other: "Scan") -> None:
+    def set_apart_from(self, other: "OpenScan") -> None:
         """Of two scans with one name, each takes the nearest folder in which their paths differ."""
         if self.source.title == other.source.title and not self._prefix:
             steps = zip(self.source.path.parts[::-1], other.source.path.parts[::-1], strict=False)

@@ -9,12 +9,12 @@ from typing import Literal
 from PySide6.QtCore import QObject, Signal
 
 from engine.method import Kind, Preset, Settings
-from engine.methods import Recipe
+from engine.methods import MethodSpec
 from gui.slices.overlays import Overlay
 from gui.state.display import Display
 from gui.state.jobs import Jobs
 from gui.state.loading import Analysed, Describe, Source, analyse
-from gui.state.scan import Scan
+from gui.state.scan import OpenScan
 
 Workspace = Literal["view", "compare", "cohort"]
 
@@ -28,7 +28,7 @@ class Presenter:
 
     # Runs in the worker, and gives `Analysed.findings`.
     describe: Describe | None = None
-    overlays: Callable[[Scan, Analysed], Sequence[Overlay]] = lambda scan, analysed: ()
+    overlays: Callable[[OpenScan, Analysed], Sequence[Overlay]] = lambda scan, analysed: ()
 
 
 class Session(QObject):
@@ -52,19 +52,19 @@ class Session(QObject):
         self.jobs, self.display = jobs, Display()
         self.kind, self.preset, self.seed, self.attended = kind, preset, seed, attended
         self.presenters: dict[Kind, Presenter] = {}
-        self.scans: list[Scan] = []
-        self.current: Scan | None = None
-        self.pair: tuple[Scan, Scan] | None = None
+        self.scans: list[OpenScan] = []
+        self.current: OpenScan | None = None
+        self.pair: tuple[OpenScan, OpenScan] | None = None
         self.workspace: Workspace = "view"
-        self.recipe: Recipe | None = None
+        self.recipe: MethodSpec | None = None
         # The cohort and id of a member, whose stored signature can be shown before it is read.
-        self.stored_as: Callable[[Scan], tuple[Path, str] | None] = lambda scan: None
-        self._in_memory: list[Scan] = []
-        self._new_masks: set[Scan] = set()
-        self._decorated: dict[Scan, Analysed] = {}
+        self.stored_as: Callable[[OpenScan], tuple[Path, str] | None] = lambda scan: None
+        self._in_memory: list[OpenScan] = []
+        self._new_masks: set[OpenScan] = set()
+        self._decorated: dict[OpenScan, Analysed] = {}
 
     @property
-    def shown(self) -> tuple[Scan, ...]:
+    def shown(self) -> tuple[OpenScan, ...]:
         """The scans on screen."""
         if self.workspace == "compare" and self.pair:
             return self.pair
@@ -86,7 +86,7 @@ class Session(QObject):
         synthetic = any(scan.volume and scan.volume.synthetic for scan in self.pair or ())
         return [*self.warnings_of_pair, *["Made from synthetic scans."] * synthetic]
 
-    def add(self, source: Source) -> Scan:
+    def add(self, source: Source) -> OpenScan:
         """List a scan, or find it in the list, without reading it."""
         for scan in self.scans:
             if (scan.source.path, scan.source.series) == (source.path, source.series):
@@ -96,7 +96,7 @@ class Session(QObject):
                 if mask != known.mask:
                     scan.analysing.clear()
                 return scan
-        scan = Scan(source, self.jobs)
+        scan = OpenScan(source, self.jobs)
         for other in self.scans:
             scan.set_apart_from(other)
             other.set_apart_from(scan)
@@ -104,7 +104,7 @@ class Session(QObject):
         self.scans.append(scan)
         return scan
 
-    def open(self, source: Source) -> Scan:
+    def open(self, source: Source) -> OpenScan:
         """Show a scan in View."""
         scan = self.add(source)
         self.workspace = "view"
@@ -114,14 +114,14 @@ class Session(QObject):
     def open_pair(self, a: Source, b: Source) -> None:
         self.compare(self.add(a), self.add(b))
 
-    def select(self, scan: Scan) -> None:
+    def select(self, scan: OpenScan) -> None:
         """In Compare, a scan from outside the pair takes the second place."""
         if self.workspace == "compare" and self.pair and scan not in self.pair:
             self.pair = self.pair[0], scan
         self.current = scan
         self._settle()
 
-    def compare(self, a: Scan, b: Scan) -> None:
+    def compare(self, a: OpenScan, b: OpenScan) -> None:
         self.pair, self.current, self.workspace = (a, b), a, "compare"
         self._settle()
 
@@ -129,7 +129,7 @@ class Session(QObject):
         self.workspace = workspace
         self._settle()
 
-    def close(self, scan: Scan) -> None:
+    def close(self, scan: OpenScan) -> None:
         place = self.scans.index(scan)
         self.scans.remove(scan)
         if self.pair and scan in self.pair:
@@ -142,7 +142,7 @@ class Session(QObject):
         scan.unload()
         self._settle()
 
-    def replace(self, scan: Scan, sources: Sequence[Source]) -> None:
+    def replace(self, scan: OpenScan, sources: Sequence[Source]) -> None:
         """Put the chosen series, or none, in the place of a path that holds several."""
         chosen = [self.add(source) for source in sources]
         if len(chosen) == 2:
@@ -154,7 +154,7 @@ class Session(QObject):
             self.current = chosen[0]
         self.close(scan)
 
-    def set_mask(self, scan: Scan, mask: Path | None) -> None:
+    def set_mask(self, scan: OpenScan, mask: Path | None) -> None:
         """None returns to the automatic mask. The same file again is read anew."""
         scan.source = replace(scan.source, mask=mask)
         self._new_masks.add(scan)
@@ -165,7 +165,7 @@ class Session(QObject):
         self.preset = preset
         self._advance()
 
-    def use_recipe(self, recipe: Recipe | None) -> None:
+    def use_recipe(self, recipe: MethodSpec | None) -> None:
         """While a cohort is open, all scans of its kind are analysed as its own were."""
         if not (recipe and self.recipe and recipe.same_as(self.recipe)):
             self.recipe = recipe
@@ -207,10 +207,10 @@ class Session(QObject):
                     self.mask_replaced.emit(scan)
         self.changed.emit()
 
-    def _presenter(self, scan: Scan) -> Presenter:
+    def _presenter(self, scan: OpenScan) -> Presenter:
         return self.presenters.get(scan.kind, Presenter()) if scan.kind else Presenter()
 
-    def _analyse(self, scan: Scan) -> None:
+    def _analyse(self, scan: OpenScan) -> None:
         assert scan.loaded is not None
         kind, describe = scan.loaded.kind, self._presenter(scan).describe
         recipe = self.recipe if self.recipe and self.recipe.settings.kind == kind else None

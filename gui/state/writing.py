@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from engine.progress import Progress
+from engine.compute.progress import Progress
 from engine.scans.volume import Volume
 
 

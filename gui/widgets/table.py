@@ -76,7 +76,7 @@ _LEFT = int(Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft)
 _RIGHT = int(Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight)
 
 
-class Table(QTableView):
+class TableView(QTableView):
     """Rows are always named by their place in what was given, however they are sorted."""
 
     chosen = Signal(int)  # The user moved to a row.

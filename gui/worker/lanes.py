@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Literal, get_args
 
-from engine.progress import Progress
+from engine.compute.progress import Progress
 from gui.worker.process import Message, kill_with_children, serve
 from gui.worker.transfer import Held, Maps
 

@@ -16,8 +16,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal
 
+from engine.compute.progress import Progress
 from engine.errors import InputError
-from engine.progress import Progress
 
 # A bar that moves more often than this only costs the window time.
 PROGRESS_INTERVAL_S = 0.05

@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from tests.real_data import ROOT
+from tests.support.real_data import ROOT
 
 
 def amount(value, unit):

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.brain.align.template import fine_template
 from engine.brain.method import BrainMethod
-from engine.brain.template import fine_template
+from engine.compute.threads import thread_count, thread_ranges
 from engine.method import Settings, Stack
 from engine.scans.read import read_scan
 from engine.scans.volume import Volume
 from engine.scans.write import write_volume
-from engine.threads import thread_count, thread_ranges
 from tests.benchmarks.harness import PEERS_PYTHON, Row, process, timed
-from tests.brain_rescans import reposed
-from tests.real_data import real_path
+from tests.support.brain_rescans import reposed
+from tests.support.real_data import real_path
 
 METHOD = BrainMethod(Settings("brain"))
 STRIPPED = real_path("brain/oasis/1000_t1.nii.gz")

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.benchmarks.harness import KINSCAN, Row, process
-from tests.real_data import SCRATCH
+from tests.support.real_data import SCRATCH
 
 STARTED = time.perf_counter()
 LARGE = 3000
@@ -45,7 +45,7 @@ def _large_cohort():
     """Bags of 12 small ROIs: the window reads the matrix and the index, whatever the bags' size."""
     from engine.cohort.store import open_cohort
     from engine.errors import CohortError
-    from tests.planted_cohorts import planted_scans, stored
+    from tests.support.planted_cohorts import planted_scans, stored
 
     folder = SCRATCH / "large-cohort"
     try:
@@ -66,14 +66,14 @@ def _window(**request):
 
         from PySide6.QtWidgets import QApplication
 
-        from gui.application import Request, collecting_on_this_thread, open_window
+        from gui.application import LaunchOptions, collecting_on_this_thread, open_window
         from gui.cohort.feature import cohorts_of
         from gui.theme import apply_theme
 
         application = QApplication([])
         apply_theme(application)
         with collecting_on_this_thread():
-            window = open_window(worker, Request(**request))
+            window = open_window(worker, LaunchOptions(**request))
             yield window, cohorts_of(window)
             window.close()
 

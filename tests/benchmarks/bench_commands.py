@@ -14,7 +14,7 @@ from engine.method import Signature
 from engine.scans.read import read_scan
 from engine.scans.write import write_volume
 from tests.benchmarks.harness import KINSCAN, Row, process, timed
-from tests.real_data import real_path
+from tests.support.real_data import real_path
 
 READ_WITH_SIMPLEITK = """
 import sys

@@ -10,14 +10,14 @@ import SimpleITK as sitk
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from engine.compute.threads import LIMIT_VARIABLE, thread_count
 from engine.lung.measurement import measure_lungs
 from engine.lung.method import LungMethod
 from engine.method import Settings, Stack
 from engine.scans.read import read_scan
-from engine.threads import LIMIT_VARIABLE, thread_count
 from tests.benchmarks.harness import Row, process, timed
-from tests.real_data import real_path
-from tests.real_lungs import VOLUMES, real_lung
+from tests.support.real_data import real_path
+from tests.support.real_lungs import VOLUMES, real_lung
 
 BAGS = 296
 SEEDS = 8

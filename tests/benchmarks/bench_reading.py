@@ -18,15 +18,16 @@ from engine.scans.read import list_series, preview, read_scan
 from engine.scans.volume import Grid
 from engine.scans.write import write_volume
 from tests.benchmarks.harness import Row, process, timed
-from tests.dicom_phantom import HU, encoded, save, slices
-from tests.real_data import real_path
+from tests.support.dicom_phantom import HU, encoded, save, slices
+from tests.support.real_data import real_path
 
 SCALE = 10 if os.environ.get("KINSCAN_BENCH_HUGE") else 2
 # Ten times the job may take this much more than ten times as long.
 LINEAR_SLACK = 1.5
 READ_ALL = """
 import sys, time
-from engine.scans import dicom_series, read
+from engine.scans.dicom import grouping as dicom_series
+from engine.scans import read
 start = time.perf_counter()
 for series in read.list_series(sys.argv[1]):
     read.read_series(series)

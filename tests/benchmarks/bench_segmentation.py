@@ -4,13 +4,13 @@ import json
 import tempfile
 from pathlib import Path
 
-from engine.brain.atlases import dice
-from engine.brain.tissues import TISSUE_NAMES
+from engine.brain.segment.atlases import dice
+from engine.brain.segment.tissues import TISSUE_NAMES
+from engine.compute.threads import thread_count
 from engine.files import write_csv
 from engine.scans.read import read_labels, read_scan
-from engine.threads import thread_count
 from tests.benchmarks.harness import KINSCAN, PEERS_PYTHON, Row, process
-from tests.real_data import real_path
+from tests.support.real_data import real_path
 
 SCAN = "1000"
 PEER = "ANTs SyN + joint label fusion"

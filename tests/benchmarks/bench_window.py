@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.planes import PLANE_NAMES
 from tests.benchmarks.harness import KINSCAN, PEERS_PYTHON, Row, process
-from tests.real_data import real_path
+from tests.support.real_data import real_path
 
 RUNS = 3
 

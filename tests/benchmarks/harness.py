@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from tests.real_data import ROOT
+from tests.support.real_data import ROOT
 
 KINSCAN = [sys.executable, str(ROOT / "main.py")]
 # antspyx, lapx and napari pin other versions than ours, so they have an environment of their own.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.demo.emphysema import EXTENTS, KINDS, Emphysema, plant_emphysema
-from engine.lung.mask import lung_mask
+from engine.lung.anatomy.mask import lung_mask
 from engine.scans.volume import Volume
-from tests.lung_simulation import breathe, cut_out, rescan
-from tests.real_lungs import PEOPLE, real_lung
+from tests.support.lung_simulation import breathe, cut_out, rescan
+from tests.support.real_lungs import PEOPLE, real_lung
 
 # Whole volumes would take five times as long; the gapped scans are used whole.
 SLAB_MM = 60

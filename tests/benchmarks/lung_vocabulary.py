@@ -6,8 +6,8 @@ import numpy as np
 
 from engine.lung.method import VOCABULARY_FILE, LungMethod
 from engine.method import Settings, Stack
-from tests.real_data import ROOT
-from tests.real_lungs import PEOPLE, real_lung
+from tests.support.real_data import ROOT
+from tests.support.real_lungs import PEOPLE, real_lung
 
 CREDIT = (
     "Learnt from LIDC-IDRI, LCTSC and 4D-Lung (CC BY 3.0) and from Lung-PET-CT-Dx and "

@@ -4,9 +4,9 @@ import time
 import psutil
 import pytest
 
+from engine.compute.executor import CRASH_REASON, Compute, Failure, run_jobs
+from engine.compute.threads import thread_count
 from engine.errors import InputError, ScanError
-from engine.executor import CRASH_REASON, Compute, Failure, run_jobs
-from engine.threads import thread_count
 
 
 def square_or_misbehave(number):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from engine.l1 import l1_distances
+from engine.compute.l1 import l1_distances
 
 
 @pytest.mark.parametrize(("rows", "columns", "width"), [(1, 1, 1), (7, 1701, 123), (40, 33, 16)])

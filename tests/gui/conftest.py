@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import QEvent
 
-from gui.application import Request, collecting_on_this_thread, open_window
+from gui.application import LaunchOptions, collecting_on_this_thread, open_window
 from gui.theme import apply_theme
 from gui.worker.lanes import Worker
 from tests.gui.driver import Driver
@@ -37,7 +37,9 @@ def launch(themed, qtbot, worker, tmp_path, monkeypatch):
     windows = []
 
     def start(*paths, settle=True, **options):
-        windows.append(open_window(worker, Request([Path(path) for path in paths], **options)))
+        windows.append(
+            open_window(worker, LaunchOptions([Path(path) for path in paths], **options))
+        )
         driver = Driver(windows[-1], qtbot)
         driver.activate()
         return driver.settle() if settle else driver

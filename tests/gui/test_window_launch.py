@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtGui import QImage
 
 from gui import display_check
-from tests.real_data import ROOT
+from tests.support.real_data import ROOT
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 and its libraries are Linux's")
 DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")

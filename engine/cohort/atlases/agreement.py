@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from engine.brain.references import REFERENCES
 from engine.cohort.atlases.agreement_results import CHANCE, Agreement, Candidates, neighbour_scores
 from engine.cohort.atlases.atlas_choice import normalised_from, require_brains
 from engine.cohort.atlases.atlas_trials import (
@@ -25,10 +24,11 @@ from engine.cohort.atlases.reference_distances import (
     register_tile,
 )
 from engine.cohort.store import Cohort
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError
-from engine.executor import LOCAL, Compute
 from engine.method import Matrix
-from engine.progress import Progress, part_of, silent
+from engine.registration.references import REFERENCES
 
 # The reference that picks atlases, where it is among those asked for.
 CHOOSER = "lddmm_smooth"
@@ -54,7 +54,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class PendingWork:
     """The work that the cohort's cache does not hold yet."""
 
     registrations: int
@@ -84,7 +84,7 @@ def named_references(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in REFERENCES if known[name] & asked)
 
 
-def estimate_agreement(cohort: Cohort, study: Study, compute: Compute = LOCAL) -> Estimate:
+def estimate_agreement(cohort: Cohort, study: Study, compute: Compute = LOCAL) -> PendingWork:
     """Takes a second or two where work is left, because it times a registration."""
     candidates = _candidates(cohort, study)
     tiles = missing_tiles(cohort, study.references)
@@ -95,7 +95,7 @@ def estimate_agreement(cohort: Cohort, study: Study, compute: Compute = LOCAL) -
         trials = len(missing_trials(cohort, _trials(cohort, study, candidates, chooser)))
     cost = sum(len(tile.pairs) * PAIR_COSTS[tile.reference] for tile in tiles) + trials * TRIAL_COST
     seconds = cost and cost * _seconds_a_pair(cohort) / compute.cpus
-    return Estimate(sum(len(tile.pairs) for tile in tiles), trials, seconds)
+    return PendingWork(sum(len(tile.pairs) for tile in tiles), trials, seconds)
 
 
 def measure_agreement(

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.atlases import VERSION, Brain, carry
-from engine.brain.correlation import correlation_dissimilarities
-from engine.brain.fusion import Carried
-from engine.brain.normalisation import Normalised
+from engine.brain.align.normalisation import Normalised
+from engine.brain.pyramid.correlation import correlation_dissimilarities
+from engine.brain.segment.atlases import VERSION, Brain, carry
 from engine.cohort.originals import read_member
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, slot_of
 from engine.errors import CohortError, ScanError
 from engine.method import Arrays, Matrix
 from engine.methods import KIND_NAMES
+from engine.registration.fusion import Carried
 from engine.scans.read import read_labels
 from engine.scans.series import short_hash
 from engine.scans.volume import Volume

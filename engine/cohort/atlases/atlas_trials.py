@@ -8,8 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from engine.brain.atlases import Brain, dice, unboxed
-from engine.brain.fusion import fuse
+from engine.brain.segment.atlases import Brain, dice, unboxed
 from engine.cohort.atlases.agreement_results import CHOICES, Candidates, DiceCurves
 from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
@@ -22,9 +21,10 @@ from engine.cohort.atlases.atlas_choice import (
 from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.originals import read_member
 from engine.cohort.store import Cohort, open_cohort
-from engine.executor import Compute
+from engine.compute.executor import Compute
+from engine.compute.progress import Progress
 from engine.method import Matrix
-from engine.progress import Progress
+from engine.registration.fusion import fuse
 from engine.scans.series import short_hash
 
 CACHE_NAME = "atlas-trials"

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from engine.cohort.store import Cohort
 from engine.cohort.writer import editing
-from engine.executor import Compute, Failure, run_jobs
-from engine.progress import Progress
+from engine.compute.executor import Compute, Failure, run_jobs
+from engine.compute.progress import Progress
 
 Job = TypeVar("Job")
 

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.brain import matching
-from engine.brain.codebook import shipped_codebook
-from engine.brain.features import code_edges, spm_features
 from engine.brain.imaging import Image
-from engine.brain.presets import PRESETS, SIGNATURE_VERSION
-from engine.brain.references import COARSE_MM, REFERENCES, VERSION, coarse, meet
+from engine.brain.pyramid import matching
+from engine.brain.pyramid.codebook import shipped_codebook
+from engine.brain.pyramid.features import code_edges, spm_features
+from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION
 from engine.cohort.atlases.atlas_choice import normalised_from
 from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort, slot_of
+from engine.compute.executor import Compute
+from engine.compute.progress import Progress
+from engine.compute.threads import thread_map
 from engine.errors import CohortError
-from engine.executor import Compute
 from engine.method import Matrix, Stack
-from engine.progress import Progress
+from engine.registration.references import COARSE_MM, REFERENCES, VERSION, coarse, meet
 from engine.scans.series import short_hash
-from engine.threads import thread_map
 
 PAIRS_CACHE = f"references-{VERSION}"
 METHODS_CACHE = "fast-methods"

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.atlases import Brain, dice, unboxed, voxel_counts
-from engine.brain.fusion import Carried, fuse
-from engine.brain.normalisation import Normalised, normalise
-from engine.brain.tissues import TISSUE_NAMES, classify_tissues
+from engine.brain.align.normalisation import Normalised, normalise
+from engine.brain.segment.atlases import Brain, dice, unboxed, voxel_counts
+from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
 from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
@@ -24,11 +23,12 @@ from engine.cohort.atlases.atlas_choice import (
 )
 from engine.cohort.query import Neighbour, Query, neighbours, query_scan, read_query
 from engine.cohort.store import Cohort
+from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import thread_map
 from engine.errors import CohortError
-from engine.progress import Progress, part_of, silent
+from engine.registration.fusion import Carried, fuse
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Volume
-from engine.threads import thread_map
 
 ATLAS_COUNT = 5
 # Atlases of one labelling protocol share far more of their label numbers than this.

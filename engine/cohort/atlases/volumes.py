@@ -12,8 +12,8 @@ from engine.cohort.atlases.atlas_choice import (
 from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.atlases.segmentation import ATLAS_COUNT, Table, segment_scan
 from engine.cohort.store import Cohort, open_cohort, slot_of
-from engine.executor import LOCAL, Compute
-from engine.progress import Progress, silent
+from engine.compute.executor import LOCAL, Compute
+from engine.compute.progress import Progress, silent
 from engine.scans.series import short_hash
 
 CACHE_NAME = "volumes"

@@ -14,12 +14,12 @@ from engine.cohort.intake.joining import (
     empty_label_warnings,
     join_table,
 )
-from engine.cohort.intake.tables import Row, Table, read_table, some_of
+from engine.cohort.intake.tables import LabelTable, Row, read_table, some_of
+from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError
-from engine.progress import Progress, part_of, silent
 from engine.scans.choice import RULE
-from engine.scans.formats import scan_name
 from engine.scans.series import Series
+from engine.scans.volume_files.formats import scan_name
 
 __all__ = ["Filters", "Join", "LeftOut", "Plan", "PlannedScan", "plan_scans"]
 
@@ -107,7 +107,7 @@ def _planned(name: str, found: Found) -> PlannedScan:
 
 
 def _described(
-    scan: PlannedScan, table: Table, row: Row, id_column: str, subject_column: str | None
+    scan: PlannedScan, table: LabelTable, row: Row, id_column: str, subject_column: str | None
 ) -> PlannedScan:
     subject = table.column(subject_column) if subject_column else "subject"
     return replace(
@@ -142,7 +142,7 @@ def _with_ids(found: Sequence[Found]) -> dict[str, Found]:
     return named
 
 
-def _aliases(named: Mapping[str, Found], table: Table) -> dict[str, list[str]]:
+def _aliases(named: Mapping[str, Found], table: LabelTable) -> dict[str, list[str]]:
     """What else a table may call a scan: its path, file name, nearest folders or PatientID."""
     aliases = {}
     patients = Counter(scan.series.patient_id for scan in named.values() if scan.series)
@@ -158,7 +158,7 @@ def _aliases(named: Mapping[str, Found], table: Table) -> dict[str, list[str]]:
 
 
 def _from_rows(
-    table: Table, join: Join, filters: Filters, subject_column: str | None, progress: Progress
+    table: LabelTable, join: Join, filters: Filters, subject_column: str | None, progress: Progress
 ) -> Plan:
     id_column = table.column(join.column) if join.column else "id"
     listed: list[tuple[Row, Found]] = []

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.compute.progress import Progress
 from engine.errors import ScanError
-from engine.progress import Progress
 from engine.scans.choice import best_of, by_study
-from engine.scans.formats import scan_name, volume_suffix
 from engine.scans.listing import Listing, survey, survey_files
 from engine.scans.series import Series
 from engine.scans.sources import files_under
+from engine.scans.volume_files.formats import scan_name, volume_suffix
 
 BIDS_T1 = re.compile(r"sub-[^/]+/(ses-[^/]+/)?anat/sub-[^/]*_T1w\.nii(\.gz)?")
 BIDS_PHASE = re.compile(r"_part-(phase|imag|real)")

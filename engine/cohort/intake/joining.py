@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from engine.cohort.intake.cells import folded
 from engine.cohort.intake.personal import words_of
-from engine.cohort.intake.tables import ID_HEADINGS, Row, Table, some_of
+from engine.cohort.intake.tables import ID_HEADINGS, LabelTable, Row, some_of
 from engine.errors import CohortError
-from engine.scans.formats import scan_name
+from engine.scans.volume_files.formats import scan_name
 
 # Offered when ids do not match: a name's first word, its first number, its last number.
 SUGGESTED_PATTERNS = (r"^[^-_. ]+", r"\d+", r"(\d+)\D*$")
@@ -54,7 +54,7 @@ class JoinResult:
 
 
 def join_table(
-    table: Table,
+    table: LabelTable,
     ids: Sequence[str],
     join: Join = AUTOMATIC,
     aliases: Mapping[str, Sequence[str]] | None = None,
@@ -76,12 +76,12 @@ def join_table(
     return replace(result, warnings=(*table.warnings, *_warnings(result, table)))
 
 
-def _is_unique(table: Table, column: str) -> bool:
+def _is_unique(table: LabelTable, column: str) -> bool:
     cells = [row.cells[column] for row in table.rows if row.cells[column]]
     return len(set(cells)) == len(cells)
 
 
-def _id_columns(table: Table) -> list[str]:
+def _id_columns(table: LabelTable) -> list[str]:
     if "id" in table.columns:
         return [column for column in ("id", "path") if column in table.columns]
     hints = {"id", "path", "file", "filename", "scan", "case", "subject", "patient", "name"}
@@ -102,7 +102,7 @@ def _as_number(key: str) -> str:
 
 
 def _match(
-    table: Table, names: Mapping[str, Sequence[str]], column: str, pattern: str | None
+    table: LabelTable, names: Mapping[str, Sequence[str]], column: str, pattern: str | None
 ) -> JoinResult:
     try:
         part = re.compile(pattern) if pattern else None
@@ -160,7 +160,7 @@ def empty_label_warnings(labels: Mapping[str, Mapping[str, str]]) -> list[str]:
     return [f"No value of {column} for: {some_of(scans)}." for column, scans in empty.items()]
 
 
-def _warnings(result: JoinResult, table: Table) -> list[str]:
+def _warnings(result: JoinResult, table: LabelTable) -> list[str]:
     lists = {
         f"Scans with no row in the column {result.column}": result.unmatched_scans,
         "Rows that match no scan": result.unmatched_rows,

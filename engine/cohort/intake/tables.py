@@ -34,7 +34,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelTable:
     path: Path
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
@@ -69,7 +69,7 @@ def some_of(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:MAX_NAMED])) + more
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> LabelTable:
     path = Path(path).absolute()
     sheets = read_sheets(path)
     sheet = next(
@@ -104,7 +104,7 @@ def read_table(path: Path) -> Table:
             f"These columns look like names, birth dates or contact details and were not read: "
             f"{some_of(withheld)}. To use one that is not, add 'label' to its heading."
         )
-    return Table(path, tuple(columns), rows, tuple(withheld), tuple(warnings))
+    return LabelTable(path, tuple(columns), rows, tuple(withheld), tuple(warnings))
 
 
 def _columns(header: Line, lines: list[Line], name: str) -> tuple[dict[str, list[str]], list[str]]:

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from engine.cohort.prediction.evaluation_data import Labelled, cells_of, covariate_columns
-from engine.cohort.prediction.evaluation_design import Design, Question, groups_of
+from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question, groups_of
 from engine.cohort.prediction.evaluation_protocol import check_protocol
 from engine.cohort.prediction.evaluation_results import (
     Counts,
@@ -18,9 +18,11 @@ from engine.cohort.prediction.evaluation_results import (
     Row,
 )
 from engine.cohort.prediction.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
-from engine.cohort.prediction.scoring_grounds import Grounds, is_synthetic
+from engine.cohort.prediction.scoring_grounds import TrainingRange, is_synthetic
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import named_subjects
+from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import thread_count
 from engine.errors import CohortError
 from engine.learn.calibration import operation
 from engine.learn.folds import Scheme
@@ -28,8 +30,6 @@ from engine.learn.statistics import accuracies, accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Target
 from engine.learn.trained import train
 from engine.method import Matrix
-from engine.progress import Progress, part_of, silent
-from engine.threads import thread_count
 
 # Below this many scans, the linear algebra of one fit is slower on several threads than on one.
 THREADED_ALGEBRA_FROM_SCANS = 800
@@ -38,7 +38,7 @@ THREADED_ALGEBRA_FROM_SCANS = 800
 def evaluate(cohort: Cohort, question: Question, progress: Progress = silent) -> Evaluation:
     """Raises CohortError if the labels cannot answer the question."""
     labelled = Labelled.of(cohort, question.goal)
-    design = Design.of(labelled, question)
+    design = EvaluationSplit.of(labelled, question)
     target, scheme, own = design.target, design.scheme, len(labelled.rows)
     with algebra_threads(own):
         rows = _rows(design, question.covariates, part_of(progress, 0, 0.95))
@@ -86,7 +86,9 @@ def algebra_threads(scans: int) -> AbstractContextManager[object]:
     return limit
 
 
-def _rows(design: Design, covariates: Sequence[str], progress: Progress) -> tuple[Row, ...]:
+def _rows(
+    design: EvaluationSplit, covariates: Sequence[str], progress: Progress
+) -> tuple[Row, ...]:
     outputs = all_outputs(design, covariates, progress)
     outputs.sort(key=lambda row: row.method != design.labelled.default_name)
     estimates = accuracies(np.stack([row.values for row in outputs]), design.target, design.scheme)
@@ -100,7 +102,7 @@ def _rows(design: Design, covariates: Sequence[str], progress: Progress) -> tupl
     return tuple(rows)
 
 
-def _frozen_scores(design: Design) -> Matrix:
+def _frozen_scores(design: EvaluationSplit) -> Matrix:
     labelled, own = design.labelled, len(design.labelled.rows)
     matrix = design.matrix(labelled.cohort.method.measures[0])
     trained = train(
@@ -109,9 +111,9 @@ def _frozen_scores(design: Design) -> Matrix:
     return trained.calibration.scores(trained.model.outputs(matrix[own:], design.terms[own:]))
 
 
-def _tested_scans(design: Design) -> Iterator[Prediction]:
+def _tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:
     labelled, cohort = design.labelled, design.external or design.labelled.cohort
-    grounds, matrix = Grounds.of(labelled), design.matrix(labelled.cohort.method.measures[0])
+    grounds, matrix = TrainingRange.of(labelled), design.matrix(labelled.cohort.method.measures[0])
     column, subjects = cohort.column(labelled.goal.column), design.target.subjects
     names = named_subjects(cohort.entries)
     for index in np.unique(design.scheme.tested):
@@ -135,7 +137,7 @@ def _counts(cohort: Cohort, target: Target) -> Counts:
     )
 
 
-def _groups(design: Design, name: str, default: Row) -> Iterator[GroupResult]:
+def _groups(design: EvaluationSplit, name: str, default: Row) -> Iterator[GroupResult]:
     names, start = groups_of(design.scans, name), 0
     for fold in design.scheme.folds:
         outputs = default.values[start : (start := start + len(fold.test))]
@@ -146,7 +148,7 @@ def _groups(design: Design, name: str, default: Row) -> Iterator[GroupResult]:
 
 
 def _warnings(
-    design: Design, question: Question, default: Row, scans: Sequence[Prediction]
+    design: EvaluationSplit, question: Question, default: Row, scans: Sequence[Prediction]
 ) -> Iterator[str]:
     target, scheme, estimate = design.target, design.scheme, default.estimate
     if withheld := [scan for scan in scans if scan.withheld]:

@@ -8,11 +8,11 @@ import numpy as np
 
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.learn.model import Vector
 from engine.learn.targets import Indices, Target, as_number, is_control, make_target
 from engine.method import Facts, Matrix
-from engine.progress import Progress, silent
 
 # Whole numbers of no more values than this may well be codes for classes.
 MOST_CODES = 6

@@ -10,11 +10,11 @@ from engine.cohort.prediction.evaluation_data import Goal, Labelled, cells_of, f
 from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.learn import folds
 from engine.learn.targets import Target, make_target
 from engine.method import Arrays, Matrix, Stack
-from engine.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Question:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class EvaluationSplit:
     """The cohort's labelled scans, followed by those of the external cohort if there is one."""
 
     labelled: Labelled
@@ -42,7 +42,7 @@ class Design:
     seed: int
 
     @classmethod
-    def of(cls, labelled: Labelled, question: Question) -> "Design":
+    def of(cls, labelled: Labelled, question: Question) -> "EvaluationSplit":
         cohort, scans, target = labelled.cohort, labelled.scans, labelled.target
         seed = cohort.settings.seed if question.seed is None else question.seed
         if question.test and question.group:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from engine.cohort.prediction.evaluation_design import Design
+from engine.cohort.prediction.evaluation_design import EvaluationSplit
 from engine.cohort.prediction.evaluation_results import Confounder
 from engine.learn.folds import repeated_folds
 from engine.learn.plain import category_outputs
@@ -21,7 +21,7 @@ PROTOCOL_TRAITS = {
 
 
 def check_protocol(
-    design: Design, outputs: Matrix
+    design: EvaluationSplit, outputs: Matrix
 ) -> tuple[tuple[Confounder, ...], Estimate | None, list[str]]:
     """Each varying trait's accuracy alone, the AUC of `outputs` within protocol, and warnings."""
     levels = {trait: _levels(design, trait) for trait in PROTOCOL_TRAITS}
@@ -34,7 +34,7 @@ def check_protocol(
     return confounders, within, warnings
 
 
-def _can_rank_within(design: Design, protocols: Indices) -> bool:
+def _can_rank_within(design: EvaluationSplit, protocols: Indices) -> bool:
     """Whether there are several protocols, and enough subjects outside each one's main class."""
     tested = np.unique(design.scheme.tested)
     groups = [tested[protocols[tested] == code] for code in np.unique(protocols[tested])]
@@ -44,7 +44,7 @@ def _can_rank_within(design: Design, protocols: Indices) -> bool:
     )
 
 
-def _confounders(design: Design, levels: dict[str, Indices]) -> Iterator[Confounder]:
+def _confounders(design: EvaluationSplit, levels: dict[str, Indices]) -> Iterator[Confounder]:
     """Always by random folds: a site or cohort that is left out whole takes its scanner along."""
     cohorts = np.split(np.arange(len(design.target)), [len(design.labelled.rows)])
     for external, scans in enumerate(cohorts):
@@ -63,13 +63,13 @@ def _confounders(design: Design, levels: dict[str, Indices]) -> Iterator[Confoun
                 yield Confounder(trait, bool(external), alone, predicts)
 
 
-def _levels(design: Design, trait: str) -> Indices:
+def _levels(design: EvaluationSplit, trait: str) -> Indices:
     """An unknown trait is a level too, since whether a tag is filled in can give a site away."""
     found = (scan.facts.traits.get(trait) for scan in design.scans)
     return codes([round(value, 1) if isinstance(value, float) else value for value in found])
 
 
-def _warning(confounder: Confounder, design: Design, within: Estimate | None) -> str:
+def _warning(confounder: Confounder, design: EvaluationSplit, within: Estimate | None) -> str:
     metric = "AUC" if design.target.classes else "mean error"
     where = " in the test cohort" if confounder.in_test_cohort else ""
     sentence = (

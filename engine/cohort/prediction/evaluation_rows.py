@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns, figures_of
-from engine.cohort.prediction.evaluation_design import Design
+from engine.cohort.prediction.evaluation_design import EvaluationSplit
+from engine.compute.progress import Progress, part_of
 from engine.errors import CohortError
 from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.paper_table import CLASSIFIERS, table_line
@@ -15,7 +16,6 @@ from engine.learn.plain import figure_outputs
 from engine.learn.targets import Indices, is_control
 from engine.learn.validation import ridge_outputs
 from engine.method import Matrix, Stack
-from engine.progress import Progress, part_of
 
 COVARIATES, COVARIATES_AND_SCORE = "covariates", "covariates_and_score"
 
@@ -45,7 +45,9 @@ class Outputs:
     note: str = ""
 
 
-def all_outputs(design: Design, covariates: Sequence[str], progress: Progress) -> list[Outputs]:
+def all_outputs(
+    design: EvaluationSplit, covariates: Sequence[str], progress: Progress
+) -> list[Outputs]:
     measures = design.labelled.cohort.method.measures
     design.matrix(measures[0], part_of(progress, 0, 0.1))
     rows = [
@@ -63,7 +65,7 @@ def all_outputs(design: Design, covariates: Sequence[str], progress: Progress) -
 
 
 def cross_validated_ridge(
-    design: Design, matrix: Matrix | None, terms: Matrix | None, progress: Progress
+    design: EvaluationSplit, matrix: Matrix | None, terms: Matrix | None, progress: Progress
 ) -> Matrix:
     outputs = []
     for done, fold in enumerate(design.scheme.folds):
@@ -73,14 +75,16 @@ def cross_validated_ridge(
 
 
 def default_outputs(
-    design: Design, matrix: Matrix, terms: Matrix | None, progress: Progress
+    design: EvaluationSplit, matrix: Matrix, terms: Matrix | None, progress: Progress
 ) -> Matrix:
     if design.labelled.uses_svm:
         return np.asarray(table_line(matrix, design.target, design.scheme)[0])
     return cross_validated_ridge(design, matrix, terms, progress)
 
 
-def _ridge_rows(design: Design, covariates: Sequence[str], progress: Progress) -> Iterator[Outputs]:
+def _ridge_rows(
+    design: EvaluationSplit, covariates: Sequence[str], progress: Progress
+) -> Iterator[Outputs]:
     labelled, measure = design.labelled, design.labelled.cohort.method.measures[0]
     matrix, terms = design.matrix(measure), design.terms
     models: list[tuple[str, str, Matrix | None, Matrix | None]] = []
@@ -100,7 +104,7 @@ def _ridge_rows(design: Design, covariates: Sequence[str], progress: Progress) -
         yield Outputs(method, label, "model", cross_validated_ridge(design, pairs, figures, part))
 
 
-def _covariates(design: Design, names: Sequence[str]) -> Matrix:
+def _covariates(design: EvaluationSplit, names: Sequence[str]) -> Matrix:
     columns = []
     for name in names:
         if name.casefold() == design.labelled.goal.column.casefold():
@@ -117,7 +121,7 @@ def _covariates(design: Design, names: Sequence[str]) -> Matrix:
     return np.stack(columns, axis=1)
 
 
-def _baseline_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
+def _baseline_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outputs]:
     method, target = design.labelled.cohort.method, design.target
     figures = figures_of([scan.facts for scan in design.scans], list(method.baseline_figures))
     # A figure points towards disease, which is the positive class unless that is the controls.
@@ -138,7 +142,7 @@ def _baseline_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
         yield Outputs(name.replace(" ", "_"), label, "baseline", values)
 
 
-def _instance_rows(design: Design, progress: Progress) -> Iterator[Outputs]:
+def _instance_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outputs]:
     bags = design.labelled.cohort.method.instances(design.stack)
     if bags is None:
         return

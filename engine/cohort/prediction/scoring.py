@@ -12,11 +12,12 @@ import numpy as np
 from engine.cohort.index import checksum
 from engine.cohort.prediction.evaluation import algebra_threads
 from engine.cohort.prediction.evaluation_data import Goal, Labelled, figures_of
-from engine.cohort.prediction.evaluation_design import Design, Question
+from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question
 from engine.cohort.prediction.evaluation_rows import default_outputs
-from engine.cohort.prediction.scoring_grounds import Grounds, is_synthetic
+from engine.cohort.prediction.scoring_grounds import TrainingRange, is_synthetic
 from engine.cohort.query import Neighbour, Query, neighbours, read_query
 from engine.cohort.store import Cohort
+from engine.compute.progress import Progress, silent
 from engine.errors import CohortError, InputError
 from engine.files import cache_dir, whole_file
 from engine.learn.explanation import Explanation, explain
@@ -24,7 +25,6 @@ from engine.learn.model import Vector
 from engine.learn.statistics import accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, Mask
 from engine.learn.trained import Trained, train
-from engine.progress import Progress, silent
 from engine.scans.read import read_labels
 from engine.scans.write import write_volume
 
@@ -208,8 +208,8 @@ class _Scorer:
         )
 
     @cached_property
-    def _grounds(self) -> Grounds:
-        return Grounds.of(self._labelled)
+    def _grounds(self) -> TrainingRange:
+        return TrainingRange.of(self._labelled)
 
     def _left_out(self, own: Mask) -> tuple[int, ...]:
         target = self._labelled.target
@@ -239,7 +239,7 @@ class _Scorer:
 
 
 def _cross_validated(labelled: Labelled, progress: Progress) -> Accuracy:
-    design = Design.of(labelled, Question(labelled.goal))
+    design = EvaluationSplit.of(labelled, Question(labelled.goal))
     matrix, target, scheme = labelled.matrix(progress=progress), design.target, design.scheme
 
     def figures() -> list[float]:

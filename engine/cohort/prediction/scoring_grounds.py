@@ -28,7 +28,7 @@ class Doubts:
 
 
 @dataclass(frozen=True, eq=False)
-class Grounds:
+class TrainingRange:
     """What the labelled scans are like."""
 
     labelled: Labelled
@@ -38,7 +38,7 @@ class Grounds:
     severities: Matrix
 
     @classmethod
-    def of(cls, labelled: Labelled) -> "Grounds":
+    def of(cls, labelled: Labelled) -> "TrainingRange":
         subjects = labelled.target.subjects
         nearest = labelled.matrix().min(axis=1, where=subjects[:, None] != subjects, initial=np.inf)
         return cls(labelled, nearest, _severities(labelled, [s.facts for s in labelled.scans]))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.brain import fusion
-from engine.brain.atlases import Brain, carry, dice, unboxed
-from engine.brain.fusion import Carried, fuse
-from engine.brain.registration import register
+from engine.brain.segment.atlases import Brain, carry, dice, unboxed
+from engine.registration import fusion
+from engine.registration.deformable import register
+from engine.registration.fusion import Carried, fuse
 from engine.scans.volume import Grid
 from tests.engine.brain.warp_phantoms import jacobians, textured_ball, wave, waved
 

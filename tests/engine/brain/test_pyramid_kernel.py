@@ -4,13 +4,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from engine.brain.codebook import shipped_codebook
-from engine.brain.correlation import correlation_dissimilarities
-from engine.brain.features import code_edges, spm_features
+from engine.brain.align.template import GRID, template
 from engine.brain.method import BrainMethod
-from engine.brain.presets import PRESETS
-from engine.brain.pyramid import counted_voxels
-from engine.brain.template import GRID, template
+from engine.brain.pyramid.cells import counted_voxels
+from engine.brain.pyramid.codebook import shipped_codebook
+from engine.brain.pyramid.correlation import correlation_dissimilarities
+from engine.brain.pyramid.features import code_edges, spm_features
+from engine.brain.pyramid.presets import PRESETS
 from engine.method import Settings, Signature, Stack
 
 COUNT = 6

@@ -1,4 +1,4 @@
-"""A few real scans of each source. `python -m tests.benchmarks.brain_test_bed` runs them all."""
+"""A few real scans of each source. `python -m tests.studies.brain_test_bed` runs them all."""
 
 from dataclasses import replace
 from functools import cache
@@ -7,14 +7,14 @@ import nibabel
 import numpy as np
 import pytest
 
+from engine.brain.align.normalisation import Normalised
+from engine.brain.align.suitability import check_scan
 from engine.brain.method import BrainMethod
-from engine.brain.normalisation import Normalised
-from engine.brain.suitability import check_scan
 from engine.errors import ScanError
 from engine.method import Settings, Stack
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Acquisition, Grid
-from tests.brain_rescans import CHANGES, biased, template_overlap, with_voxels
+from tests.support.brain_rescans import CHANGES, biased, template_overlap, with_voxels
 
 # The hardest three to cut out, and an ordinary one.
 HEADS = ("IXI211-HH-1568", "IXI257-HH-1724", "IXI538-HH-2411", "IXI080-HH-1341")

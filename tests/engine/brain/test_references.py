@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der
 
-from engine.brain import references
-from engine.brain.descent import minimise
-from engine.brain.references import COARSE_MM, REFERENCES, Reference, meet
+from engine.registration import references
+from engine.registration.descent import minimise
+from engine.registration.references import COARSE_MM, REFERENCES, Reference, meet
 from tests.engine.brain.warp_phantoms import jacobians, textured_ball, wave, waved
 
 SHAPE = (28, 32, 30)

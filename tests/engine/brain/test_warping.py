@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.brain.smoothing import smooth
-from engine.brain.warping import at_rest, compose, enlarge, warp, warp_labels
+from engine.compute.gaussian import smooth
+from engine.registration.warping import at_rest, compose, enlarge, warp, warp_labels
 from tests.engine.brain.warp_phantoms import sampled
 
 SHAPE = (7, 9, 11)

@@ -13,9 +13,9 @@ from engine.cohort.atlases import reference_distances
 from engine.cohort.atlases.agreement import Study, measure_agreement
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
+from engine.compute.executor import LOCAL
 from engine.demo.brain import synthetic_brain
 from engine.errors import CohortError
-from engine.executor import LOCAL
 from engine.files import write_csv
 from engine.scans.write import write_volume
 

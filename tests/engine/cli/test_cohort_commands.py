@@ -15,8 +15,8 @@ from engine.cohort.index import is_cohort
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
 from engine.scans.write import write_volume
-from tests.chest_phantom import plain_chest
-from tests.real_data import ROOT
+from tests.support.chest_phantom import plain_chest
+from tests.support.real_data import ROOT
 
 NAMES = [f"case-{number}" for number in range(6)]
 KINSCAN = [sys.executable, str(ROOT / "main.py")]

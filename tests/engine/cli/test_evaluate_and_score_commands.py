@@ -14,9 +14,9 @@ from engine.demo.emphysema import Emphysema
 from engine.method import Settings
 from engine.methods import make_method
 from engine.scans.write import write_volume
-from tests.lung_simulation import cut_out
-from tests.planted_cohorts import planted_scans, relabelled, stored
-from tests.real_data import ROOT
+from tests.support.lung_simulation import cut_out
+from tests.support.planted_cohorts import planted_scans, relabelled, stored
+from tests.support.real_data import ROOT
 
 AWKWARD = ["_$\\frac$ <b>", "=1+1"]
 

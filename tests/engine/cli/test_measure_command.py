@@ -4,7 +4,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from tests.chest_phantom import SPACING_MM, dice, plain_chest
+from tests.support.chest_phantom import SPACING_MM, dice, plain_chest
 
 CHEST, LUNGS = plain_chest()
 

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from tests.chest_phantom import plain_chest
-from tests.dicom_phantom import BIRTH_DATE, NAME, PATIENT_ID, write_dicom
+from tests.support.chest_phantom import plain_chest
+from tests.support.dicom_phantom import BIRTH_DATE, NAME, PATIENT_ID, write_dicom
 
 SECRETS = re.compile(rb"zzyzx|planted77|1931-?04-?17|17.04.1931", re.IGNORECASE)
 FREE_TEXT = ("SeriesDescription", "StudyDescription", "ImageComments", "ProtocolName")

@@ -10,8 +10,8 @@ from engine.cli.app import COMMANDS, build_app
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.cohort.subjects import group_subjects
-from engine.threads import LIMIT_VARIABLE
-from tests.planted_cohorts import planted_scans, relabelled, stored
+from engine.compute.threads import LIMIT_VARIABLE
+from tests.support.planted_cohorts import planted_scans, relabelled, stored
 
 
 @pytest.fixture(scope="module")

@@ -7,17 +7,23 @@ import pytest
 from engine.cohort.prediction import evaluation_rows
 from engine.cohort.prediction.evaluation import evaluate
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
-from engine.cohort.prediction.evaluation_design import Design, Question
+from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question
 from engine.cohort.prediction.evaluation_rows import all_outputs
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
+from engine.compute.progress import silent
 from engine.errors import CohortError
 from engine.learn import folds
 from engine.learn.validation import cross_validate
-from engine.progress import silent
-from tests.null_study import coverage, shuffled_estimates
-from tests.planted_cohorts import planted_scans, planted_signature, relabelled, stored, with_twins
+from tests.studies.null_labels import coverage, shuffled_estimates
+from tests.support.planted_cohorts import (
+    planted_scans,
+    planted_signature,
+    relabelled,
+    stored,
+    with_twins,
+)
 
 DIAGNOSIS = Question(Goal("diagnosis"))
 
@@ -71,14 +77,14 @@ def test_several_classes_and_numbers_are_targets_too(cohort, column, outputs):
 def test_no_row_learns_anything_from_a_held_out_scan(tmp_path, column):
     """Changing one held-out scan and its label must leave its fellows' outputs as they were."""
     scans = planted_scans()
-    design = Design.of(Labelled.of(stored(tmp_path / "a", scans), Goal(column)), DIAGNOSIS)
+    design = EvaluationSplit.of(Labelled.of(stored(tmp_path / "a", scans), Goal(column)), DIAGNOSIS)
     scheme = replace(design.scheme, folds=design.scheme.folds[:1])
     changed = scheme.folds[0].test[0]
     entry, signature = scans[changed]
     wild = planted_signature(np.random.default_rng(9), 1, terms=signature.facts.figures)
     labels = scans[changed ^ 1][0].labels
     scans[changed] = replace(entry, labels=labels), replace(wild, features=5 * wild.features)
-    other = Design.of(Labelled.of(stored(tmp_path / "b", scans), Goal(column)), DIAGNOSIS)
+    other = EvaluationSplit.of(Labelled.of(stored(tmp_path / "b", scans), Goal(column)), DIAGNOSIS)
     before, after = (
         all_outputs(replace(d, scheme=scheme), ["age"], silent) for d in (design, other)
     )

@@ -12,7 +12,7 @@ from engine.cohort.prediction.evaluation_design import Question
 from engine.cohort.prediction.scoring import score_scan
 from engine.cohort.query import Query, query_scan
 from engine.method import Stack
-from tests.planted_cohorts import (
+from tests.support.planted_cohorts import (
     ROIS,
     planted_scans,
     planted_signature,

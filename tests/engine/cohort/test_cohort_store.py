@@ -19,7 +19,7 @@ from engine.cohort.subjects import group_subjects, hash_patient
 from engine.cohort.writer import editing
 from engine.errors import CohortError, InputError
 from engine.lung.method import LungMethod
-from tests.planted_cohorts import planted_scans, stored
+from tests.support.planted_cohorts import planted_scans, stored
 
 FUZZ_CASES = int(os.environ.get("KINSCAN_FUZZ_CASES", 150))
 

@@ -9,8 +9,8 @@ from engine.cohort.intake.feature_table import read_bags
 from engine.cohort.intake.joining import join_table
 from engine.cohort.intake.tables import read_table
 from engine.errors import CohortError
-from tests.dicom_phantom import write_dicom
-from tests.volume_phantom import write_nifti
+from tests.support.dicom_phantom import write_dicom
+from tests.support.volume_phantom import write_nifti
 
 CLEAN = [
     ("007", {"group": "COPD", "fev1": "1.5"}),

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from engine.brain.codebook import codebook_name, shipped_codebook
 from engine.brain.method import BrainMethod
-from engine.brain.presets import PRESETS, SPM
+from engine.brain.pyramid.codebook import codebook_name, shipped_codebook
+from engine.brain.pyramid.presets import PRESETS, SPM
 from engine.demo.brain import synthetic_brain
 from engine.demo.brain_codebooks import build_codebooks
 from engine.method import Settings, Stack

@@ -5,8 +5,8 @@ from scipy import ndimage
 from engine.demo.chest import synthetic_chest
 from engine.demo.emphysema import KINDS, Emphysema, plant_emphysema
 from engine.lung.measurement import measure_lungs
-from tests.chest_phantom import demo_chest, plain_chest
-from tests.lung_simulation import cut_out
+from tests.support.chest_phantom import demo_chest, plain_chest
+from tests.support.lung_simulation import cut_out
 
 CHEST, LUNGS = plain_chest()
 

@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, directed_hausdorff
 
 from engine.errors import InputError
-from engine.lung import bags
-from engine.lung.assignment import MEASURES
-from engine.lung.bag_method import BagMethod
+from engine.lung.matching import bags
+from engine.lung.matching.assignment import MEASURES
+from engine.lung.matching.bag_method import BagMethod
 from engine.method import Settings, Signature, Stack
 
 seeds = st.integers(0, 2**32 - 1)

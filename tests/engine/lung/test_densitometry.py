@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.lung.mask import LEFT, RIGHT
+from engine.lung.anatomy.mask import LEFT, RIGHT
 from engine.lung.measurement import measure_lungs
-from tests.chest_phantom import SHAPE, Y, Z, painted, plain_chest
-from tests.lung_simulation import cut_out
+from tests.support.chest_phantom import SHAPE, Y, Z, painted, plain_chest
+from tests.support.lung_simulation import cut_out
 
 PLAIN, LUNGS = plain_chest()
 CHEST = painted(PLAIN, LUNGS > 0, np.random.default_rng(1).normal(-880 - 0.3 * Z, 50, SHAPE))

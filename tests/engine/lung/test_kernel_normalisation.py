@@ -6,13 +6,13 @@ import pytest
 from scipy import ndimage
 
 from engine.demo.emphysema import Emphysema, plant_emphysema
-from engine.lung.image_quality import SHARPNESS_FREQUENCY, image_quality
-from engine.lung.mask import lung_mask
+from engine.lung.anatomy.mask import lung_mask
+from engine.lung.density.image_quality import SHARPNESS_FREQUENCY, image_quality
 from engine.lung.measurement import measure_lungs
 from engine.scans.read import list_series, read_scan, read_series
 from engine.scans.volume import Grid, Volume
-from tests.lung_simulation import cut_out, rescan
-from tests.normalisation_study import PROTOCOLS, ra950s, some_slices
+from tests.studies.normalisation import PROTOCOLS, ra950s, some_slices
+from tests.support.lung_simulation import cut_out, rescan
 
 
 def discs(pixel_mm, blur_mm, noise_hu):

@@ -6,15 +6,15 @@ from scipy import ndimage
 
 from engine.demo.emphysema import Emphysema, plant_emphysema
 from engine.errors import ScanError
-from engine.lung.densitometry import densitometry
-from engine.lung.mask import LEFT, RIGHT, lung_mask
-from engine.lung.mask_grid import grow, shrink
-from engine.lung.mask_picture import mask_thumbnail
+from engine.lung.anatomy.coarse_grid import grow, shrink
+from engine.lung.anatomy.mask import LEFT, RIGHT, lung_mask
+from engine.lung.anatomy.thumbnail import mask_thumbnail
+from engine.lung.density.densitometry import densitometry
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Acquisition, Grid, Volume
-from tests.chest_phantom import BOWEL, TRACHEA, X, Y, Z, dice, painted, plain_chest
-from tests.lung_simulation import cut_out, rescan
-from tests.real_lungs import real_lung, two_kernels
+from tests.support.chest_phantom import BOWEL, TRACHEA, X, Y, Z, dice, painted, plain_chest
+from tests.support.lung_simulation import cut_out, rescan
+from tests.support.real_lungs import real_lung, two_kernels
 
 CHEST, LUNGS = plain_chest()
 OTHER_PEOPLE = ["4dlung-113", "lctsc-s1-102", "lctsc-s1-103", "rider-1225316081"]

@@ -13,17 +13,17 @@ from engine.demo.emphysema import Emphysema, plant_emphysema
 from engine.errors import ScanError
 from engine.learn.ridge import fit_ridge
 from engine.learn.targets import make_target
-from engine.lung.heat_map import paint_shares
-from engine.lung.image_quality import widest_slices
-from engine.lung.mask import LungMask
+from engine.lung.anatomy.mask import LungMask
+from engine.lung.density.image_quality import widest_slices
 from engine.lung.measurement import measure_lungs
 from engine.lung.method import LungMethod
-from engine.lung.recipes import PAPER
-from engine.lung.rois import representatives, spread_evenly
+from engine.lung.texture.heat_map import paint_shares
+from engine.lung.texture.presets import PAPER
+from engine.lung.texture.rois import representatives, spread_evenly
 from engine.method import Settings, Signature, Stack
-from tests.lung_simulation import breathe, cut_out
-from tests.plain_texture import plain_responses
-from tests.real_lungs import GAPPED, real_lung, two_kernels
+from tests.support.lung_simulation import breathe, cut_out
+from tests.support.plain_texture import plain_responses
+from tests.support.real_lungs import GAPPED, real_lung, two_kernels
 
 PRESETS = ("paper", "default")
 FORMS = {

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.lung.follow_up import follow_up
+from engine.lung.density.follow_up import follow_up
+from engine.lung.density.suitability import mismatches
 from engine.lung.measurement import measure_lungs
-from engine.lung.suitability import mismatches
 from engine.method import Facts
 from engine.scans.volume import Acquisition
-from tests.chest_phantom import demo_chest, painted
-from tests.lung_simulation import breathe, cut_out, rescan
+from tests.support.chest_phantom import demo_chest, painted
+from tests.support.lung_simulation import breathe, cut_out, rescan
 
 USUAL = {"coverage": "whole", "contrast": False, "thickness_mm": 1.0, "sharpness": 0.7}
 USUAL |= {"noise_hu": 15.0, "kernel": "B30f", "pixel_mm": 0.7}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.lung.filters import Axis, Filter, responses
-from tests.plain_texture import plain_responses
+from engine.lung.texture.filters import Axis, Filter, responses
+from tests.support.plain_texture import plain_responses
 
 KINDS = ("density", "laplacian", "gradient", "curvature")
 SPACINGS = [(1.0, 1.0, 1.0), (1.25, 0.7, 0.6), (0.8, 0.7)]

@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_pdf import PdfPages
 
 from engine.cohort.store import open_cohort
-from tests.reports import Pdf, cohort_of, one_slice, saved
+from tests.support.reports import Pdf, cohort_of, one_slice, saved
 
 
 @pytest.fixture(scope="session")

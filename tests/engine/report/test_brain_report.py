@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.brain.heat_map import paint_cell_shares
-from engine.brain.presets import PRESETS
-from engine.brain.pyramid import pyramid
+from engine.brain.pyramid.cells import pyramid
+from engine.brain.pyramid.heat_map import paint_cell_shares
+from engine.brain.pyramid.presets import PRESETS
 from engine.cohort.sharing import share_cohort
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
 from engine.report.brain_pictures import Head
 from engine.report.case import Request, gather
 from engine.scans.read import read_scan
-from tests.reports import cohort_of, relabelled, saved
+from tests.support.reports import cohort_of, relabelled, saved
 
 HEAD = "brain/ixi/t1/IXI014-HH-1236.nii.gz"
 

@@ -11,8 +11,8 @@ from engine.report.case import Request, gather
 from engine.report.lung_content import Content
 from engine.report.sections import heat_section
 from engine.scans.volume import Grid
-from tests.chest_phantom import painted
-from tests.reports import ball, chest, one_slice, relabelled, saved
+from tests.support.chest_phantom import painted
+from tests.support.reports import ball, chest, one_slice, relabelled, saved
 
 EDGE_LETTERS = {"R", "L", "A", "P", "S", "I"}
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from engine.cohort.records import Entry
-from tests.dicom_phantom import save
-from tests.dicom_phantom import slices as slices_of
-from tests.planted_cohorts import stored
-from tests.reports import Pdf, chest, one_slice, relabelled, saved
+from tests.support.dicom_phantom import save
+from tests.support.dicom_phantom import slices as slices_of
+from tests.support.planted_cohorts import stored
+from tests.support.reports import Pdf, chest, one_slice, relabelled, saved
 
 NAME = "Quixby_Zelpha_19610217"
 SECRETS = ("quixby", "zelpha", "19610217", "1961-02-17")

@@ -11,7 +11,7 @@ from engine.report.lettering import BODY
 from engine.report.page import Frame, Room, Sheet, write_pages
 from engine.report.picture_blocks import Legend, Pictures
 from engine.report.pictures import Key, Picture
-from tests.reports import Pdf
+from tests.support.reports import Pdf
 
 FRAME = Frame("Title", "reference", "footer", "STAMP")
 AWKWARD = ["=1+1", "<b>x</b>", r"$\frac$", "$x$", "Эмфизема", "εμφύσημα", "肺气肿", "(a\\"]

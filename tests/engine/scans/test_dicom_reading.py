@@ -12,8 +12,16 @@ from engine.errors import ScanError
 from engine.scans import limits, read
 from engine.scans.read import SeveralSeriesError, list_series, read_scan
 from engine.scans.volume import PADDING_BELOW_HU, Grid
-from tests import dicom_phantom as phantom
-from tests.dicom_phantom import GRID, HU, assert_is_phantom, save, slices, stored_as, write_dicom
+from tests.support import dicom_phantom as phantom
+from tests.support.dicom_phantom import (
+    GRID,
+    HU,
+    assert_is_phantom,
+    save,
+    slices,
+    stored_as,
+    write_dicom,
+)
 
 
 def assert_clean(path):

@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, generate_frames
 
 from engine.scans.read import read_scan
-from tests.dicom_phantom import (
+from tests.support.dicom_phantom import (
     ENCODERS,
     HU,
     assert_is_phantom,

@@ -14,9 +14,9 @@ from engine.scans.geometry import resample
 from engine.scans.read import list_series, preview, read_labels, read_scan
 from engine.scans.volume import PADDING_BELOW_HU, Acquisition, Grid
 from engine.scans.write import write_volume
-from tests.dicom_phantom import GRID, HU, assert_is_phantom, stored_as
-from tests.reader_fuzz import fuzz
-from tests.volume_phantom import nifti_image, write_itk, write_nifti
+from tests.studies.reader_fuzz import fuzz
+from tests.support.dicom_phantom import GRID, HU, assert_is_phantom, stored_as
+from tests.support.volume_phantom import nifti_image, write_itk, write_nifti
 
 SAGITTAL = stored_as((2, 0, 1), (0, 1))
 

@@ -10,8 +10,8 @@ from engine.cohort.store import open_cohort
 from engine.demo.cohorts import DEMOS
 from engine.scans.read import read_scan
 from gui.brain.feature import Brains
-from gui.cohort.demo import Demos
-from gui.cohort.shares_section import HEAT_MAP
+from gui.cohort.scoring.shares_section import HEAT_MAP
+from gui.demo.demos import Demos
 from tests.gui.cohort_driver import choose, click_plot, click_tab, read_csv, views_of
 
 DEMO = DEMOS["brain"]

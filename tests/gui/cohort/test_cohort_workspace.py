@@ -11,8 +11,8 @@ from engine.cohort.prediction.evaluation import evaluate
 from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.prediction.evaluation_design import Question
 from engine.cohort.store import open_cohort
-from gui.cohort.forms import Form, PathField, Ticks
-from gui.cohort.importing import ImportDialog
+from gui.cohort.dialogs.forms import Form, PathField, Ticks
+from gui.cohort.dialogs.importing import ImportDialog
 from gui.widgets.controls import Choice
 from tests.gui.cohort_driver import (
     choose,
@@ -24,7 +24,7 @@ from tests.gui.cohort_driver import (
     type_into,
     views_of,
 )
-from tests.planted_cohorts import planted_scans, stored
+from tests.support.planted_cohorts import planted_scans, stored
 
 HOSTILE = "FEV1<LLN & <b>"
 

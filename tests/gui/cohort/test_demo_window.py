@@ -4,7 +4,7 @@ import pytest
 
 from engine.demo.cohorts import DEMOS
 from engine.files import cache_dir
-from gui.cohort.demo import Demos
+from gui.demo.demos import Demos
 from gui.lung.compare_page import LungCompare
 from gui.worker.lanes import Worker
 from tests.gui.cohort_driver import cohort_of, views_of

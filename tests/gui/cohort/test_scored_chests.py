@@ -18,9 +18,9 @@ from engine.demo.emphysema import Emphysema
 from engine.scans.read import read_scan
 from engine.scans.volume import Grid
 from engine.scans.write import write_volume
-from gui.cohort.forms import Form, PathField
-from gui.cohort.importing import ImportDialog
-from gui.cohort.shares_section import HEAT_MAP
+from gui.cohort.dialogs.forms import Form, PathField
+from gui.cohort.dialogs.importing import ImportDialog
+from gui.cohort.scoring.shares_section import HEAT_MAP
 from gui.lung.compare_page import LungCompare
 from tests.gui.cohort_driver import (
     choose,

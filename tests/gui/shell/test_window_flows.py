@@ -18,12 +18,12 @@ from PySide6.QtWidgets import (
 
 from engine.scans.volume import Acquisition
 from engine.scans.write import write_volume
-from gui.cohort.importing import ImportDialog
+from gui.cohort.dialogs.importing import ImportDialog
 from gui.shell.series_chooser import SeriesChooser
 from gui.widgets.controls import Choice
-from gui.widgets.table import Column, Table
-from tests.dicom_phantom import HU, write_dicom
+from gui.widgets.table import Column, TableView
 from tests.gui.small_scans import phantom
+from tests.support.dicom_phantom import HU, write_dicom
 
 CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QSlider, QTabBar)
 
@@ -147,7 +147,7 @@ def test_no_export_replaces_an_input(launch, small, tmp_path):
 
 
 def test_a_table_sorts_filters_and_exports_text_as_text(launch, tmp_path):
-    user, table, chosen = launch(), Table("scans", "Scans"), []
+    user, table, chosen = launch(), TableView("scans", "Scans"), []
     table.setParent(user.window)
     table.chosen.connect(chosen.append)
     table.show_rows([Column("Id"), Column("Age", "d")], [("=1+1", 70), ("b", None), ("c", 9)])

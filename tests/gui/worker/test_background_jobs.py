@@ -10,7 +10,7 @@ from gui.application import wait_until_idle
 from gui.state.jobs import Answer, Jobs
 from gui.worker.lanes import Worker
 from tests.gui.worker import tasks
-from tests.real_data import ROOT
+from tests.support.real_data import ROOT
 
 PATIENCE_MS = 60_000
 

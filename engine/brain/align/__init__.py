@@ -1,0 +1,1 @@
+"""From a T1 head to a stripped, corrected brain in template space."""

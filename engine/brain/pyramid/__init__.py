@@ -1,0 +1,1 @@
+"""Coded edges, their spatial pyramid, and its match kernel."""

@@ -1,0 +1,1 @@
+"""Labelling a brain's tissues and structures."""

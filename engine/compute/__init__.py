@@ -1,0 +1,1 @@
+"""How work is run: compiled kernels, threads, batches, progress, and the shared filters."""

@@ -1,0 +1,1 @@
+"""Where the lungs and their airways are."""

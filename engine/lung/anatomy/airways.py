@@ -1,0 +1,134 @@
+"""The central airways: pockets of plain gas with a wall around them, near the hila."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.compute.threads import thread_map
+from engine.lung.anatomy.coarse_grid import (
+    ALL_AXES,
+    IN_PLANE,
+    Cells,
+    Coarse,
+    bounding_box,
+    grow,
+    label_slices,
+    shrink,
+    tally,
+)
+from engine.scans.volume import Volume
+
+# The wall of a lobar bronchus vanishes in the coarse cells, so it is sought in finer pixels,
+# blurred just enough to calm a sharp kernel.
+PIXEL_MM, BLUR_MM = 1.4, 0.7
+# The lobar bronchi lie this near the middle of the chest, front to back and sideways.
+REACH_MM = (50.0, 75.0)
+# The largest cut through an airway, by distance from the midline: the carina, a lobar bronchus.
+FROM_MIDLINE_MM, LARGEST_CM2 = (20.0, 60.0), (6.5, 1.0)
+# Any narrower, and a gap between vessels could pass for a bronchus.
+SMALLEST_CORE_MM2 = 7.0
+# A thin wall parts a bronchus from the lung only at the darker of these thresholds.
+LUMEN_BELOW_HU = (-650, -780, -900)
+# A lumen's mean is nearer to air than to the lung, or else below this. Noise moves no mean.
+AIR_HU, HOLLOW_BELOW_HU = -1000, -950
+# A wall is this much denser than the lung. A hole in a nook of the mediastinum is open on one
+# side, and so is a bronchus that runs out into the lung: only its place in the tree tells.
+WALL_OVER_LUNG_HU = 250
+WALLED_ALONE, WALLED_IN_TREE = 0.82, 0.7
+WALL_WITHIN_PIXELS = 4
+# A branch is carried this far, over slices in which its wall does not show.
+BRIDGE_MM = 3.5
+# A scan that starts below the carina has a tree on each side.
+LEAST_TREE_SHARE = 0.2
+
+
+def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) -> Cells:
+    """The cells of the trachea and of the main and lobar bronchi, with their walls."""
+    z, y, _ = bounding_box(air)
+    middle = np.array([(y.start + y.stop) / 2, midline + 0.5]) * coarse.step[1:]
+    (rows, down, row_of), (columns, across, column_of) = (
+        _window(coarse, axis, middle[axis - 1], REACH_MM[axis - 1]) for axis in IN_PLANE
+    )
+
+    def resampled(source: int) -> NDArray[np.float32]:
+        return np.asarray(down @ volume.voxels[source, rows, columns].astype(np.float32) @ across.T)
+
+    hu = np.stack(thread_map(resampled, coarse.sources[z].tolist()))
+    from_midline_mm = np.abs(column_of - midline) * coarse.cell_mm[2]
+    lung_hu = float(np.median(coarse.hu[air][::7]))
+    (cores, likely), airways = np.zeros((2, *hu.shape), bool), np.zeros_like(air)
+    for below_hu in LUMEN_BELOW_HU:
+        inside, walled = _pockets(hu, below_hu, lung_hu, from_midline_mm)
+        cores.put(inside[walled > WALLED_ALONE], True)
+        likely.put(inside[walled > WALLED_IN_TREE], True)
+    if not cores.any():
+        return airways
+    if not coarse.planar:
+        box = bounding_box(likely)
+        cores[box] = _tree(cores[box], likely[box], coarse.cell_mm[0])
+    slices, ys, xs = np.unravel_index(np.flatnonzero(grow(cores, IN_PLANE)), hu.shape)
+    airways[z][slices, row_of[ys], column_of[xs]] = True
+    box = bounding_box(airways, margin=1)
+    airways[box] = grow(airways[box] & air[box], IN_PLANE if coarse.planar else ALL_AXES)
+    return airways
+
+
+def _window(
+    coarse: Coarse, axis: int, middle: float, reach_mm: float
+) -> tuple[slice, NDArray[np.float32], NDArray[np.intp]]:
+    """Along one axis: the voxels in reach, their [pixel, voxel] weights, and each pixel's cell."""
+    step = coarse.step[axis]
+    voxel_mm = coarse.cell_mm[axis] / step
+    start = max(0, int(middle - reach_mm / voxel_mm))
+    stop = min(coarse.hu.shape[axis] * step, int(middle + reach_mm / voxel_mm) + 1)
+    centres = np.arange(start + 0.5, stop - 0.25, PIXEL_MM / voxel_mm)
+    sigma = max(BLUR_MM / voxel_mm, 0.4)
+    distances = np.abs(centres[:, None] - np.arange(start, stop) - 0.5) / sigma
+    weights = np.exp(-0.5 * distances**2) * (distances < 3)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return slice(start, stop), weights.astype(np.float32), centres.astype(np.intp) // step
+
+
+def _pockets(
+    hu: NDArray[np.float32], below_hu: int, lung_hu: float, from_midline_mm: NDArray[np.float64]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Flat indices of each slice's small, hollow cores, and the walled share of their outlines."""
+    # Erosion closes pinholes in a wall, and drops the dark line that sharp kernels draw along one.
+    core = shrink(hu < below_hu, IN_PLANE)
+    pieces, count = label_slices(core)
+    airway = np.ones(count, bool)
+    for rim in (np.s_[:WALL_WITHIN_PIXELS], np.s_[-WALL_WITHIN_PIXELS:]):
+        airway[pieces[:, rim]] = airway[pieces[:, :, rim]] = False
+    inside = np.flatnonzero(core)
+    inside = inside[airway.take(pieces.take(inside))]
+    numbers = pieces.take(inside)
+
+    def total(values: NDArray[Any] | None = None) -> NDArray[Any]:
+        return np.bincount(numbers, values, count)
+
+    pixels = np.maximum(total(), 1)
+    area_mm2, offset_mm = (
+        pixels * PIXEL_MM**2,
+        total(from_midline_mm[inside % hu.shape[2]]) / pixels,
+    )
+    airway &= area_mm2 > SMALLEST_CORE_MM2
+    airway &= area_mm2 < 100 * np.interp(offset_mm, FROM_MIDLINE_MM, LARGEST_CM2)
+    airway &= total(hu.take(inside)) / pixels < max(HOLLOW_BELOW_HU, (lung_hu + AIR_HU) / 2)
+    inside, numbers = inside[airway[numbers]], numbers[airway[numbers]]
+
+    # From the outline, look straight out in each direction for a wall.
+    strides = np.array([[1], [-1], [hu.shape[2]], [-hu.shape[2]]])
+    looks = ~core.take(inside + strides)
+    peak_hu = np.max([hu.take(inside + strides * (1 + n)) for n in range(WALL_WITHIN_PIXELS)], 0)
+    walls = looks & (peak_hu > lung_hu + WALL_OVER_LUNG_HU)
+    walled = total(walls.sum(axis=0)) / np.maximum(total(looks.sum(axis=0)), 1)
+    return inside, walled[numbers]
+
+
+def _tree(cores: Cells, likely: Cells, slice_mm: float) -> Cells:
+    """Only what hangs together: a bulla in a recess also looks like a walled pocket."""
+    pieces, count = ndimage.label(likely | grow(cores, (0,), int(BRIDGE_MM / slice_mm)))
+    sizes = tally(pieces, count + 1, cores)
+    return np.asarray(likely & (sizes > LEAST_TREE_SHARE * sizes.max()).take(pieces))

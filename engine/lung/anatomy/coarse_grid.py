@@ -1,0 +1,177 @@
+"""The coarse grid on which the lungs are found, and the way back to the scan's own voxels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.compute.threads import thread_map
+from engine.scans.volume import PADDING_BELOW_HU, Volume
+
+Cells = NDArray[np.bool_]
+Labels = NDArray[np.uint8]
+Box = tuple[slice, slice, slice]
+
+IN_PLANE = (1, 2)
+ALL_AXES = (0, 1, 2)
+
+# Fine enough to keep the lungs apart from the room, coarse enough to average noise away.
+CELL_MM = 2.5
+# Separate slices have no neighbours to settle doubts, and cost little.
+PLANAR_CELL_MM = 1.7
+# About half-way between lung and chest wall, so the border lies on the pleura.
+LUNG_BELOW_HU = -400
+
+
+@dataclass(frozen=True, eq=False)
+class Coarse:
+    """In-plane block means of every `step[0]`-th slice."""
+
+    hu: NDArray[np.float32]
+    unseen: Cells  # outside the field of view; `hu` reads as water there
+    step: tuple[int, int, int]
+    cell_mm: NDArray[np.float64]
+    sources: NDArray[np.intp]  # the scan's slice for each of these
+    planar: bool  # neighbouring slices do not touch
+    filled: Cells  # [y, x] at full resolution: the scanner's constant fill around its field
+
+    @property
+    def cell_cm2(self) -> float:
+        return float(self.cell_mm[1] * self.cell_mm[2]) / 100
+
+    def cells(self, length_mm: float) -> int:
+        """A length within the slice, as at least one cell."""
+        return max(1, round(length_mm / self.cell_mm[2]))
+
+    def cropped(self, box: Box) -> "Coarse":
+        return replace(
+            self, hu=self.hu[box].copy(), unseen=self.unseen[box], sources=self.sources[box[0]]
+        )
+
+
+def coarsen(volume: Volume) -> Coarse:
+    voxels, spacing_mm = volume.voxels, volume.grid.spacing_mm
+    planar = volume.sampling != "contiguous" or len(voxels) == 1
+    steps = np.rint((PLANAR_CELL_MM if planar else CELL_MM) / spacing_mm)
+    sz, sy, sx = (int(step) for step in np.clip(steps, 1, voxels.shape))
+    sz = 1 if planar else sz
+    ny, nx = voxels.shape[1] // sy, voxels.shape[2] // sx
+    acquired = np.setdiff1d(np.arange(len(voxels)), volume.missing_slices)
+    wanted = np.arange(0, len(voxels), sz) + (sz - 1) // 2
+    sources = acquired[np.minimum(np.searchsorted(acquired, wanted), len(acquired) - 1)]
+    filled = _constant_fill(voxels[sources[:: max(1, len(sources) // 4)]])
+    hu = np.empty((len(sources), ny, nx), np.float32)
+    unseen = np.empty(hu.shape, bool)
+
+    def average(z: int) -> None:
+        image = voxels[sources[z], : ny * sy, : nx * sx]
+        seen = (image >= PADDING_BELOW_HU) & ~filled[: ny * sy, : nx * sx]
+        rows = (image * seen).reshape(ny, sy, -1).sum(axis=1, dtype=np.float32)
+        hu[z] = sum(rows[:, x::sx] for x in range(sx)) / (sy * sx)
+        unseen[z] = ~seen[sy // 2 :: sy, sx // 2 :: sx]
+
+    thread_map(average, range(len(sources)))
+    return Coarse(hu, unseen, (sz, sy, sx), spacing_mm * (sz, sy, sx), sources, planar, filled)
+
+
+def _constant_fill(slices: NDArray[Any]) -> Cells:
+    """Some scanners pad with the value of air, which would join a cut lung to the room."""
+    constant = (slices == slices[0, 0, 0]).all(axis=0)[None]
+    pieces, _ = ndimage.label(shrink(constant, IN_PLANE))
+    corners = pieces[0, [0, 0, -1, -1], [0, -1, 0, -1]]
+    fill = np.isin(pieces, corners[corners > 0])
+    return np.asarray((grow(fill, IN_PLANE, 2) & constant)[0])
+
+
+def grow(cells: NDArray[Any], axes: tuple[int, ...], times: int = 1) -> NDArray[Any]:
+    """The maximum over face neighbours; ten times as fast as SciPy's general dilation."""
+    for _ in range(times):
+        source, cells = cells, cells.copy()
+        for axis in axes:
+            grown, old = np.moveaxis(cells, axis, 0), np.moveaxis(source, axis, 0)
+            np.maximum(grown[1:], old[:-1], out=grown[1:])
+            np.maximum(grown[:-1], old[1:], out=grown[:-1])
+    return cells
+
+
+def shrink(cells: Cells, axes: tuple[int, ...], times: int = 1) -> Cells:
+    """Erode, but not from the array's edge."""
+    return ~grow(~cells, axes, times)
+
+
+def label_slices(cells: Cells) -> tuple[NDArray[np.int32], int]:
+    """Number the pieces of each slice. The count includes the background, 0."""
+    structure = np.zeros((3, 3, 3), bool)
+    structure[1] = ndimage.generate_binary_structure(2, 1)
+    pieces, count = ndimage.label(cells, structure)
+    return pieces, count + 1
+
+
+def tally(pieces: NDArray[Any], count: int, where: Cells) -> NDArray[np.intp]:
+    """How many of the cells `where` each piece has."""
+    # Counted in runs of one number, which are far fewer than cells.
+    numbers = pieces[where]
+    starts = np.flatnonzero(np.append(numbers[:1] >= 0, numbers[1:] != numbers[:-1]))
+    return np.bincount(numbers[starts], np.diff(starts, append=len(numbers)), count).astype(np.intp)
+
+
+def bounding_box(cells: NDArray[Any], margin: int = 0) -> Box:
+    slices = np.flatnonzero(cells.max(axis=IN_PLANE))
+    plane = cells[slices[0] : slices[-1] + 1].max(axis=0)
+    spans = slices, np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0))
+    z, y, x = (
+        slice(max(0, int(span[0]) - margin), min(size, int(span[-1]) + 1 + margin))
+        for span, size in zip(spans, cells.shape, strict=True)
+    )
+    return z, y, x
+
+
+def to_voxels(plane: NDArray[Any], coarse: Coarse, rows: slice, columns: slice) -> NDArray[Any]:
+    """Enlarge one coarse slice to the given voxels."""
+    y = np.minimum(np.arange(rows.start, rows.stop) // coarse.step[1], plane.shape[0] - 1)
+    x = np.minimum(np.arange(columns.start, columns.stop) // coarse.step[2], plane.shape[1] - 1)
+    return np.asarray(plane.take(x, axis=1).take(y, axis=0))
+
+
+def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labels:
+    """Keep the inside of the coarse lungs, and decide their border voxel by voxel."""
+    axes = ALL_AXES if coarse.step[0] > 1 else IN_PLANE
+    inside = shrink(sides > 0, axes)
+    reach = np.where(sides > 0, sides, grow(sides, axes) * ~barred)
+    labels = np.zeros(volume.voxels.shape, np.uint8)
+    # One byte a cell: the side, and above it a bit for cells that need no second look.
+    coded = reach | (inside.view(np.uint8) << 2)
+
+    def in_voxels(cells: slice, axis: int) -> slice:
+        step, to_edge = coarse.step[axis], cells.stop == sides.shape[axis]
+        return slice(cells.start * step, labels.shape[axis] if to_edge else cells.stop * step)
+
+    def decide(z: int) -> None:
+        if not reach[z].max():
+            return
+        _, y, x = bounding_box(reach[z : z + 1], margin=1)
+        rows, columns = in_voxels(y, 1), in_voxels(x, 2)
+        code = to_voxels(coded[z], coarse, rows, columns)
+        side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
+        for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):
+            image = volume.voxels[fine_z, rows, columns]
+            lung = _is_dark(image) if coarse.step[2] > 1 else image < LUNG_BELOW_HU
+            lung = (lung | sure) & (image >= PADDING_BELOW_HU)
+            np.multiply(side, lung.view(np.uint8), out=labels[fine_z, rows, columns])
+
+    thread_map(decide, range(len(sides)))
+    return labels
+
+
+def _is_dark(image: NDArray[Any]) -> Cells:
+    """Threshold the mean of five neighbours, so that noise does not fray the border."""
+    # Flat, because whole rows add several times faster. Only the box's margin wraps around.
+    flat, width = image.clip(-1200, 400).ravel(), image.shape[1]
+    total = flat * 5
+    inner = total[width:-width]
+    np.add(flat[: -2 * width], flat[2 * width :], out=inner)
+    for shift in (-1, 0, 1):
+        inner += flat[width + shift :][: len(inner)]
+    return np.asarray(total < 5 * LUNG_BELOW_HU).reshape(image.shape)

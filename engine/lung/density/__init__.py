@@ -1,0 +1,1 @@
+"""Lung density figures, and whether they can be trusted."""

@@ -1,0 +1,1 @@
+"""Dissimilarities between bags of ROIs, and the matchings behind them."""

@@ -1,0 +1,1 @@
+"""From a masked chest CT to a bag of ROI texture histograms."""

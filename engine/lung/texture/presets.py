@@ -1,0 +1,64 @@
+"""The two presets as settings of one pipeline."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.lung.texture.filters import NO_TISSUE_HU, Filter
+from engine.method import Preset
+
+
+@dataclass(frozen=True)
+class LungPreset:
+    # Raise it whenever the code or the shipped vocabulary gives other features.
+    version: int
+    filters: tuple[Filter, ...]
+    rois: int
+    bins: int
+    # An ROI's extent along z, y and x. None means the paper's 41 voxels, whatever their size.
+    roi_mm: tuple[float, float, float] | None = None
+    # Spread the ROIs evenly instead of drawing them at random.
+    spread: bool = False
+    # Draw this many candidates for each ROI, and keep those that represent all of them best.
+    candidates: int = 1
+    # Even out kernel and noise first.
+    normalise: bool = False
+    # Filter slice by slice on a grid this fine, whatever the scan. None means on its own voxels,
+    # and in three dimensions where it has them.
+    grid_mm: float | None = None
+    # Compare cumulative histograms with stretched tails instead of plain ones.
+    cumulative: bool = False
+    # Whole-lung figures for the default classifier.
+    terms: tuple[str, ...] = ()
+
+
+PAPER = LungPreset(
+    version=1,
+    filters=(Filter("laplacian", 0.6), Filter("gradient", 4.8), Filter("curvature", 4.8)),
+    rois=50,
+    bins=41,
+)
+# Our lungs seldom reach the range of emphysema, so these edges are not learnt from them.
+# Density runs from -995 to -650 HU in equal ratios of tissue: steps of 10 HU around -950.
+DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().tolist())
+CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
+
+DEFAULT = LungPreset(
+    version=1,
+    filters=(
+        Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
+        Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),
+        Filter("laplacian", 2.4, weight=0.5),
+        *(replace(each, weight=0.25) for each in PAPER.filters),
+    ),
+    rois=64,
+    bins=21,
+    roi_mm=(45.0, 36.0, 36.0),
+    spread=True,
+    candidates=16,
+    normalise=True,
+    grid_mm=1.5,
+    cumulative=True,
+    terms=("pd15_normalised", "ra950_normalised", "pd1_smoothed", "hole_depth", "hole_percent"),
+)
+RECIPES: dict[Preset, LungPreset] = {"paper": PAPER, "default": DEFAULT}

@@ -1,0 +1,93 @@
+"""Deformable registration of an atlas to a scan: greedy ascent of local correlation.
+
+Small smooth steps are composed, coarse to fine, as in Joshi et al. 2004 and Avants et al. 2008.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.brain.imaging import Image
+from engine.compute.gaussian import smooth
+from engine.compute.jit import kernel
+from engine.registration.warping import Field, at_rest, compose, enlarge, warp
+
+# Voxel size in mm, and steps taken. A 1 mm level gains nothing once fusion searches nearby patches.
+LEVELS = ((4.0, 25), (2.0, 14))
+# These count in voxels of the level.
+WINDOW_SIGMA = 2.0
+STEP_SIGMA = 1.0
+FIELD_SIGMA = 0.45
+LONGEST_STEP = 1.0
+MOMENTUM = 0.7
+# Local variance below this is noise, not structure. White matter is at 1.
+VARIANCE_FLOOR = 5e-3
+# Images that pull more weakly than this already agree, and their steps shrink to nothing.
+WEAK_PULL = 0.4
+
+
+def register(fixed: Image, moving: Image, spacing_mm: NDArray[np.float64]) -> Field:
+    """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it."""
+    field, strides = at_rest((2, 2, 2)), np.ones(3, int)
+    for level_mm, steps in LEVELS:
+        before, strides = strides, np.maximum(np.rint(level_mm / spacing_mm), 1).astype(int)
+        target = shrink(fixed, strides)
+        field = _refined(field, before / strides, target.shape)
+        # Sampling the finer voxels spares the moving image a second blur from interpolation.
+        source = smooth(moving, _antialias_sigma(strides))
+        field = _ascend(target, source, np.diag([*strides, 1.0]), field, steps)
+    return _refined(field, strides.astype(float), fixed.shape)
+
+
+def shrink(image: Image, strides: NDArray[np.int_]) -> Image:
+    """Every so many voxels along each axis, without aliasing."""
+    z, y, x = strides
+    return np.ascontiguousarray(smooth(image, _antialias_sigma(strides))[::z, ::y, ::x])
+
+
+def _antialias_sigma(strides: NDArray[np.int_]) -> NDArray[np.float64]:
+    return np.asarray(0.4 * np.sqrt(strides**2 - 1))
+
+
+def _refined(field: Field, factors: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
+    """The same displacements on a grid with `factors` times as many voxels."""
+    return enlarge(field * factors.astype(np.float32).reshape(3, 1, 1, 1), factors, shape)
+
+
+def _ascend(
+    fixed: Image, moving: Image, to_moving: NDArray[np.float64], field: Field, steps: int
+) -> Field:
+    of_fixed = smooth(np.stack([fixed, fixed * fixed]), WINDOW_SIGMA)
+    velocity, pull, products = at_rest(fixed.shape), at_rest(fixed.shape), at_rest(fixed.shape)
+    for _ in range(steps):
+        products[0] = warped = warp(moving, field, to_moving)
+        np.multiply(warped, warped, out=products[1])
+        np.multiply(warped, fixed, out=products[2])
+        _pull(fixed, warped, of_fixed, smooth(products, WINDOW_SIGMA), pull)
+        step = smooth(pull, STEP_SIGMA)
+        strongest = float(np.einsum("a...,a...->...", step, step).max()) ** 0.5
+        step *= LONGEST_STEP / max(strongest, WEAK_PULL)
+        velocity *= MOMENTUM
+        velocity += step
+        field = smooth(compose(velocity, field), FIELD_SIGMA)
+    return field
+
+
+@kernel(fastmath=True)
+def _pull(fixed: Any, moving: Any, of_fixed: Any, of_moving: Any, out: Any) -> None:
+    """The slope of squared local correlation, given local means of f, f² and of m, m², mf."""
+    floor = np.float32(VARIANCE_FLOOR)
+    for k in range(1, fixed.shape[0] - 1):
+        for j in range(1, fixed.shape[1] - 1):
+            for before in range(fixed.shape[2] - 2):
+                i = before + 1
+                mean_f, mean_m = of_fixed[0, k, j, i], of_moving[0, k, j, i]
+                variance_f = of_fixed[1, k, j, i] - mean_f * mean_f + floor
+                variance_m = of_moving[1, k, j, i] - mean_m * mean_m + floor
+                covariance = of_moving[2, k, j, i] - mean_f * mean_m
+                expected = mean_f + (covariance + floor) / variance_m * (moving[k, j, i] - mean_m)
+                force = (fixed[k, j, i] - expected) * covariance / (variance_f * variance_m)
+                out[0, k, j, i] = force * (moving[k + 1, j, i] - moving[k - 1, j, i])
+                out[1, k, j, i] = force * (moving[k, j + 1, i] - moving[k, j - 1, i])
+                out[2, k, j, i] = force * (moving[k, j, i + 1] - moving[k, j, before])

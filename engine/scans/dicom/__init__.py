@@ -1,0 +1,1 @@
+"""DICOM files to series and their voxels."""

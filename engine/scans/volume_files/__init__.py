@@ -1,0 +1,1 @@
+"""Formats that keep a whole volume in one file."""

@@ -1,0 +1,1 @@
+"""Dialogs that create, change and share a cohort."""

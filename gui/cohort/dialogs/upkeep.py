@@ -1,0 +1,125 @@
+"""The questions behind exclude, relabel, remove, relink and share."""
+
+from functools import partial
+
+from engine.cohort.adding import set_mask
+from engine.cohort.upkeep import relink_scans
+from gui.cohort.dialogs import upkeep_tasks as tasks
+from gui.cohort.dialogs.forms import Form, PathField, Ticks, text_field
+from gui.cohort.state import OpenCohort
+from gui.state.scan import OpenScan
+from gui.widgets.controls import Choice
+from gui.widgets.dialogs import ask_folder
+
+
+def exclude(cohort: OpenCohort) -> None:
+    """An excluded scan is taken back."""
+    if not (cohort.folder and (entry := cohort.entry)):
+        return
+    task = partial(tasks.exclude, cohort.folder, entry.id)
+    if entry.excluded:
+        cohort.change(f"Including {entry.id}", partial(task, ""))
+        return
+    reason = text_field("Why this scan should not count", hint="Such as: the mask leaks")
+
+    def apply() -> None:
+        cohort.change(f"Excluding {entry.id}", partial(task, reason.text()))
+
+    advice = "It stays listed and counted with this reason, and is left out of every result."
+    form = Form(
+        cohort.window, f"Exclude {entry.id}", advice, [("Reason", reason)], ("Exclude", apply)
+    )
+    form.require(reason)
+    form.open()
+
+
+def relabel(cohort: OpenCohort) -> None:
+    if not ((snapshot := cohort.snapshot) and (entry := cohort.entry)):
+        return
+    label = text_field("The new label. An empty one clears it.")
+    name = Choice("The column to change. Type a name to start a new one.", str, snapshot.columns)
+    name.setEditable(True)
+    name.currentTextChanged.connect(lambda text: label.setText(entry.labels.get(text, "")))
+    name.setCurrentText(cohort.goal.column if cohort.goal else name.currentText())
+    label.setText(entry.labels.get(name.currentText(), ""))
+
+    def apply() -> None:
+        change = partial(tasks.relabel, snapshot.folder, entry.id, name.currentText(), label.text())
+        cohort.change(f"Relabelling {entry.id}", change)
+
+    advice = "The results follow. To change many labels, load a spreadsheet."
+    fields = [("Column", name), ("Label", label)]
+    form = Form(cohort.window, f"Relabel {entry.id}", advice, fields, ("Relabel", apply))
+    if line := name.lineEdit():
+        form.require(line)
+    form.open()
+    label.setFocus()
+    label.selectAll()
+
+
+def remove(cohort: OpenCohort) -> None:
+    if cohort.folder and (entry := cohort.entry):
+        task = partial(tasks.remove, cohort.folder, entry.id)
+        action = "Remove", partial(cohort.change, f"Removing {entry.id}", task)
+        advice = "Its signature and labels are erased from the cohort. Its own files stay."
+        form = Form(cohort.window, f"Remove {entry.id}", advice, [], action)
+        form.dismiss.setDefault(True)
+        form.open()
+
+
+def relink(cohort: OpenCohort) -> None:
+    if (snapshot := cohort.snapshot) is None:
+        return
+    root = PathField("A folder that holds the scans now", ask_folder)
+
+    def tell(found: list[str]) -> None:
+        if found:
+            cohort.window.tell(f"Scans found again: {len(found)}")
+        else:
+            cohort.window.refuse("None of the moved scans is in that folder. Choose another.")
+
+    def apply() -> None:
+        if root.path:
+            cohort.change("Relinking", partial(relink_scans, snapshot.folder, root.path), tell)
+
+    advice = "The cohort refers to scans that have moved. They are recognised by their content."
+    form = Form(cohort.window, "Relink scans", advice, [("Look in", root)], ("Relink", apply))
+    form.require(root.line)
+    form.open()
+
+
+def share(cohort: OpenCohort) -> None:
+    if (snapshot := cohort.snapshot) is None:
+        return
+    target = [cohort.goal.column] if cohort.goal else []
+    safe = [name for name in target if name in snapshot.targets]
+    columns = Ticks("The labels that go with the copy", snapshot.columns, safe)
+    out = PathField("A new folder for the copy", ask_folder)
+    out.set_path(snapshot.folder.with_name(f"{snapshot.folder.name}-shared"))
+
+    def apply() -> None:
+        if path := out.path:
+            cohort.change(
+                "Sharing",
+                partial(tasks.share, snapshot.folder, path, columns.ticked),
+                lambda count: cohort.window.tell(f"Saved {count} signatures in {path}"),
+            )
+
+    advice = (
+        "The copy holds signatures and the ticked labels under generated ids, with no images, "
+        "paths, dates or UIDs. It can search and score."
+    )
+    fields = [("Labels", columns), ("Save in", out)]
+    form = Form(cohort.window, "Share the cohort", advice, fields, ("Share", apply))
+    form.require(out.line)
+    form.open()
+
+
+def keep_mask(cohort: OpenCohort, scan: OpenScan) -> None:
+    """A member's corrected mask becomes the cohort's."""
+    if cohort.folder and (entry := cohort.member_of(scan)):
+        cohort.change(
+            f"Keeping the mask of {entry.id}",
+            partial(set_mask, cohort.folder, entry.id, scan.source.mask),
+            lambda _: cohort.window.tell(f"The cohort now uses this mask for {entry.id}."),
+        )

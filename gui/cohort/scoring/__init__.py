@@ -1,0 +1,1 @@
+"""One scan against the open cohort: neighbours, score and explanation."""

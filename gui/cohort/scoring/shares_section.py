@@ -1,0 +1,199 @@
+"""Where a score comes from: the heat map, the ranked parts, and what each resembles."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QImage
+
+from engine.cohort.figure_names import title_of
+from gui.cohort.gallery import Gallery
+from gui.cohort.scoring.placement import CohortPlacement
+from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, Scored, write_heat
+from gui.cohort.scoring.score_section import card_of
+from gui.shell.results import Section
+from gui.slices.overlays import Boxes, Overlay, Tint
+from gui.state.scan import OpenScan
+from gui.theme import CHOSEN, SKY, ramp
+from gui.widgets.controls import column
+from gui.widgets.dialogs import NIFTI, ask_output
+from gui.widgets.legend import Key
+from gui.widgets.pending import Pending
+from gui.widgets.pictures import as_image
+from gui.widgets.table import ROW_PX, Cell, Column, TableView
+from gui.widgets.text import Label, signed
+
+HEAT_MAP, CHOSEN_REGION = "Heat map", "Chosen region"
+HEAT_COLOURS = (SKY, "#3b8fc4", "#777777", "#e07b00", "#ffd23f")
+# Even the hottest tissue must still be seen.
+FULL_ALPHA = 220
+LISTED_ROWS = 5
+SHARE = Column("Share", "+.4f", "What it adds to the classifier's raw output")
+
+
+def heat_overlay(heat: Heat) -> Tint:
+    """Clear at zero, so that only the parts that matter are coloured."""
+    colours = ramp(HEAT_COLOURS).copy()
+    colours[:, 3] = np.interp(abs(np.arange(256) - ZERO_HEAT), (0, ZERO_HEAT), (0, FULL_ALPHA))
+    key = Key(f"Lowers the score −{heat.reach:.2g}", HEAT_COLOURS, f"+{heat.reach:.2g} raises it")
+    return Tint(HEAT_MAP, [key], lambda cut: cut.of(heat.codes), colours)
+
+
+def _title_of(term: str, figure: float | None) -> str:
+    return f"{title_of(term)}: {'unknown' if figure is None else signed(f'{figure:.4g}')}"
+
+
+class SharesSection(Section):
+    def __init__(self, placing: CohortPlacement) -> None:
+        self._placing, self._window = placing, placing.cohort.window
+        self._shown: Scored | None = None
+        self._ranked: list[int] = []
+        self._painted: tuple[OpenScan, Heat] | None = None
+        self._boxed: tuple[OpenScan, object, int] | None = None
+        self.sum = TableView(
+            "score-terms", "The raw output, and all that adds up to it", fitted=True
+        )
+        self.ranked = TableView("score-shares", "Largest share first. Choose one to go there.")
+        self.ranked.setFixedHeight((LISTED_ROWS + 1) * ROW_PX + 6)
+        self.ranked.chosen.connect(lambda row: self.choose(self._ranked[row]))
+        tip = "The most similar regions in other subjects. Choose one to open its scan there."
+        self.similar = Gallery(tip, self._patch_of, QSize(92, 84))
+        self.similar.setFixedHeight(self.similar.card_height_px + 4)
+        self.similar.chosen.connect(self._visit)
+        self.likeness = Label(role="caption", wrap=True)
+        self.pending = Pending(column(self.similar), compact=True)
+        self.failure = Label(role="warning", wrap=True)
+        parts = self.failure, self.ranked, self.likeness, self.pending, self.sum
+        super().__init__("Why this score", *parts, export=self.export)
+        for view in self._window.view_page.views:
+            view.clicked.connect(self._choose_at)
+        placing.changed.connect(self._reflect)
+        self._reflect()
+
+    def choose(self, part: int) -> None:
+        self._placing.choose_part(part)
+        if self._shown and self._shown.places:
+            self._window.view_page.viewpoint.move_to_mm(self._shown.places.centres_mm[part])
+
+    def show_peak(self, heat: Heat) -> None:
+        self._window.session.display.show_overlay(HEAT_MAP, True)
+        self._window.view_page.viewpoint.move_to(heat.peak_zyx)
+        self._choose_at(heat.peak_zyx)
+
+    def export(self) -> None:
+        """The heat map, or without an image the ranked list."""
+        painting, window = self._placing.painting, self._window
+        if painting is None:
+            return self.ranked.export()
+
+        def write(path: Path) -> None:
+            task = partial(write_heat, painting, path, window.input_paths())
+            jobs = window.session.jobs
+            jobs.submit("Saving the heat map", task, done=lambda _: window.tell(f"Saved {path}"))
+
+        return ask_output(self, "Export heat map", "heat-map", (NIFTI,), write)
+
+    def _reflect(self) -> None:
+        placing, scored = self._placing, self._placing.score.value
+        self.setVisible(bool(scored and scored.explanation))
+        if scored is not self._shown:
+            self._shown = scored
+            self._list(scored)
+        part = placing.part if self._ranked else None
+        self.ranked.reflect(None if part is None else self._ranked.index(part))
+        self.failure.say(placing.heat.message if placing.heat.state == "failed" else "")
+        self.pending.setVisible(part is not None)
+        if part is None:
+            self.likeness.setText("Choose a row, or click a slice, to find similar regions.")
+        else:
+            self.likeness.setText("The most similar regions in labelled scans:")
+            self.pending.show_answer(placing.similar, "No similar regions")
+        regions = enumerate(placing.similar.value or (), 1)
+        self.similar.show_cards([card_of(placing, near, rank) for rank, near in regions])
+        self.similar.redraw()
+        self._overlay(part)
+
+    def _list(self, scored: Scored | None) -> None:
+        cohort, self._ranked = self._placing.cohort, []
+        if not (scored and cohort.kind and (explanation := scored.explanation)):
+            return
+        noun, shares = cohort.parts[cohort.kind].noun, explanation.shares
+        names = scored.places.names if scored.places else None
+        self._ranked = np.argsort(-shares, kind="stable").tolist()
+        self.ranked.show_rows(
+            [Column(title_of(noun)), Column("Rank", "d"), SHARE],
+            [
+                (
+                    names[part] if names else f"{title_of(noun)} {part + 1}",
+                    rank,
+                    float(shares[part]),
+                )
+                for rank, part in enumerate(self._ranked, 1)
+            ],
+        )
+        typical = f"Baseline: typical of “{scored.classes[0]}”" if scored.classes else "Baseline"
+        terms = zip(scored.terms.items(), explanation.terms.tolist(), strict=True)
+        rows: list[tuple[Cell, Cell]] = [
+            (typical, explanation.baseline),
+            (f"All {len(shares):,} {noun}s", float(shares.sum())),
+            *((_title_of(*term), share) for term, share in terms),
+            ("Sum: the raw output", explanation.raw),
+        ]
+        self.sum.show_rows([Column("Term"), SHARE], rows)
+
+    def _overlay(self, part: int | None) -> None:
+        scan, heat = self._placing.scan, self._placing.heat.value
+        wanted = (scan, heat) if scan and heat else None
+        if wanted != self._painted:
+            old, self._painted = self._painted, wanted
+            _swap(HEAT_MAP, old and old[0], scan, heat_overlay(heat) if heat else None)
+        places = self._shown.places if self._shown else None
+        boxed = (scan, places, part) if scan and scan.analysed and part is not None else None
+        if boxed != self._boxed:
+            was, self._boxed, box = self._boxed, boxed, None
+            if scan and scan.volume and places and part is not None:
+                grid = scan.volume.grid
+                centre = grid.patient_mm_to_index(places.centres_mm[[part]])
+                size, keys = places.sizes_mm[part] / grid.spacing_mm, [Key(CHOSEN_REGION, CHOSEN)]
+                box = Boxes(CHOSEN_REGION, keys, centre, size, [CHOSEN], 0)
+            _swap(CHOSEN_REGION, was and was[0], scan, box)
+
+    def _choose_at(self, index_zyx: tuple[float, ...]) -> None:
+        """Of the smallest parts, the nearest."""
+        scan, places = self._placing.scan, self._shown.places if self._shown else None
+        shown = self._window.session.display.look.shows(HEAT_MAP) and self._painted
+        if shown and scan and scan.volume and places:
+            offsets = places.centres_mm - scan.volume.grid.index_to_patient_mm(index_zyx)
+            widths = places.sizes_mm[:, -1]
+            distances = np.where(widths > widths.min(), np.inf, np.linalg.norm(offsets, axis=1))
+            part = int(distances.argmin())
+            self._placing.choose_part(part if distances[part] < 1.5 * widths[part] else None)
+
+    def _patch_of(self, scan_id: str) -> QImage | None:
+        patches = self._placing.patches.value or self._placing.patches.partial
+        found = patches.get(scan_id) if isinstance(patches, dict) else None
+        return None if found is None else as_image(found)
+
+    def _visit(self, scan_id: str) -> None:
+        near = next(near for near in self._placing.similar.value or () if near.id == scan_id)
+        cohort, viewpoint = self._placing.cohort, self._window.view_page.viewpoint
+        if (scan := cohort.scan_of(scan_id)) is None:
+            return
+
+        def arrive() -> None:
+            if scan.volume or cohort.session.current is not scan:
+                cohort.session.changed.disconnect(arrive)
+            if scan.volume and cohort.session.current is scan and near.centre_mm:
+                viewpoint.move_to_mm(near.centre_mm)
+
+        cohort.session.open(scan.source)
+        cohort.session.changed.connect(arrive)
+        arrive()
+
+
+def _swap(name: str, old: OpenScan | None, new: OpenScan | None, overlay: Overlay | None) -> None:
+    if old:
+        old.remove_overlay(name)
+    if new and overlay:
+        new.set_overlay(overlay)

@@ -1,0 +1,1 @@
+"""The Cohort workspace: views of a whole cohort and its evaluation."""

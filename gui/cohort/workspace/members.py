@@ -1,0 +1,84 @@
+"""The cohort's scans as lists: a short one on the left, and one with all that is known."""
+
+from collections.abc import Sequence
+
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from gui.cohort.dialogs.forms import text_field
+from gui.cohort.snapshot import Snapshot
+from gui.cohort.state import OpenCohort
+from gui.widgets.controls import fill, icon_button, row
+from gui.widgets.table import Cell, Column, TableView
+
+WIDEST_COLUMN_PX = 240
+
+
+class MemberList(QWidget):
+    def __init__(self, cohort: OpenCohort, actions: Sequence[QAction], *, short: bool) -> None:
+        super().__init__()
+        self._cohort, self._short = cohort, short
+        self._listed: object = None
+        self._ids: list[str] = []
+        tip = "Double-click a scan to open it, or right-click for more. Click a heading to sort."
+        self.table = TableView("scans", tip)
+        self.table.addActions(list(actions))
+        self.table.chosen.connect(self._choose)
+        self.table.opened.connect(lambda row: cohort.show(self._ids[row]))
+        self.filter = text_field("Show only the rows that contain this text", hint="Filter")
+        self.filter.textChanged.connect(self.table.filter)
+        export = icon_button("export", "Save these rows as CSV", self.table.export)
+        fill(self, row((self.filter, 1), export, margins=(6, 4, 4, 4), spacing=2), (self.table, 1))
+        cohort.changed.connect(self._reflect)
+
+    def step(self, rows: int) -> None:
+        """In Compare, the first scan stays and is passed over."""
+        cohort, shown = self._cohort, self._cohort.session.shown
+        self.table.step(rows)
+        fixed = cohort.member_of(shown[0]) if len(shown) == 2 else None
+        if fixed and fixed.id == cohort.chosen:
+            self.table.step(rows)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._reflect()
+
+    def _choose(self, row: int) -> None:
+        cohort, name = self._cohort, self._ids[row]
+        cohort.choose(name)
+        if cohort.session.workspace != "cohort":
+            if scan := cohort.scan_of(name):
+                cohort.session.select(scan)
+            else:
+                cohort.session.show("cohort")
+
+    def _reflect(self) -> None:
+        snapshot, chosen = self._cohort.snapshot, self._cohort.chosen
+        if not self.isVisible():
+            return
+        if (wanted := (snapshot, self._short and self._cohort.goal)) != self._listed:
+            self._listed, self._ids = wanted, list(snapshot.entries) if snapshot else []
+            listing = self._in_short if self._short else _in_full
+            self.table.show_rows(*(listing(snapshot) if snapshot else ((), ())))
+            for number in range(self.table.horizontalHeader().count()):
+                widest = self.width() * 3 // 5 if self._short else WIDEST_COLUMN_PX
+                self.table.setColumnWidth(number, min(self.table.columnWidth(number), widest))
+        self.table.reflect(self._ids.index(chosen) if chosen and chosen in self._ids else None)
+
+    def _in_short(self, snapshot: Snapshot) -> tuple[list[Column], list[list[Cell]]]:
+        goal = self._cohort.goal
+        names = [f"{goal.column} (label)", goal.column] if goal else []
+        at = snapshot.header.index(next((n for n in names if n in snapshot.header), "status"))
+        rows: list[list[Cell]] = [
+            [entry.id, cells[at] if entry.status == "analysed" else f"({entry.status})"]
+            for entry, cells in zip(snapshot.entries.values(), snapshot.rows, strict=True)
+        ]
+        return [Column("Scan"), _column(snapshot, at)], rows
+
+
+def _column(snapshot: Snapshot, at: int) -> Column:
+    is_numeric = any(isinstance(cells[at], int | float) for cells in snapshot.rows)
+    return Column(snapshot.header[at], ".5g" * is_numeric)
+
+
+def _in_full(snapshot: Snapshot) -> tuple[list[Column], Sequence[Sequence[Cell]]]:
+    return [_column(snapshot, at) for at in range(len(snapshot.header))], snapshot.rows

@@ -1,0 +1,155 @@
+"""The evaluation: a table of methods, linked with their ROC curves or their predictions."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QSizePolicy
+
+from gui.cohort.colouring import plain
+from gui.cohort.state import OpenCohort
+from gui.cohort.workspace.evaluating import Evaluating
+from gui.cohort.workspace.evaluation_tasks import Evaluated
+from gui.cohort.workspace.pickable import Pick, Scatter
+from gui.theme import MUTED, ORANGE, SKY
+from gui.widgets.controls import Choice, column, icon_button, row
+from gui.widgets.legend import Key
+from gui.widgets.pending import Pending, Remedy
+from gui.widgets.plot import Plot
+from gui.widgets.table import Column, TableView
+from gui.widgets.text import Label, Line, signed
+
+PLOT_PX = 270
+
+
+class ResultsView(Pending):
+    def __init__(self, cohort: OpenCohort, evaluating: Evaluating, labelling: Remedy) -> None:
+        self._cohort, self._evaluating, self._labelling = cohort, evaluating, labelling
+        self._shown: Evaluated | None = None
+        self.table = TableView(
+            "results", "Choose a method to draw it and to test it against another"
+        )
+        self.table.chosen.connect(self._draw)
+        self.against = Choice("The method that all others are tested against", self._list)
+        self.against.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.test = Label(role="note", wrap=True)
+        self.roc = Plot("ROC curves", x="1 − specificity", y="Sensitivity")
+        self.roc.item.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.04)
+        self.predicted = Scatter("Predicted against true", "Click a point to open its scan.")
+        self.predicted.item.addItem(pg.InfiniteLine(angle=45, pen=_dashed()), ignoreBounds=True)
+        self.predicted.opened.connect(self._open)
+        self.predicted.pointed.connect(lambda pick: cohort.pointed.emit(self._ids(pick)))
+        plots = column(self.roc, self.predicted)
+        plots.setFixedWidth(PLOT_PX)
+        export = icon_button("export", "Save this table as CSV", self.table.export)
+        top = row(Line("Test against", "muted"), (self.against, 1), export)
+        super().__init__(row(plots, (column(top, (self.table, 1), self.test, spacing=3), 1)))
+        evaluating.changed.connect(self._reflect)
+        cohort.changed.connect(self._reflect)
+        self._reflect()
+
+    def mark(self, ids: tuple[str, ...]) -> None:
+        if self._shown and not self._shown.classes:
+            self.predicted.mark([self._shown.ids.index(i) for i in ids if i in self._shown.ids])
+
+    def _ids(self, pick: Pick) -> tuple[str, ...]:
+        return tuple(self._shown.ids[at] for at in pick) if self._shown else ()
+
+    def _open(self, pick: Pick) -> None:
+        snapshot, (name,) = self._cohort.snapshot, self._ids(pick)
+        question = self._evaluating.question
+        if question and question.test:
+            self._cohort.window.tell(f"{name} belongs to the external cohort. Open that to see it.")
+        elif snapshot and name in snapshot.entries:
+            self._cohort.show(name)
+
+    def _reflect(self) -> None:
+        cohort, evaluating = self._cohort, self._evaluating
+        if evaluating.state != "empty":
+            self.show_answer(evaluating, "No evaluation")
+        elif cohort.is_changing:
+            self.show_empty("Results will follow", "They are computed once the cohort is complete.")
+        elif cohort.goal is None and cohort.snapshot and cohort.snapshot.columns:
+            advice = "No column has five subjects in each class, or ten with a number."
+            self.show_empty("Too few labels to evaluate", advice, self._labelling)
+        elif cohort.goal is None:
+            self.show_empty("No labels yet", "Load a spreadsheet to evaluate.", self._labelling)
+        else:
+            advice = "In a cohort of this size, it can take a few minutes."
+            self.show_empty("Not evaluated yet", advice, ("Evaluate", evaluating.start))
+        if (found := evaluating.value) and found is not self._shown:
+            self._shown = found
+            for plot in (self.roc, self.predicted):
+                plot.mark_synthetic(cohort.is_synthetic)
+            self.roc.setVisible(bool(found.classes))
+            self.predicted.setVisible(not found.classes)
+            self.against.reflect(found.rival, found.labels)
+            self.table.reflect(None)
+            self._list(found.rival)
+
+    def _list(self, other: int) -> None:
+        if (found := self._shown) is None:
+            return
+        style, chosen = ".3f" if found.classes else ".3g", self.table.current or 0
+        metric = (
+            ("AUC", "Area under the ROC curve") if found.classes else ("Error", "Mean absolute")
+        )
+        columns = [
+            Column("Method"),
+            Column(metric[0], style, metric[1]),
+            Column("From", style, "The lower end of the 95% interval"),
+            Column("To", style, "The upper end of the 95% interval"),
+            Column("p", ".2g", "Of the paired difference from the method tested against"),
+        ]
+        rows = [
+            (label, *estimate, None if at == other else p)
+            for at, (label, estimate, p) in enumerate(
+                zip(
+                    found.labels,
+                    found.estimates.tolist(),
+                    found.tests[:, other, 3].tolist(),
+                    strict=True,
+                )
+            )
+        ]
+        self.table.notes = [found.headline, f"p: against {found.labels[other]}", *found.warnings]
+        self.table.show_rows(columns, rows)
+        header = self.table.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        header.setDefaultSectionSize(58)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.table.reflect(chosen)
+        self._draw(chosen)
+
+    def _draw(self, chosen: int) -> None:
+        if (found := self._shown) is None:
+            return
+        other = self.against.currentIndex()
+        gap, low, high, p = found.tests[chosen, other]
+        test = signed(f"{gap:+z.3f} (95%: {low:+z.3f} to {high:+z.3f})") + f", p = {p:.2g}"
+        self.test.setText(
+            "Choose another row to test it against this method."
+            if chosen == other
+            else f"Chosen row minus that method: {test}"
+        )
+        if not found.classes:
+            name = self._cohort.goal.column if self._cohort.goal else ""
+            self.predicted.label_axes(f"True {name}", "Predicted, held out")
+            colouring = plain(len(found.ids), "A scan, by the chosen row")
+            self.predicted.show_points(found.curves[chosen], colouring, 7)
+            self.predicted.legend.show_keys([*colouring.keys, Key("Exact", MUTED)])
+            return
+        self.roc.item.clear()
+        self.roc.item.addItem(pg.PlotCurveItem(np.arange(2), np.arange(2), pen=_dashed()))
+        for method, colour in ((other, ORANGE), (chosen, SKY)):
+            false, true = found.curves[method].T
+            self.roc.curve(false, true, colour).setPen(colour, width=2)
+        names = [_short(found.labels[method]) for method in (chosen, other)]
+        self.roc.legend.show_keys(map(Key, names, (SKY, ORANGE)))
+
+
+def _short(label: str, most: int = 26) -> str:
+    return label if len(label) <= most else f"{label[: most - 1]}…"
+
+
+def _dashed() -> object:
+    return pg.mkPen(MUTED, style=Qt.PenStyle.DashLine)
