@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
     IdColumnOption,
@@ -19,7 +20,7 @@ from engine.cli.options import (
     SeedOption,
     SeriesOption,
 )
-from engine.cli.output import EXIT_SOME_FAILED, Table, emit, progress_bar
+from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:

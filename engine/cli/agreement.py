@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option, echo
 
+from engine.api.result import Table
 from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, SeedOption
-from engine.cli.output import EXIT_SOME_FAILED, Table, emit, progress_bar
+from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
 
 TITLES = {
     "accuracy": "Accuracy: the share of a row's {k} nearest scans that a column finds",

@@ -82,7 +82,9 @@ def run(open_window: Callable[..., int], arguments: list[str] | None = None) -> 
 
 def _ending(error: Exception) -> tuple[str, int]:
     if isinstance(error, InputError):
-        return str(error), EXIT_REFUSED
+        option = error.argument and f"--{error.argument.replace('_', '-')}"
+        pointer = f"`kinscan {error.use} {option}".rstrip() + "`" if error.use else option
+        return f"{error} See {pointer}." if pointer else str(error), EXIT_REFUSED
     if isinstance(error, OSError) and error.filename:
         cause = f"{error.filename} cannot be used ({error.strerror})."
         return f"{cause} Check the path and its permissions.", EXIT_REFUSED

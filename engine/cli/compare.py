@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from engine.api.result import Table
 from engine.cli.options import (
     JsonOption,
     KindOption,
@@ -13,7 +14,7 @@ from engine.cli.options import (
     SeedOption,
     SeriesPairOption,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 
 # The JSON has them all.
 MOST_ROWS_PRINTED = 12

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     ClassesOption,
     CohortArgument,
@@ -14,7 +15,7 @@ from engine.cli.options import (
     SeedOption,
     TargetOption,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 from engine.errors import CohortError
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from engine.api.result import Table
 from engine.cli.options import JsonOption, SeriesOption
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 
 
 def info(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     JsonOption,
     KindOption,
@@ -13,7 +14,7 @@ from engine.cli.options import (
     SeriesOption,
     csv_name,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 
 HEADER = ("Region", "Volume mL", "Mean HU", "Mass g", "RA950 %", "RA910 %", "RA856 %", "PD15 HU")
 MARKS = {True: "suitable", False: "unsuitable", None: "unknown"}

@@ -1,16 +1,15 @@
 """What commands print: results on standard output, progress and warnings on standard error."""
 
 import json
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, is_dataclass
-from pathlib import PurePath
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
 
 from engine import __version__
+from engine.api.result import Result, Table, plain
 from engine.compute.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -20,13 +19,18 @@ if TYPE_CHECKING:
 EXIT_SOME_FAILED = 3
 
 
-@dataclass(frozen=True)
-class Table:
-    """Cells are printed as plain text; None as a dash, and floats to four significant digits."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    title: str = ""
+def show(result: Result, as_json: bool, readable: Iterable[Table | str]) -> None:
+    """Print the result as JSON, or else the `readable` tables and lines, and its warnings."""
+    if as_json:
+        typer.echo(json.dumps(result.to_json()))
+        return
+    for item in readable:
+        if isinstance(item, Table):
+            _print_table(item)
+        else:
+            typer.echo(item)
+    for warning in result.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
 
 
 def emit(
@@ -47,7 +51,7 @@ def emit(
         used = {**asdict(method.settings), **method.parameters} if method else {}
         used.update(settings or {})
         provenance = {"version": __version__, "settings": used, "seed": used.get("seed")}
-        typer.echo(json.dumps(_plain({**result, "warnings": warnings, "provenance": provenance})))
+        typer.echo(json.dumps(plain({**result, "warnings": warnings, "provenance": provenance})))
         return
     for item in readable:
         if isinstance(item, Table):
@@ -79,23 +83,8 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda step, fraction: bar.update(task, description=step, completed=fraction)
 
 
-def _plain(value: object) -> object:
-    """Strict JSON values: a figure that cannot be given is null."""
-    if is_dataclass(value) and not isinstance(value, type):
-        return _plain(asdict(value))
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, PurePath) else value
-
-
 def _cell(value: object) -> str:
-    value = _plain(value)
+    value = plain(value)
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return "-" if value is None else str(value)

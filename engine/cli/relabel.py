@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import CohortArgument, IdColumnOption, IdPatternOption, JsonOption
-from engine.cli.output import Table, emit
+from engine.cli.output import emit
 
 
 def relabel(

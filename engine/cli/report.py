@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     ClassesOption,
     JsonOption,
@@ -17,7 +18,7 @@ from engine.cli.options import (
     SeriesOption,
     SubjectOption,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 from engine.errors import InputError
 
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import CohortArgument, JsonOption, csv_name
-from engine.cli.output import Table, emit
+from engine.cli.output import emit
 
 MOST_COLUMNS_PRINTED = 10
 

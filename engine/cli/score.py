@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     ClassesOption,
     CohortArgument,
@@ -17,7 +18,7 @@ from engine.cli.options import (
     SubjectOption,
     TargetOption,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 
 if TYPE_CHECKING:
     from engine.cohort.prediction.scoring import Score

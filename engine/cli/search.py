@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
     JsonOption,
@@ -12,7 +13,7 @@ from engine.cli.options import (
     SeriesOption,
     SubjectOption,
 )
-from engine.cli.output import Table, emit, progress_bar
+from engine.cli.output import emit, progress_bar
 
 MOST_LABELS_PRINTED = 5
 

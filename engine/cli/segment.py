@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
     JobsOption,
@@ -15,7 +16,7 @@ from engine.cli.options import (
     SubjectOption,
     csv_name,
 )
-from engine.cli.output import EXIT_SOME_FAILED, Table, emit, progress_bar
+from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
 from engine.cli.shared import note_unused
 from engine.errors import InputError
 

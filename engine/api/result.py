@@ -1,0 +1,81 @@
+"""What every use case returns: figures as attributes, as JSON and as a table."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from engine import __version__
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from engine.methods import MethodSpec
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header. Numbers are numbers, and a figure that cannot be given is None."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    title: str = ""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result(ABC):
+    """The answer of one use case, the same in Python, a command, the window and the report."""
+
+    warnings: tuple[str, ...] = ()
+    # All that was chosen or resolved on the way, for the provenance. See `settings_of`.
+    settings: Mapping[str, object] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "warnings", tuple(dict.fromkeys(self.warnings)))
+
+    @abstractmethod
+    def json_fields(self) -> Mapping[str, object]:
+        """Return this result's own keys of `to_json`."""
+
+    @abstractmethod
+    def rows(self) -> Table:
+        """Return the result's main table, with the columns that every CSV of it has."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the dict that the matching command prints with `--json`."""
+        provenance = {
+            "version": __version__,
+            "settings": self.settings,
+            "seed": self.settings.get("seed"),
+        }
+        everything = {**self.json_fields(), "warnings": self.warnings, "provenance": provenance}
+        return {key: plain(value) for key, value in everything.items()}
+
+    def table(self) -> "DataFrame":
+        """Return the result's main table as a pandas DataFrame."""
+        from pandas import DataFrame
+
+        table = self.rows()
+        return DataFrame(list(table.rows), columns=list(table.header))
+
+
+def settings_of(spec: "MethodSpec", **own: object) -> dict[str, object]:
+    """Return a method's settings and parameters for a provenance, with a use case's `own`."""
+    return {**asdict(spec.settings), **spec.parameters, **own}
+
+
+def plain(value: object) -> Any:
+    """Convert records and arrays to strict JSON values, with null for NaN and infinity."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, PurePath) else value
