@@ -1,0 +1,1 @@
+"""Kinscan from Python."""

@@ -1,0 +1,1 @@
+"""The scripts that rebuild the shipped atlases, vocabularies and norms. Not in the wheel."""
