@@ -1,6 +1,7 @@
 """Files to Volumes: the one way in for scans, masks and label maps."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ __all__ = [
     "read_scan",
     "read_series",
     "stamp",
+    "stamp_of",
 ]
 
 # Headers take about this share of the time to read an uncompressed series.
@@ -82,9 +84,12 @@ def preview(series: Series) -> Volume:
     return replace(series.outline, file_grid=middle, missing_slices=()).filled(voxels)
 
 
-def read_labels(path: Path, onto: Grid) -> NDArray[Any]:
+def read_labels(given: Path | Volume, onto: Grid) -> NDArray[Any]:
     """A mask or label map at the places of `onto`: uint8, or int16 or int32 for higher labels."""
-    name, volume = Path(path).name, read_scan(path)
+    if isinstance(given, Volume):
+        name, volume = "The mask", given
+    else:
+        name, volume = Path(given).name, read_scan(given)
     labels = _whole_numbers(volume.voxels, name)
     if not labels.any():
         raise ScanError(f"{name} is empty: every voxel is 0. Check that it was saved with labels.")
@@ -138,9 +143,14 @@ def fingerprint(series: Series) -> str:
 def stamp(series: Series) -> str:
     """A hash of the files' names, sizes and times. While it holds, so does the fingerprint."""
     with reading(series.path.name):
-        states = [(file.name, file.stat()) for file in series.files]
+        return stamp_of(series.id, series.files)
+
+
+def stamp_of(series_id: str, files: Iterable[Path]) -> str:
+    """Return the `stamp` of a series whose files are known, without opening them."""
+    states = [(file.name, file.stat()) for file in files]
     marks = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
-    return short_hash(series.id, marks, digits=32)
+    return short_hash(series_id, marks, digits=32)
 
 
 def read_identity(series: Series) -> Identity:

@@ -1,0 +1,228 @@
+"""The one way to examine a scan: `locate` finds it, and `examine` gives its signature.
+
+A cohort's stored signature stands for a scan only while the scan's files and its mask are the ones
+that it was made from.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from engine.compute.progress import Progress, part_of, silent
+from engine.errors import CohortError, ScanError
+from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
+from engine.methods import MethodSpec, analyse_as, kind_of, make_method
+from engine.scans import read as files
+from engine.scans.series import Series
+from engine.scans.volume import Volume
+
+if TYPE_CHECKING:
+    from engine.cohort.records import Entry
+    from engine.cohort.store import Cohort
+
+# A file, a folder or voxels in memory. With a cohort, a `str` may also be a member's id.
+ScanLike = str | Path | Volume
+
+MASK_LOST = "The mask that the cohort keeps for this scan is missing, so the automatic one is used."
+CHANGED = "The {} has changed since the cohort analysed it, so the scan was analysed again."
+
+
+@dataclass(frozen=True, eq=False)
+class LocatedScan:
+    """Where a scan is, and what a cohort knows of it. Its files are read when first needed."""
+
+    name: str
+    # None for a scan in memory, and for a member whose file is not at hand.
+    path: Path | None = None
+    series_id: str | None = None
+    mask: Path | Volume | None = None
+    subject: str | None = None
+    cohort: "Cohort | None" = None
+    member: "Entry | None" = None
+    # Whether the member's stored signature was made from these very files and this very mask.
+    is_stored: bool = False
+    warnings: tuple[str, ...] = ()
+    # What is known already, and need not be read again.
+    known_series: Series | None = field(default=None, repr=False)
+    known_volume: Volume | None = field(default=None, repr=False)
+    known_fingerprint: str = ""
+
+    @cached_property
+    def series(self) -> Series | None:
+        """The scan's headers, or None where it has no `path`."""
+        return self.known_series or (self.path and files.find_series(self.path, self.series_id))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content of the scan's files; empty if that is not known."""
+        return self.known_fingerprint or (files.fingerprint(self.series) if self.series else "")
+
+    @property
+    def has_voxels(self) -> bool:
+        return bool(self.known_volume or self.path)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files of the scan and its mask, which no output may replace."""
+        masks = [self.mask] if isinstance(self.mask, Path) else []
+        return [*(self.series.files if self.series else ()), *masks]
+
+    def volume(self, progress: Progress = silent) -> Volume:
+        """Return the voxels, reading them once. Raise CohortError if a member's file is gone."""
+        if self.known_volume:
+            return self.known_volume
+        if self.series is None:
+            assert self.member  # Only a member can be without both.
+            raise _absence(self.member)
+        volume = files.read_series(self.series, progress)
+        object.__setattr__(self, "known_volume", volume)
+        return volume
+
+    def mask_labels(self) -> NDArray[Any] | None:
+        """Return the user's mask on the scan's grid, or None for the automatic one."""
+        return files.read_labels(self.mask, self.volume().grid) if self.mask else None
+
+
+@dataclass(frozen=True, eq=False)
+class ExaminedScan:
+    """A scan with its signature. It has no `analysis` where a stored signature was enough."""
+
+    located: LocatedScan
+    signature: Signature
+    spec: MethodSpec
+    analysis: Analysis | None = None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """All that a reader should know of the scan's files, its mask and its analysis."""
+        return (*self.signature.facts.warnings, *self.located.warnings)
+
+    @property
+    def synthetic(self) -> bool:
+        return bool(self.signature.facts.traits.get("synthetic"))
+
+
+def locate(
+    scan: ScanLike,
+    *,
+    series: str | None = None,
+    mask: ScanLike | None = None,
+    subject: str | None = None,
+    cohort: "Cohort | None" = None,
+    volume: Volume | None = None,
+    stamp: str = "",
+    progress: Progress = silent,
+) -> LocatedScan:
+    """Find a scan, and the member of `cohort` that it is, without reading its voxels.
+
+    A member is known by its id or by its files' content, and brings its own mask unless `mask`
+    replaces it. A caller who has read the scan already gives the `volume`, and the files' `stamp`
+    at that time.
+    """
+    own_mask = Path(mask).expanduser() if isinstance(mask, str) else mask
+    given = LocatedScan("scan", mask=own_mask, subject=subject, cohort=cohort, known_volume=volume)
+    if isinstance(scan, Volume):
+        return replace(given, known_volume=scan)
+    if cohort and isinstance(scan, str) and scan in cohort and not series:
+        return _with_member_mask(_by_id(given, cohort[scan], stamp))
+    path = Path(scan).expanduser()
+    if cohort and not path.exists():
+        raise ScanError(f"{scan} is neither a file, a folder nor an id in the cohort. Check it.")
+    found = files.find_series(path, series, progress)
+    given = replace(given, name=path.name, path=found.path, series_id=found.id, known_series=found)
+    if cohort is None:
+        return given
+    content = given.fingerprint
+    member = next((one for one in cohort.entries if one.slot and one.fingerprint == content), None)
+    given = replace(given, member=member, is_stored=bool(member), known_fingerprint=content)
+    return _with_member_mask(given)
+
+
+def examine(
+    scan: LocatedScan,
+    method: Method | None = None,
+    *,
+    full: bool = False,
+    progress: Progress = silent,
+) -> ExaminedScan:
+    """Give a scan's signature: the stored one where it still holds, and otherwise a new one.
+
+    The `method` is by default the cohort's, or else the one that the scan calls for. With `full`
+    there is an analysis too, unless the scan has no voxels. A stored signature alone needs no
+    analysis code, so it serves in a cohort of an earlier version of the method too.
+    """
+    cohort, stored = scan.cohort, None
+    if cohort and scan.member and scan.is_stored:
+        if method is None or cohort.recipe.same_as(MethodSpec.of(method)):
+            stored = cohort.signature(scan.member)
+        if stored and not (full and scan.has_voxels):
+            return ExaminedScan(scan, stored, cohort.recipe)
+    method = method or (cohort.recipe.method() if cohort else None)
+    volume = scan.volume(part_of(progress, 0, 0.25))
+    method = method or method_for(volume)
+    if stored and not scan.mask:
+        analysis = method.restore(stored, volume)
+    else:
+        analysis = analyse_as(method, volume, scan.mask_labels(), part_of(progress, 0.25, 1))
+    return ExaminedScan(scan, analysis.signature, MethodSpec.of(method), analysis)
+
+
+def method_for(
+    volume: Volume, kind: Kind | None = None, preset: Preset | None = None, seed: int | None = None
+) -> Method:
+    """Return the method for a scan outside any cohort. Without a `kind`, the scan tells it."""
+    return make_method(Settings(kind or kind_of(volume), preset or "default", seed or 0))
+
+
+def _by_id(given: LocatedScan, member: "Entry", stamp: str) -> LocatedScan:
+    """Locate a member, and find out as cheaply as can be whether its files have changed."""
+    path, series_id = Path(member.path), member.series or None
+    stored = replace(
+        given, name=member.id, member=member, is_stored=True, known_fingerprint=member.fingerprint
+    )
+    if not (member.path and path.exists()):
+        return stored
+    with suppress(ScanError):
+        if member.stamp == (stamp or files.stamp_of(member.series, [path])):
+            return replace(stored, path=path, series_id=series_id)
+        found = files.find_series(path, series_id)
+        here = replace(stored, path=path, series_id=found.id, known_series=found)
+        if files.stamp(found) == member.stamp or files.fingerprint(found) == member.fingerprint:
+            return here
+        changed = (CHANGED.format("scan’s file"),) if member.slot else ()
+        return replace(here, is_stored=False, known_fingerprint="", warnings=changed)
+    return stored
+
+
+def _with_member_mask(scan: LocatedScan) -> LocatedScan:
+    """Give a member its own mask, and set its stored signature aside if the mask is another."""
+    member = scan.member
+    if member is None or not (scan.mask or member.mask):
+        return scan
+    if scan.mask:
+        return replace(scan, is_stored=False)
+    if not scan.has_voxels:
+        return scan
+    mask = Path(member.mask)
+    if not mask.exists():
+        return replace(scan, is_stored=False, warnings=(*scan.warnings, MASK_LOST))
+    if files.fingerprint(files.find_series(mask)) == member.mask_fingerprint:
+        return replace(scan, mask=mask)
+    changed = (*scan.warnings, CHANGED.format("scan’s mask"))
+    return replace(scan, mask=mask, is_stored=False, warnings=changed)
+
+
+def _absence(member: "Entry") -> CohortError:
+    if not member.path:
+        return CohortError(
+            f"The cohort keeps no image of {member.id}. Give the scan's file instead."
+        )
+    return CohortError(
+        f"The scan of {member.id} is no longer at {member.path}. "
+        "Point the cohort to its new place.",
+        use="relink",
+    )
