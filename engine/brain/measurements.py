@@ -12,9 +12,10 @@ from engine.brain.align.intensity import GREY_LEVEL
 from engine.brain.align.normalisation import Normalisation, Normalised, above_background
 from engine.brain.align.suitability import GOOD_FIT, POOREST_FIT
 from engine.brain.align.template import GRID, SPACING_MM, axes_mm, template
-from engine.brain.imaging import Image, Mask, blur, moved, resample
 from engine.brain.pyramid.cells import around_ventricles
+from engine.compute.gaussian import blur
 from engine.method import Facts
+from engine.registration.imaging import Image, Mask, moved, resample
 from engine.scans.volume import Grid, Volume
 
 TERMS = (

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from engine.brain import measurements
 from engine.brain.align.normalisation import Normalised, normalise
 from engine.brain.align.template import GRID, template
-from engine.brain.imaging import moved, resample
 from engine.brain.pyramid import matching
 from engine.brain.pyramid.cells import Pyramid, pyramid
 from engine.brain.pyramid.codebook import learn_codebook, shipped_codebook
@@ -21,6 +20,7 @@ from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION
 from engine.compute.progress import Progress, part_of, silent
 from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
+from engine.registration.imaging import moved, resample
 from engine.scans.volume import Volume
 
 SAMPLE_SIZE = 4000

@@ -10,12 +10,12 @@ import numpy as np
 
 from engine.brain.align.normalisation import normalise
 from engine.brain.align.template import template
-from engine.brain.imaging import Image
 from engine.brain.pyramid.codebook import RESOURCE, codebook_name, learn_codebook
 from engine.brain.pyramid.features import sample_descriptors
 from engine.brain.pyramid.presets import PRESETS, SPM
 from engine.demo.brain import synthetic_brain
 from engine.files import whole_file
+from engine.registration.imaging import Image
 
 WARP_COUNT = 7
 EDGES_PER_BRAIN = 8000

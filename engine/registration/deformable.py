@@ -3,17 +3,20 @@
 Small smooth steps are composed, coarse to fine, as in Joshi et al. 2004 and Avants et al. 2008.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image
 from engine.compute.gaussian import smooth
 from engine.compute.jit import kernel
+from engine.registration.imaging import Image
 from engine.registration.warping import Field, at_rest, compose, enlarge, warp
 
-# Voxel size in mm, and steps taken. A 1 mm level gains nothing once fusion searches nearby patches.
+# From coarse to fine: voxel size in mm, and steps taken.
+Levels = Sequence[tuple[float, int]]
+# For brains. A 1 mm level gains nothing once fusion searches nearby patches.
 LEVELS = ((4.0, 25), (2.0, 14))
 # These count in voxels of the level.
 WINDOW_SIGMA = 2.0
@@ -21,16 +24,21 @@ STEP_SIGMA = 1.0
 FIELD_SIGMA = 0.45
 LONGEST_STEP = 1.0
 MOMENTUM = 0.7
-# Local variance below this is noise, not structure. White matter is at 1.
+# Local variance below this is noise, not structure.
 VARIANCE_FLOOR = 5e-3
 # Images that pull more weakly than this already agree, and their steps shrink to nothing.
 WEAK_PULL = 0.4
 
 
-def register(fixed: Image, moving: Image, spacing_mm: NDArray[np.float64]) -> Field:
-    """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it."""
+def register(
+    fixed: Image, moving: Image, spacing_mm: NDArray[np.float64], levels: Levels = LEVELS
+) -> Field:
+    """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it.
+
+    Both images run from 0 (fluid, or air) to about 1 (white matter, or soft tissue).
+    """
     field, strides = at_rest((2, 2, 2)), np.ones(3, int)
-    for level_mm, steps in LEVELS:
+    for level_mm, steps in levels:
         before, strides = strides, np.maximum(np.rint(level_mm / spacing_mm), 1).astype(int)
         target = shrink(fixed, strides)
         field = _refined(field, before / strides, target.shape)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image
 from engine.compute.jit import kernel
 from engine.compute.threads import thread_ranges
+from engine.registration.imaging import Image
 from engine.registration.warping import Labels
 
 # A patch is a voxel and its six neighbours, of which the voxel itself has this share.

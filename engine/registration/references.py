@@ -11,16 +11,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.template import SPACING_MM
-from engine.brain.imaging import Image, blur, separable
+from engine.compute.gaussian import separable
 from engine.registration.descent import Vector, minimise
+from engine.registration.imaging import Image
 from engine.registration.warping import Field, compose, compose_gradients, mismatch, tents
 
 # Cached distances are kept under this number. Raise it with any change to their values.
 VERSION = 1
-# Aligned brains are compared at every second voxel, after a blur that prevents aliasing.
-COARSE_MM = 2 * SPACING_MM
-BLUR_MM = 2.0
 # Displacements and velocities are linear between nodes this many voxels apart.
 NODE_STEP = 2
 # Cosines with fewer than three nodes a wavelength are left out: they would follow noise.
@@ -57,11 +54,6 @@ class Meeting:
     # Elastic: root mean square of the displacement's derivatives. LDDMM: ∫‖Lv‖dt, in mm.
     length: float
     halves: Field
-
-
-def coarse(aligned: Image) -> Image:
-    """A normalised brain as the references compare it, with voxels of COARSE_MM."""
-    return np.ascontiguousarray(blur(aligned, BLUR_MM / SPACING_MM)[::2, ::2, ::2])
 
 
 def meet(a: Image, b: Image, spacing_mm: float, reference: Reference) -> Meeting:

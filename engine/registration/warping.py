@@ -10,8 +10,9 @@ import numpy as np
 from numpy import float32, uint64
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image, separable
+from engine.compute.gaussian import separable
 from engine.compute.jit import kernel
+from engine.registration.imaging import Image
 
 Field = NDArray[np.float32]
 Labels = NDArray[np.int32]

@@ -9,9 +9,9 @@ from engine.brain.align.template import CSF, GREY, GRID, WHITE, template
 from engine.brain.method import BrainMethod
 from engine.brain.pyramid.comparison import PyramidComparison
 from engine.brain.pyramid.heat_map import paint_cell_shares
-from engine.brain.segment.atlases import unboxed, voxel_counts
 from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
 from engine.learn.model import Vector
+from engine.registration.atlases import unboxed, voxel_counts
 from engine.report.blocks import Beside, Either, Heading, Table, Text, number
 from engine.report.brain_pictures import Head, cell_pictures
 from engine.report.case import Case, Scan

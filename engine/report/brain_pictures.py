@@ -10,11 +10,11 @@ from scipy.linalg import polar
 
 from engine.brain.align.normalisation import Normalised
 from engine.brain.align.template import GRID
-from engine.brain.imaging import Image, moved
 from engine.brain.pyramid.cells import Pyramid, counted_voxels
-from engine.brain.segment.atlases import Brain
 from engine.levels import Levels
 from engine.planes import AXIAL, PLANE_NAMES
+from engine.registration.atlases import Posed
+from engine.registration.imaging import Image, moved
 from engine.report.case import Scan
 from engine.report.pictures import Picture, Plane, Ramp
 from engine.scans.volume import Volume
@@ -33,7 +33,7 @@ CELL_OPACITY = 0.45
 class Head:
     """A brain that is shown upright: turned like the template, but not stretched to fit it."""
 
-    brain: Brain
+    brain: Posed
     sides_known: bool
 
     @classmethod
@@ -43,9 +43,9 @@ class Head:
             return None
         normalised = Normalised.from_arrays(scan.signature.arrays)
         if scan.source.volume:
-            brain = Brain.of(scan.source.volume, normalised)
+            brain = normalised.posed(scan.source.volume)
         else:
-            brain = Brain(normalised.image, moved(GRID, normalised.affine), normalised.affine)
+            brain = Posed(normalised.image, moved(GRID, normalised.affine), normalised.affine)
         return cls(brain, scan.source.sides_known)
 
     def key_planes(self) -> dict[str, Plane]:

@@ -114,7 +114,7 @@ class CellParts:
 
     def places(self, method: Method, arrays: Arrays) -> Places:
         from engine.brain.align.template import GRID
-        from engine.brain.imaging import moved
+        from engine.registration.imaging import moved
 
         cells = _brains(method).pyramid
         sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]

@@ -4,10 +4,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from engine.brain.segment.atlases import dice
 from engine.brain.segment.tissues import TISSUE_NAMES
 from engine.compute.threads import thread_count
 from engine.files import write_csv
+from engine.registration.atlases import dice
 from engine.scans.read import read_labels, read_scan
 from tests.benchmarks.harness import KINSCAN, PEERS_PYTHON, Row, process
 from tests.support.real_data import real_path

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.template import GRID, SPACING_MM, template
-from engine.brain.imaging import Affine, Image, blur, dilate, values_at
+from engine.compute.gaussian import blur
+from engine.registration.imaging import Affine, Image, dilate, values_at
 from engine.scans.volume import Grid
 
 # Blur in mm and number of points, coarse to fine.

@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from engine.brain.align.affine import centroid_mm
 from engine.brain.align.template import SPACING_MM, template
-from engine.brain.imaging import Image, Mask, blur, dilate, erode
+from engine.compute.gaussian import blur
+from engine.registration.imaging import Image, Mask, dilate, erode
 from engine.scans.volume import Grid
 
 # This much of the head, from its top, has the brain at its centre, whatever neck is below.

@@ -12,7 +12,8 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from engine.brain.align.template import GRID, SPACING_MM, template
-from engine.brain.imaging import Image, blur, separable
+from engine.compute.gaussian import blur, separable
+from engine.registration.imaging import Image
 
 # Where a corrected image has grey matter; white matter is at 1.
 GREY_LEVEL = 0.65

@@ -19,10 +19,12 @@ from engine.brain.align.suitability import (
     measure_fit,
 )
 from engine.brain.align.template import GRID, RESOLUTION_MM, to_template
-from engine.brain.imaging import Affine, Image, Mask, blur, moved, regrid, resample
+from engine.compute.gaussian import blur
 from engine.compute.progress import Progress, silent
 from engine.errors import ScanError
 from engine.method import Arrays
+from engine.registration.atlases import Posed
+from engine.registration.imaging import Affine, Image, Mask, moved, regrid, resample
 from engine.scans.volume import Grid, Volume
 
 # No brain is larger, so a scan with less than this above its background is already stripped.
@@ -56,6 +58,10 @@ class Normalised:
     @property
     def mask(self) -> Mask:
         return self.levels > 0
+
+    def posed(self, volume: Volume) -> Posed:
+        """The stripped and corrected scan at full detail, with its fit to the template."""
+        return Posed(self.native(volume), volume.grid, self.affine)
 
     def native(self, volume: Volume) -> Image:
         """The same stripping and corrections of the scan, on its own grid and at full detail."""

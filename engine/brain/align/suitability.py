@@ -8,8 +8,8 @@ import numpy as np
 from engine.brain.align.affine import RADIUS_MM
 from engine.brain.align.extraction import DARKEST_TISSUE, flattened
 from engine.brain.align.template import GRID, template
-from engine.brain.imaging import Affine, Image, Mask, moved
 from engine.errors import ScanError
+from engine.registration.imaging import Affine, Image, Mask, moved
 from engine.scans.volume import Grid, Volume
 
 REMEDY = "Give a T1-weighted volume of the whole head or brain."

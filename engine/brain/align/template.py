@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image, Mask, dilate, erode, moved, regrid, resample
 from engine.errors import InputError
 from engine.files import cache_dir, whole_file
+from engine.registration.imaging import Image, Mask, dilate, erode, moved, regrid, resample
 from engine.scans.volume import Grid
 
 # Each side divides by 16, for five pyramid levels. The brain lies in the middle.

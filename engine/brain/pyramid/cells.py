@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.template import GRID, SPACING_MM, template
-from engine.brain.imaging import Image, Mask, blur, dilate, gaussian_matrix, separable
 from engine.brain.pyramid.presets import Parameters
+from engine.compute.gaussian import blur, gaussian_matrix, separable
+from engine.registration.imaging import Image, Mask, dilate
 
 Cells = NDArray[np.int64]
 

@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from engine.brain.imaging import Image
 from engine.brain.pyramid.presets import Parameters
+from engine.registration.imaging import Image
 
 RESOURCE = "brain_codebooks.npz"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image
 from engine.brain.pyramid.cells import OCTANT_NAMES, Pyramid, pyramid
 from engine.brain.pyramid.matching import cell_matches
 from engine.brain.pyramid.presets import Parameters
+from engine.registration.imaging import Image
 
 # In a cell with less than this, beside its level's mean, the share of matches is chance.
 LEAST_FILLING = 0.15

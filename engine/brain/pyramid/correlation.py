@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from engine.brain.align.template import template
-from engine.brain.imaging import Image
 from engine.method import Matrix
+from engine.registration.imaging import Image
 
 VOXEL_CORRELATION = "voxel correlation"
 COLUMNS_AT_ONCE = 8192

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.template import GRID, SPACING_MM, template
-from engine.brain.imaging import Image, erode
 from engine.brain.pyramid.cells import count_edges, count_tissue
 from engine.brain.pyramid.codebook import label, shipped_codebook
 from engine.brain.pyramid.edges import Edges, diffuse, find_edges
 from engine.brain.pyramid.presets import SPM, Parameters
+from engine.registration.imaging import Image, erode
 from engine.scans.volume import Volume
 
 # Through the lateral ventricles, and just off the midline.

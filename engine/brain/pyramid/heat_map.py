@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engine.brain.align.template import GRID
-from engine.brain.imaging import Image, blur
 from engine.brain.pyramid.cells import Pyramid
+from engine.compute.gaussian import blur
+from engine.registration.imaging import Image
 
 # As a part of the finest cells' width: enough to hide their borders.
 BLEND_SIGMA = 1 / 3

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.imaging import Image
 from engine.compute.jit import kernel
 from engine.compute.threads import thread_map, thread_ranges
 from engine.method import Matrix, Stack
+from engine.registration.imaging import Image
 
 # Sums run in single precision over this many values, and in double precision across such runs.
 RUN_LENGTH = 1024

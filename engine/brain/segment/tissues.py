@@ -6,9 +6,9 @@ The template is an average, too blurred for its patches to match one person's fo
 import numpy as np
 
 from engine.brain.align.template import CSF, GREY, WHITE, fine_template
-from engine.brain.imaging import Image
-from engine.brain.segment.atlases import Brain, fit
 from engine.compute.gaussian import smooth
+from engine.registration.atlases import Posed, fit
+from engine.registration.imaging import Image
 from engine.registration.warping import Labels, warp
 
 TISSUE_NAMES = {CSF: "CSF", GREY: "grey matter", WHITE: "white matter"}
@@ -23,10 +23,10 @@ PRIOR_FLOOR = 0.02
 COHERENCE_MM = 0.6
 
 
-def classify_tissues(box: Brain) -> tuple[Labels, Image]:
+def classify_tissues(box: Posed) -> tuple[Labels, Image]:
     """Labels of a boxed brain, and the probability that each voxel is of another tissue."""
     maps = fine_template()
-    _, field, to_template = fit(Brain(maps.t1 * maps.mask, maps.grid, np.eye(4)), box)
+    _, field, to_template = fit(Posed(maps.t1 * maps.mask, maps.grid, np.eye(4)), box)
     priors = np.stack([warp(one, field, to_template) for one in (maps.csf, maps.grey, maps.white)])
     inside = (priors.sum(axis=0) > 0.5) & (box.image > 0)
     values, prior = box.image[inside], priors[:, inside]

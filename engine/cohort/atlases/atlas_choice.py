@@ -8,18 +8,19 @@ from numpy.typing import NDArray
 
 from engine.brain.align.normalisation import Normalised
 from engine.brain.pyramid.correlation import correlation_dissimilarities
-from engine.brain.segment.atlases import VERSION, Brain, carry
 from engine.cohort.originals import read_member
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, slot_of
 from engine.errors import CohortError, ScanError
 from engine.method import Arrays, Matrix
 from engine.methods import KIND_NAMES
-from engine.registration.fusion import Carried
+from engine.registration.atlases import Atlas
 from engine.scans.read import read_labels
 from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
+# Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
+VERSION = 2
 # Aligned rescans of one person correlate at about 0.99, and two people at less than 0.7.
 SAME_PERSON_CORRELATION = 0.95
 
@@ -66,11 +67,11 @@ def read_labelmap(entry: Entry, volume: Volume) -> NDArray[np.int32]:
         raise ScanError(f"The label map of {entry.id} cannot be used. {error}") from error
 
 
-def carry_member(cohort: Cohort, scan_id: str, onto: Brain) -> Carried:
+def member_atlas(cohort: Cohort, scan_id: str) -> Atlas:
     entry = cohort[scan_id]
     volume = read_member(entry)
-    atlas = Brain.of(volume, normalised_from(cohort.arrays(entry)))
-    return carry(atlas, read_labelmap(entry, volume), onto)
+    posed = normalised_from(cohort.arrays(entry)).posed(volume)
+    return Atlas(scan_id, posed, read_labelmap(entry, volume))
 
 
 def content_key(cohort: Cohort, groups: Iterable[Sequence[str]]) -> str:

@@ -8,13 +8,12 @@ from statistics import fmean
 
 import numpy as np
 
-from engine.brain.segment.atlases import Brain, dice, unboxed
 from engine.cohort.atlases.agreement_results import CHOICES, Candidates, DiceCurves
 from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
-    carry_member,
     content_key,
+    member_atlas,
     normalised_from,
     read_labelmap,
 )
@@ -24,6 +23,7 @@ from engine.cohort.store import Cohort, open_cohort
 from engine.compute.executor import Compute
 from engine.compute.progress import Progress
 from engine.method import Matrix
+from engine.registration.atlases import carry, dice, unboxed
 from engine.registration.fusion import fuse
 from engine.scans.series import short_hash
 
@@ -101,8 +101,8 @@ def _run(trial: Trial) -> dict[str, list[list[float]]]:
     entry = cohort[trial.target]
     volume = read_member(entry)
     truth = read_labelmap(entry, volume)
-    box = Brain.of(volume, normalised_from(cohort.arrays(entry))).boxed()
-    carried = cache(lambda atlas: carry_member(cohort, atlas, box))
+    box = normalised_from(cohort.arrays(entry)).posed(volume).boxed()
+    carried = cache(lambda atlas: carry(member_atlas(cohort, atlas), box))
 
     def overlap(atlases: Sequence[str]) -> float:
         fused = fuse(box.image, list(map(carried, atlases)), box.grid.spacing_mm)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.brain.imaging import Image
+from engine.brain.align.template import SPACING_MM
 from engine.brain.pyramid import matching
 from engine.brain.pyramid.codebook import shipped_codebook
 from engine.brain.pyramid.features import code_edges, spm_features
@@ -17,11 +17,13 @@ from engine.cohort.atlases.cached_jobs import fill_cache
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort, slot_of
 from engine.compute.executor import Compute
+from engine.compute.gaussian import blur
 from engine.compute.progress import Progress
 from engine.compute.threads import thread_map
 from engine.errors import CohortError
 from engine.method import Matrix, Stack
-from engine.registration.references import COARSE_MM, REFERENCES, VERSION, coarse, meet
+from engine.registration.imaging import Image
+from engine.registration.references import REFERENCES, VERSION, meet
 from engine.scans.series import short_hash
 
 PAIRS_CACHE = f"references-{VERSION}"
@@ -29,6 +31,9 @@ METHODS_CACHE = "fast-methods"
 DEFAULT = "default"
 # A job registers this many scans with as many others: a few seconds, of which loading is little.
 TILE_SCANS = 6
+# Aligned brains are compared at every second voxel, after a blur that prevents aliasing.
+COARSE_MM = 2 * SPACING_MM
+BLUR_MM = 2.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ def missing_tiles(cohort: Cohort, references: Sequence[str]) -> list[Tile]:
 def register_tile(tile: Tile) -> dict[str, float]:
     cohort = open_cohort(tile.folder)
     ids = {scan for pair in tile.pairs for scan in pair}
-    images = {scan: coarse(_aligned(cohort, cohort[scan])) for scan in ids}
+    images = {scan: _coarse(_aligned(cohort, cohort[scan])) for scan in ids}
     return {
         _pair_key(tile.reference, cohort[a], cohort[b]): meet(
             images[a], images[b], COARSE_MM, REFERENCES[tile.reference]
@@ -109,6 +114,11 @@ def _compare_all(job: tuple[Path, str]) -> dict[str, object]:
     }
     matrices |= cohort.method.baselines(cohort.stack, lambda at: cohort.arrays(cohort.scans[at]))
     return {job[1]: {name: matrix.tolist() for name, matrix in matrices.items()}}
+
+
+def _coarse(aligned: Image) -> Image:
+    """A normalised brain as the references compare it, with voxels of COARSE_MM."""
+    return np.ascontiguousarray(blur(aligned, BLUR_MM / SPACING_MM)[::2, ::2, ::2])
 
 
 def _aligned(cohort: Cohort, entry: Entry) -> Image:

@@ -1,8 +1,8 @@
 """Multi-atlas segmentation of one scan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.normalisation import Normalised, normalise
-from engine.brain.segment.atlases import Brain, dice, unboxed, voxel_counts
 from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
 from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
-    carry_member,
+    member_atlas,
     normalised_from,
     read_labelmap,
     require_brains,
@@ -24,15 +23,12 @@ from engine.cohort.atlases.atlas_choice import (
 from engine.cohort.query import Neighbour, Query, neighbours, query_scan, read_query
 from engine.cohort.store import Cohort
 from engine.compute.progress import Progress, part_of, silent
-from engine.compute.threads import thread_map
 from engine.errors import CohortError
-from engine.registration.fusion import Carried, fuse
+from engine.registration.atlases import dice, label_from, unboxed, voxel_counts
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Volume
 
 ATLAS_COUNT = 5
-# Atlases of one labelling protocol share far more of their label numbers than this.
-LEAST_SHARED_LABELS = 0.5
 
 Table = tuple[list[str], list[list[object]]]
 
@@ -105,11 +101,10 @@ def segment_scan(
     if truth is None and member and member.labelmap:
         truth = read_labelmap(member, volume)
 
-    box = Brain.of(volume, normalised).boxed()
+    box = normalised.posed(volume).boxed()
     if cohort and atlases:
-        carried = _carry_all(cohort, atlases, box, part_of(progress, 0.2, 0.85))
-        progress("Fusing labels", 0.85)
-        found = fuse(box.image, carried, box.grid.spacing_mm)
+        loaders = [partial(member_atlas, cohort, atlas.id) for atlas in atlases]
+        found = label_from(loaders, box, part_of(progress, 0.2, 1))
         if len(atlases) < k:
             warnings.append(f"Only {len(atlases)} of the {k} atlases asked for could be used.")
     else:
@@ -140,26 +135,6 @@ def _choose(cohort: Cohort, query: Query, scan: Normalised, k: int) -> list[Neig
             "Add other people's scans with a `labelmap`, or segment without a cohort."
         )
     return neighbours(cohort, query, k, allowed)
-
-
-def _carry_all(
-    cohort: Cohort, atlases: Sequence[Neighbour], box: Brain, progress: Progress
-) -> list[Carried]:
-    started = count()
-
-    def carry_one(atlas: Neighbour) -> Carried:
-        progress("Registering atlases", next(started) / len(atlases))
-        return carry_member(cohort, atlas.id, box)
-
-    carried = thread_map(carry_one, atlases)
-    first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
-    for atlas, numbers in zip(atlases[1:], others, strict=True):
-        if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):
-            raise CohortError(
-                f"The label maps of {atlases[0].id} and {atlas.id} use different label numbers, "
-                "so they cannot be fused. Give every atlas a label map of the same protocol."
-            )
-    return carried
 
 
 def _narrowed(labels: NDArray[np.int32]) -> NDArray[Any]:

@@ -13,9 +13,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from engine.compute.gaussian import REACH_SIGMAS, bell
 from engine.compute.l1 import Floats
 
-REACH_SIGMAS = 4.0
 # Subtracted before smoothing, which keeps single precision exact enough for second differences.
 TYPICAL_LUNG_HU = np.float32(-850)
 # Differences reach just outside the lung. Even across thick slices, that needs some weight.
@@ -123,7 +123,7 @@ def _smooth(
 def _gaussian(axis: Axis, scale_mm: float, length: int) -> Floats:
     """[place or rim, voxel]."""
     offsets = np.abs(np.arange(length) - axis.places_with_rim[:, None])
-    weights = np.exp(-0.5 * (offsets * axis.voxel_mm / scale_mm) ** 2).clip(LEAST_WEIGHT)
+    weights = bell(offsets * axis.voxel_mm, scale_mm).clip(LEAST_WEIGHT)
     return np.where(offsets <= axis.reach(scale_mm), weights, 0).astype(np.float32)
 
 

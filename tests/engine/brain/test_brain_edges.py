@@ -3,9 +3,10 @@ import pytest
 from scipy import ndimage
 from scipy.special import ndtr
 
-from engine.brain.imaging import blur, regrid
 from engine.brain.pyramid.codebook import label, learn_codebook
 from engine.brain.pyramid.edges import STRONG_STEP, WEAK_STEP, diffuse, find_edges
+from engine.compute.gaussian import blur
+from engine.registration.imaging import regrid
 from engine.scans.volume import Grid
 
 SPACING_MM = 1.5

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.brain.segment.atlases import Brain, carry, dice, unboxed
 from engine.registration import fusion
+from engine.registration.atlases import Atlas, Posed, carry, dice, unboxed
 from engine.registration.deformable import register
 from engine.registration.fusion import Carried, fuse
 from engine.scans.volume import Grid
-from tests.engine.brain.warp_phantoms import jacobians, textured_ball, wave, waved
+from tests.engine.registration.warp_phantoms import jacobians, textured_ball, wave, waved
 
 SHAPE = (44, 52, 48)
 BALL = textured_ball(SHAPE, grain=2)
@@ -60,14 +60,14 @@ def test_one_atlas_that_looks_right_outvotes_two_that_do_not():
 
 @pytest.mark.parametrize("spacing_mm", [(2, 2, 2), (2.5, 0.7, 0.7)])
 def test_labels_arrive_on_the_scans_grid_from_an_atlas_that_lies_elsewhere(spacing_mm):
-    scan = Brain(
+    scan = Posed(
         np.pad(waved(BALL, 2), 3).clip(0), Grid.upright((50, 58, 54), spacing_mm), np.eye(4)
     )
     pose = np.array([[0, 1.1, 0, 30], [-1, 0, 0, -8], [0, 0, 0.9, 5], [0, 0, 0, 1]])
     unpadded = Grid.upright(SHAPE, spacing_mm, 3 * np.array(spacing_mm)[::-1])
-    atlas = Brain(0.8 * BALL, Grid(SHAPE, pose @ unpadded.affine), pose)
+    atlas = Posed(0.8 * BALL, Grid(SHAPE, pose @ unpadded.affine), pose)
     box = scan.boxed()
-    fused = fuse(box.image, [carry(atlas, LABELS, box)], box.grid.spacing_mm)
+    fused = fuse(box.image, [carry(Atlas("atlas", atlas, LABELS), box)], box.grid.spacing_mm)
     labels, _ = unboxed(*fused, box.grid, scan.grid)
     assert set(np.unique(labels)) == {0, 4, 300, 70_000}
     assert min(dice(labels, np.pad(waved(LABELS, 2, order=0), 3)).values()) > 0.8

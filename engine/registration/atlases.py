@@ -1,47 +1,47 @@
 """Carrying atlases' labels onto a scan, and measuring the result."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.normalisation import Normalised
-from engine.brain.imaging import Affine, Image
 from engine.compute.gaussian import smooth
-from engine.registration.deformable import register, shrink
-from engine.registration.fusion import REACH, Carried
+from engine.compute.progress import Progress, silent
+from engine.compute.threads import thread_map
+from engine.errors import CohortError
+from engine.registration.deformable import LEVELS, Levels, register, shrink
+from engine.registration.fusion import REACH, Carried, fuse
+from engine.registration.imaging import Affine, Image
 from engine.registration.warping import Field, Labels, at_rest, enlarge, warp, warp_labels
-from engine.scans.volume import Grid, Volume
+from engine.scans.volume import Grid
 
-# Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
-VERSION = 2
 # Finer scans are fused at 1 mm, which bounds time and memory.
 FINEST_MM = 0.9
 # An atlas counts as coarser than the scan if its voxels are this many times as long.
 COARSER_FROM = 1.4
-# Labels may reach this far beyond the brain mask.
+# Labels may reach this far beyond the organ.
 MARGIN_MM = 4.0
 # An atlas is given the scan's mean brightness within a Gaussian of this width.
 BRIGHTNESS_SIGMA_MM = 6.0
-# Below this mean there is only background, whose brightness is left alone. White matter is at 1.
+# Below this mean there is only background, whose brightness is left alone.
 DARK = 0.02
+# Atlases of one labelling protocol share far more of their label numbers than this.
+LEAST_SHARED_LABELS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Brain:
-    """A stripped and corrected image at full detail."""
+class Posed:
+    """An organ's image, 0 outside it and about 1 in its brightest tissue, with its affine fit."""
 
     image: Image
     grid: Grid
-    affine: Affine  # from template LPS mm to this image's
+    affine: Affine  # from a template's LPS mm to this image's
 
-    @classmethod
-    def of(cls, volume: Volume, normalised: Normalised) -> "Brain":
-        return cls(normalised.native(volume), volume.grid, normalised.affine)
-
-    def boxed(self) -> "Brain":
-        """The box around the brain, in which it is segmented."""
+    def boxed(self) -> "Posed":
+        """The box around the organ, in which it is segmented."""
         spacing_mm = self.grid.spacing_mm
         scale = np.where(spacing_mm < FINEST_MM, 1 / spacing_mm, 1)
         inside = self.image > 0
@@ -52,7 +52,7 @@ class Brain:
         to_whole = np.diag([*scale, 1.0])
         to_whole[:3, 3] = low - margin
         box = Grid((depth, height, width), self.grid.affine @ to_whole)
-        return Brain(warp(self.as_sharp_as(box), at_rest(box.shape), to_whole), box, self.affine)
+        return Posed(warp(self.as_sharp_as(box), at_rest(box.shape), to_whole), box, self.affine)
 
     def as_sharp_as(self, other: Grid) -> Image:
         """The image, blurred along the axes where another grid is coarser."""
@@ -60,25 +60,60 @@ class Brain:
         return smooth(self.image, 0.3 * np.sqrt(excess))
 
 
-def fit(atlas: Brain, onto: Brain) -> tuple[Image, Field, NDArray[Any]]:
-    """Register an atlas to a boxed brain: the arguments of `warp` that take it there."""
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """A labelled image. `labels` lie on the image's grid."""
+
+    name: str
+    posed: Posed
+    labels: Labels
+
+
+def label_from(
+    atlases: Sequence[Callable[[], Atlas]], box: Posed, progress: Progress = silent
+) -> tuple[Labels, Image]:
+    """Label a boxed image from a set of atlases, each of which is loaded only while it is fitted.
+
+    Returns the labels and the share of the vote that went to others.
+    """
+    started = count()
+
+    def carry_one(load: Callable[[], Atlas]) -> tuple[str, Carried]:
+        progress("Registering atlases", 0.8 * next(started) / len(atlases))
+        atlas = load()
+        return atlas.name, carry(atlas, box)
+
+    names, carried = zip(*thread_map(carry_one, atlases), strict=True)
+    first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
+    for name, numbers in zip(names[1:], others, strict=True):
+        if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):
+            raise CohortError(
+                f"The label maps of {names[0]} and {name} use different label numbers, "
+                "so they cannot be fused. Give every atlas a label map of the same protocol."
+            )
+    progress("Fusing labels", 0.8)
+    return fuse(box.image, carried, box.grid.spacing_mm)
+
+
+def fit(atlas: Posed, onto: Posed, levels: Levels = LEVELS) -> tuple[Image, Field, NDArray[Any]]:
+    """Register an atlas to a boxed image: the arguments of `warp` that take it there."""
     to_atlas_mm = atlas.affine @ np.linalg.solve(onto.affine, onto.grid.affine)
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
     source = atlas.as_sharp_as(onto.grid)
     aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
-    field = register(onto.image, aligned, onto.grid.spacing_mm)
+    field = register(onto.image, aligned, onto.grid.spacing_mm, levels)
     return source, field, to_atlas
 
 
-def carry(atlas: Brain, labels: Labels, onto: Brain) -> Carried:
-    """An atlas, with `labels` on its grid, registered to a boxed brain."""
-    source, field, to_atlas = fit(atlas, onto)
+def carry(atlas: Atlas, onto: Posed) -> Carried:
+    """An atlas registered to a boxed image."""
+    source, field, to_atlas = fit(atlas.posed, onto)
     # Interpolation erodes thin structures and parts a label from the intensity that goes with it.
     # Only an atlas with larger voxels needs it, or they would show as blocks.
-    nearest = bool((atlas.grid.spacing_mm < COARSER_FROM * onto.grid.spacing_mm).all())
+    nearest = bool((atlas.posed.grid.spacing_mm < COARSER_FROM * onto.grid.spacing_mm).all())
     image = warp(source, field, to_atlas, nearest=nearest)
     image *= _gain(image, onto.image, onto.grid.spacing_mm)
-    return Carried(image, warp_labels(labels, field, to_atlas, nearest=nearest))
+    return Carried(image, warp_labels(atlas.labels, field, to_atlas, nearest=nearest))
 
 
 def unboxed(labels: Labels, disagreement: Image, box: Grid, whole: Grid) -> tuple[Labels, Image]:

@@ -1,15 +1,12 @@
-"""Blurring, resampling and morphology of brain-sized volumes.
+"""Resampling and morphology of whole volumes."""
 
-Separable filters are three small matrix products, several times faster than sliding a window.
-"""
-
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from engine.compute.gaussian import blur, separable
 from engine.scans.volume import Grid
 
 Image = NDArray[np.float32]
@@ -19,30 +16,6 @@ Affine = NDArray[np.float64]
 # A blurred half-space has this value 1.5 sigmas outside its border.
 TAIL_SIGMAS = 1.5
 TAIL_LEVEL = 0.0668
-
-
-def separable(image: NDArray[Any], matrices: Sequence[NDArray[Any]]) -> Image:
-    """Apply one [new, old] matrix along each of the last three axes."""
-    along_z, along_y, along_x = (np.asarray(matrix, np.float32) for matrix in matrices)
-    *lead, depth, height, width = image.shape
-    planes = along_z @ np.asarray(image, np.float32).reshape(*lead, depth, height * width)
-    rows = along_y @ planes.reshape(-1, height, width)
-    result = rows.reshape(-1, width) @ along_x.T
-    return np.asarray(result.reshape(*lead, len(along_z), len(along_y), len(along_x)))
-
-
-def gaussian_matrix(length: int, sigma_voxels: float) -> NDArray[np.float64]:
-    """Gaussian weights along one axis, with zeros beyond its ends."""
-    reach = int(4 * sigma_voxels + 0.5)
-    total = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma_voxels) ** 2).sum()
-    offsets = np.subtract.outer(np.arange(length), np.arange(length))
-    weights = np.exp(-0.5 * (offsets / sigma_voxels) ** 2) / total
-    return np.where(abs(offsets) <= reach, weights, 0.0)
-
-
-def blur(image: NDArray[Any], sigma_voxels: ArrayLike) -> Image:
-    sigmas = np.broadcast_to(np.asarray(sigma_voxels, float), 3)
-    return separable(image, list(map(gaussian_matrix, image.shape[-3:], sigmas)))
 
 
 def erode(mask: Mask, voxels: ArrayLike) -> Mask:

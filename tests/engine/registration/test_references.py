@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der
 
+from engine.cohort.atlases.reference_distances import COARSE_MM
 from engine.registration import references
 from engine.registration.descent import minimise
-from engine.registration.references import COARSE_MM, REFERENCES, Reference, meet
-from tests.engine.brain.warp_phantoms import jacobians, textured_ball, wave, waved
+from engine.registration.references import REFERENCES, Reference, meet
+from tests.engine.registration.warp_phantoms import jacobians, textured_ball, wave, waved
 
 SHAPE = (28, 32, 30)
 BALL = textured_ball(SHAPE)

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from engine.compute.gaussian import smooth
 from engine.registration.warping import at_rest, compose, enlarge, warp, warp_labels
-from tests.engine.brain.warp_phantoms import sampled
+from tests.engine.registration.warp_phantoms import sampled
 
 SHAPE = (7, 9, 11)
 MATRIX = np.array([[1.1, 0.1, 0, -1], [-0.1, 0.9, 0.2, 0.5], [0, 0.1, 1.2, 0.3], [0, 0, 0, 1]])
