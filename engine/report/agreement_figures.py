@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from engine.cohort.atlases.agreement_results import RANDOM, REGISTRATION, Agreement, DiceCurves
 from engine.files import write_csv
+from engine.report.colours import COLOURS, FAINT
 from engine.report.evaluation_files import prepare_folder
-from engine.report.style import COLOURS, FAINT, new_figure, save_figure, styled
+from engine.report.style import new_figure, save_figure, styled
 
 
 def write_agreement(agreement: Agreement, folder: Path, inputs: Sequence[Path] = ()) -> list[Path]:

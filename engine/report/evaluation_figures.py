@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from engine.cohort.prediction.evaluation_results import Evaluation
-from engine.report.style import COLOURS, FAINT, INK, new_figure
+from engine.report.colours import COLOURS, FAINT, INK
+from engine.report.style import new_figure
 
 LONGEST_LABEL = 60
 TITLE_LETTERS_PER_INCH = 11

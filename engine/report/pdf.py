@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import whole_file
 from engine.learn.model import Vector
 from engine.methods import KIND_NAMES, MethodSpec
-from engine.report import sections
 from engine.report.anonymity import without_names
-from engine.report.blocks import Heading, Tiles, Warnings
 from engine.report.case import Case, Request, Scan, gather
-from engine.report.page import Block, Frame, write_pages
-from engine.report.pictures import Ramp
+from engine.report.layout.blocks import Tiles, Warnings, heading
+from engine.report.layout.page import Block, Letterhead, write_pages
+from engine.report.pictures.slices import ColourScale
+from engine.report.sections import brain, lung
+from engine.report.sections import common as sections
 
 RESEARCH_USE = "For research use only. Kinscan is not a medical device, and this is no diagnosis."
 REFERENCE_DIGITS = 8
@@ -32,7 +32,7 @@ class Content(Protocol):
 
     def measurements(self) -> Sequence[Block]: ...
 
-    def heat_map(self, shares: Vector, ramp: Ramp) -> Sequence[Block]:
+    def heat_map(self, shares: Vector, scale: ColourScale) -> Sequence[Block]:
         """Empty where there is nothing to draw on."""
 
     def matching(self, other: Scan) -> Sequence[Block]: ...
@@ -63,10 +63,10 @@ def write_report(request: Request, out: Path, progress: Progress = silent) -> Wr
     case = gather(request, out, part_of(progress, 0, 0.6))
     progress("Drawing the report", 0.6)
     kind, score = case.method.settings.kind, case.score
-    content = cast(Content, import_module(f"engine.report.{kind}_content").Content(case))
+    content: Content = lung.Content(case) if kind == "lung" else brain.Content(case)
     warnings = tuple(dict.fromkeys(_warnings(case)))
     tiles = [*content.tiles(), *([sections.score_tile(score)] if score else [])]
-    listed: list[Block] = [Heading("Warnings"), Warnings(without_names(warnings, case))]
+    listed: list[Block] = [heading("Warnings"), Warnings(without_names(warnings, case))]
     parts: list[Sequence[Block]] = [
         [Tiles(tiles), *(listed if warnings else [])],
         content.slices(),
@@ -78,7 +78,7 @@ def write_report(request: Request, out: Path, progress: Progress = silent) -> Wr
     ]
     reference = case.scan.source.fingerprint[:REFERENCE_DIGITS] or None
     named = f"Scan reference {reference}" if reference else "A scan of a shared cohort"
-    frame = Frame(
+    frame = Letterhead(
         title=f"Kinscan report: {KIND_NAMES[kind]}",
         reference=f"{named} · made on {date.today().isoformat()} · names no person or file",
         footer=RESEARCH_USE,

@@ -9,10 +9,8 @@ from matplotlib import rc_context, rcdefaults, rcParams
 from matplotlib.figure import Figure
 
 from engine.files import whole_file
+from engine.report.colours import FAINT, INK
 
-# Okabe and Ito's colours, which stay apart under every common colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-INK, FAINT = "#222222", "#999999"
 # It ships with matplotlib.
 FONT = "DejaVu Sans"
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import combinations
 
 import numpy as np
 from pypdf import PdfReader
@@ -34,20 +35,30 @@ class Pdf:
     def text(self):
         return " ".join(self.pages)
 
-    @property
+    @cached_property
     def pictures(self):
         """[row, column, RGB], in the order and the way up in which they are drawn."""
         found = []
         for page in self.reader.pages:
-            for arguments, operator in page.get_contents().operations:
-                if operator == b"q":
-                    signs = np.ones(2, int)
-                elif operator == b"cm":
-                    signs *= np.sign([arguments[3], arguments[0]]).astype(int)
-                elif operator == b"Do" and arguments[0].startswith("/I"):
-                    pixels = np.asarray(page.images[arguments[0]].image.convert("RGB"), int)
-                    found.append(pixels[:: signs[0], :: signs[1]])
+            for operator, arguments, matrix in operations(page):
+                if operator == b"Do":
+                    image = page["/Resources"]["/XObject"][arguments[0]]
+                    pixels = np.frombuffer(image.get_data(), np.uint8).astype(int)
+                    across, down = np.sign(matrix.diagonal()[:2]).astype(int)
+                    found.append(pixels.reshape(image["/Height"], -1, 3)[::down, ::across])
         return found
+
+    def check_tidy(self):
+        """Fail if, by the widths in the file's own fonts, text leaves the margins or meets text."""
+        for page in self.reader.pages:
+            boxes = list(text_boxes_mm(page))
+            assert boxes
+            for text, (left, bottom, right, top) in boxes:
+                assert 14.7 < left < right < 195.3, text
+                assert 8 < bottom < top < 289, text
+            for (first, a), (second, b) in combinations(boxes, 2):
+                shared = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+                assert min(shared) < 0.3, (first, second)
 
     @property
     def everything(self):
@@ -59,6 +70,42 @@ class Pdf:
             if hasattr(item, "get_data"):
                 parts.append(item.get_data().replace(b"\0", b"").decode("latin-1"))
         return " ".join(parts).lower()
+
+
+def affine(a, b, c, d, x, y):
+    return np.array([[a, b, 0], [c, d, 0], [x, y, 1]], float)
+
+
+def operations(page):
+    """Each operator and its arguments, with the matrix from its coordinates to the page's."""
+    matrices = [np.eye(3)]
+    for arguments, operator in page.get_contents().operations:
+        if operator == b"q":
+            matrices.append(matrices[-1])
+        elif operator == b"Q":
+            matrices.pop()
+        elif operator == b"cm":
+            matrices[-1] = affine(*arguments) @ matrices[-1]
+        yield operator, arguments, matrices[-1]
+
+
+def text_boxes_mm(page):
+    """Each run of text, with its left, bottom, right and top."""
+    for operator, arguments, matrix in operations(page):
+        if operator == b"Tf":
+            font, size = page["/Resources"]["/Font"][arguments[0]], float(arguments[1])
+        elif operator == b"TL":
+            leading = float(arguments[0])
+        elif operator == b"Tm":
+            line, x = affine(*arguments), 0
+        elif operator in (b"Td", b"T*"):
+            line, x = affine(1, 0, 0, 1, *(arguments or (0, -leading))) @ line, 0
+        elif operator == b"Tj" and (codes := arguments[0].original_bytes):
+            # East Asian characters take two bytes, and are square.
+            widths = font.get("/Widths", [500] * 256)
+            start, x = x, x + size * sum(widths[code] for code in codes) / 1000
+            corners = [[start, -0.2 * size, 1], [x, 0.75 * size, 1]] @ line @ matrix
+            yield codes, (np.sort(corners[:, :2], axis=0).ravel() * 25.4 / 72).tolist()
 
 
 chest = cache(plain_chest)

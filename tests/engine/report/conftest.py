@@ -1,9 +1,4 @@
-from itertools import combinations
-
 import pytest
-from matplotlib import rcParams
-from matplotlib.backends.backend_agg import RendererAgg
-from matplotlib.backends.backend_pdf import PdfPages
 
 from engine.cohort.store import open_cohort
 from tests.support.reports import Pdf, cohort_of, one_slice, saved
@@ -25,29 +20,8 @@ def report(kinscan, tmp_path):
     def write(*arguments):
         run = kinscan("report", *arguments, "--out", tmp_path / "report.pdf", "--json")
         assert run.status == 0, run.err
-        return Pdf.at(tmp_path / "report.pdf"), run.json
+        pdf = Pdf.at(tmp_path / "report.pdf")
+        pdf.check_tidy()
+        return pdf, run.json
 
     return write
-
-
-@pytest.fixture
-def tidy_pages(monkeypatch):
-    """Fails the test if, by matplotlib's own measure, text leaves the margins or meets text."""
-    save = PdfPages.savefig
-
-    def checked(pdf, figure):
-        save(pdf, figure)
-        figure.set_dpi(600)
-        rcParams["text.hinting"] = "none"  # As in a PDF. The report's style restores it.
-        renderer, mm = RendererAgg(1, 1, 600), 600 / 25.4
-        texts = [text for text in figure.axes[0].texts if text.get_text()]
-        boxes = [(text.get_text(), text.get_window_extent(renderer)) for text in texts]
-        for text, box in boxes:
-            assert 14.7 < box.x0 / mm < box.x1 / mm < 195.3, text
-            assert 8 < box.y0 / mm < box.y1 / mm < 289, text
-        boxes += [("a chart", axes.get_tightbbox(renderer)) for axes in figure.axes[1:]]
-        boxes = [(text, box.padded(-0.3 * mm)) for text, box in boxes]
-        for (first, a), (second, b) in combinations(boxes, 2):
-            assert not a.overlaps(b), (first, second)
-
-    monkeypatch.setattr(PdfPages, "savefig", checked)

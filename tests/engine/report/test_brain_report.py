@@ -9,8 +9,8 @@ from engine.brain.pyramid.presets import PRESETS
 from engine.cohort.sharing import share_cohort
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
-from engine.report.brain_pictures import Head
 from engine.report.case import Request, gather
+from engine.report.pictures.brain import UprightBrain
 from engine.scans.read import read_scan
 from tests.support.reports import cohort_of, relabelled, saved
 
@@ -25,7 +25,6 @@ def brains(tmp_path_factory):
     return open_cohort(cohort_of(root / "cohort", paths, lambda i: {"growth": f"{i}"}, "brain"))
 
 
-@pytest.mark.usefixtures("tidy_pages")
 def test_volumes_are_those_of_segment_and_the_score_that_of_score(
     report, kinscan, brains, tmp_path
 ):
@@ -58,7 +57,7 @@ def test_a_real_head_shows_no_face_and_its_left_is_on_the_right(real, tmp_path):
 
     def key_pictures(name, voxels):
         scan = saved(tmp_path / name, replace(volume, voxels=voxels))
-        head = Head.of(gather(Request(scan), tmp_path / "out.pdf").scan)
+        head = UprightBrain.of(gather(Request(scan), tmp_path / "out.pdf").scan)
         return head, [head.picture(plane, "") for plane in head.key_planes().values()]
 
     head, (axial, _, sagittal) = key_pictures("head.nii", volume.voxels)

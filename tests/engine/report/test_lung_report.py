@@ -6,10 +6,10 @@ import pytest
 
 from engine.cohort.sharing import share_cohort
 from engine.learn.explanation import Explanation
-from engine.report.blocks import Text
 from engine.report.case import Request, gather
-from engine.report.lung_content import Content
-from engine.report.sections import heat_section
+from engine.report.layout.blocks import Text
+from engine.report.sections.common import heat_section
+from engine.report.sections.lung import Content
 from engine.scans.volume import Grid
 from tests.support.chest_phantom import painted
 from tests.support.reports import ball, chest, one_slice, relabelled, saved
@@ -26,7 +26,6 @@ def middle(pixels, picture):
     return pixels.mean(axis=0) / picture.shape[:2]
 
 
-@pytest.mark.usefixtures("tidy_pages")
 def test_a_hole_is_drawn_round_and_where_it_lies_with_the_figures_of_measure(
     report, kinscan, tmp_path
 ):
@@ -104,7 +103,6 @@ def test_a_second_scan_is_matched_and_brings_its_warnings(report, kinscan, tmp_p
     assert all("SYNTHETIC SECOND SCAN" in page for page in pdf.pages)
 
 
-@pytest.mark.usefixtures("tidy_pages")
 def test_the_only_target_is_scored_as_score_does(report, kinscan, slices, tmp_path):
     scan = saved(tmp_path / "new.nii", one_slice(13))
     pdf, result = report(scan, "--cohort", slices.folder)
@@ -165,7 +163,6 @@ def test_a_withheld_score_gives_its_reasons_and_no_heat_map(report, slices, tmp_
     assert all("SYNTHETIC" in page for page in pdf.pages)
 
 
-@pytest.mark.usefixtures("tidy_pages")
 def test_long_and_awkward_labels_stay_text(report, slices, tmp_path):
     classes, column = (
         ("υγιής <b>x</b>", "=1+1 " + "very severe " * 9 + "W" * 60),

@@ -1,10 +1,8 @@
 """The parts of a report that are the same for every kind of scan."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from engine import __version__
 from engine.cohort.prediction.scoring import Score
@@ -12,13 +10,14 @@ from engine.learn.model import Vector
 from engine.learn.statistics import with_interval
 from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS
 from engine.report.anonymity import printable_columns, printable_label
-from engine.report.blocks import DASH, Beside, Chart, Heading, Table, Text
 from engine.report.case import Case, Scan
-from engine.report.lettering import NOTE, STRONG
-from engine.report.page import Block
-from engine.report.picture_blocks import Legend
-from engine.report.pictures import SIGNED, Key, Ramp
-from engine.report.style import COLOURS, FAINT, INK
+from engine.report.colours import COLOURS, FAINT, INK
+from engine.report.layout.blocks import DASH, Beside, Text, TextTable, heading
+from engine.report.layout.charts import Chart, Marks
+from engine.report.layout.drawings import Legend, Pictures
+from engine.report.layout.page import Block
+from engine.report.layout.text import NOTE, STRONG
+from engine.report.pictures.slices import SIGNED, ColourScale, LegendEntry, Panel
 
 # More would leave no room for their cells.
 MOST_LABEL_COLUMNS = 5
@@ -59,15 +58,14 @@ def score_section(case: Case) -> list[Block]:
     if case.cohort is None:
         return []
     if case.score is None:
-        return [Heading("Score"), Text(how_to_score(case))]
+        return [heading("Score"), Text(how_to_score(case))]
     score = case.score
-    across = "Score" if score.classes else "Predicted value"
-    chart = Chart(32, partial(_plot_distribution, score), f"{across}, for the cohort when held out")
-    keys = [Key(name, [colour]) for name, colour in _groups(score)]
+    chart = _distribution(score)
+    keys = [LegendEntry(name, [colour]) for name, colour in _groups(score)]
     if score.score is not None:
-        keys.append(Key("This scan, with its interval", [INK]))
+        keys.append(LegendEntry("This scan, with its interval", [INK]))
     columns: list[list[Block]] = [list(_score_in_words(score)), [chart, Legend(keys)]]
-    return [Heading(f"Score: {score.column}"), Beside(columns, (1, 1))]
+    return [heading(f"Score: {score.column}"), Beside(columns, (1, 1))]
 
 
 def _score_in_words(score: Score) -> Iterator[Block]:
@@ -99,25 +97,42 @@ def _groups(score: Score) -> list[tuple[str, str]]:
     return [(rest, COLOURS[0]), (f"“{score.resembles}”", COLOURS[1])]
 
 
-def _plot_distribution(score: Score, axes: Axes) -> None:
+def _distribution(score: Score) -> Chart:
+    """Return the chart of this scan's score above the cohort's held-out ones."""
     colours = [colour for _, colour in _groups(score)]
     rows = np.zeros(len(score.cohort_values), int)
     if score.resembles is not None:
         rows += score.cohort_values == score.classes.index(score.resembles)
-        axes.set_xlim(-0.03, 1.03)
     heights = rows + np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
-    axes.scatter(score.cohort_scores, heights, 9, np.take(colours, rows), alpha=0.7, lw=0)
+    marks = [
+        Marks("dots", score.cohort_scores[rows == row], heights[rows == row], colour, 1.5, 0.7)
+        for row, colour in enumerate(colours)
+    ]
+    low, high, level = -0.55, len(colours) + 0.15, len(colours) - 0.2
     if score.score is not None and score.interval is not None:
-        axes.axvspan(*score.interval, color=FAINT, alpha=0.2, lw=0, zorder=0)
-        axes.plot(score.interval, [len(colours) - 0.2] * 2, color=INK, marker="|", lw=1.2)
-        axes.plot(score.score, len(colours) - 0.2, "D", color=INK, markersize=4.5)
-    axes.set_ylim(-0.55, len(colours) + 0.15)
+        marks += [
+            Marks("area", np.repeat(score.interval, 2), [low, high, high, low], FAINT, opacity=0.2),
+            Marks("line", score.interval, [level] * 2, size=1.2),
+            Marks("dots", [score.score], [level], size=2.6),
+        ]
+    name, span = ("Score", (-0.03, 1.03)) if score.classes else ("Predicted value", None)
+    return Chart(32, marks, f"{name}, for the cohort when held out", "", span, (low, high))
+
+
+def matching_blocks(panel: Panel) -> list[Block]:
+    """Return the pictures of a matching with their legend, or nothing if there are none."""
+    if not panel.pictures:
+        return []
+    blocks: list[Block] = [Pictures(panel.pictures, 2, panel.links), Legend(panel.legend)]
+    if len(panel.pictures) == 1:
+        blocks.append(Text("A shared cohort keeps no pictures of its own scans.", NOTE))
+    return blocks
 
 
 def heat_section(
-    score: Score | None, draw: Callable[[Vector, Ramp], Sequence[Block]]
+    score: Score | None, draw: Callable[[Vector, ColourScale], Sequence[Block]]
 ) -> list[Block]:
-    """`draw` gets the regions' shares, and a ramp for them once they are scaled to a peak of 1."""
+    """`draw` gets the regions' shares, and a scale for them once they are scaled to a peak of 1."""
     if not (score and score.explanation):
         return []
     parts = score.explanation
@@ -130,18 +145,18 @@ def heat_section(
     totals = Text(f"{caption}.", NOTE)
     if (reach := score.heat_reach) is None:
         return [totals]
-    ramp = Ramp(SIGNED, -reach, reach)
-    key = Legend([ramp.key("Each region’s share of the score", "lowers", "raises")])
-    pictures = draw(parts.shares, ramp)
+    scale = ColourScale(SIGNED, -reach, reach)
+    key = Legend([scale.legend("Each region’s share of the score", "lowers", "raises")])
+    pictures = draw(parts.shares, scale)
     return [*pictures, key, totals] if pictures else [totals]
 
 
 def neighbour_section(case: Case) -> list[Block]:
     if case.cohort is None:
         return []
-    heading = Heading("Nearest scans in the cohort")
+    title = heading("Nearest scans in the cohort")
     if not case.neighbours:
-        return [heading, Text("The cohort holds no other scan.")]
+        return [title, Text("The cohort holds no other scan.")]
     columns = printable_columns(case)[:MOST_LABEL_COLUMNS]
     rows = [
         [
@@ -154,7 +169,7 @@ def neighbour_section(case: Case) -> list[Block]:
     note = "Ids can hold names, so scans are given by rank. “kinscan search” lists their ids."
     if hidden := len(case.cohort.columns) - len(columns):
         note += f" Label columns left out, for room or because they could identify: {hidden}."
-    return [heading, Table(["Rank", "Dissimilarity", *columns], rows), Text(note, NOTE)]
+    return [title, TextTable(["Rank", "Dissimilarity", *columns], rows), Text(note, NOTE)]
 
 
 def dissimilarity(value: float) -> str:
@@ -175,8 +190,8 @@ def record_section(case: Case, protocol: Sequence[Sequence[str]]) -> list[Block]
     ]
     made = [*_protocol(case.scan), *protocol]
     columns: list[list[Block]] = [
-        [Heading("Scan protocol"), Table((), made)],
-        [Heading("Settings"), Table((), used)],
+        [heading("Scan protocol"), TextTable((), made)],
+        [heading("Settings"), TextTable((), used)],
     ]
     return [Beside(columns, (1, 1))]
 

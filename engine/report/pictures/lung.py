@@ -13,13 +13,9 @@ from engine.lung.matching.comparison import BagComparison, Side
 from engine.lung.measurement import LungMeasurement
 from engine.lung.pictures import counted_emphysema, projection_hu
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
-from engine.report.blocks import Text
 from engine.report.case import Scan
-from engine.report.lettering import NOTE
-from engine.report.page import Block
-from engine.report.picture_blocks import Legend, Links, Pictures
-from engine.report.pictures import RISING, Picture, Plane, Ramp
-from engine.report.style import COLOURS
+from engine.report.colours import COLOURS
+from engine.report.pictures.slices import RISING, ColourScale, Links, Panel, Picture, SlicePlane
 from engine.scans.volume import PADDING_HU, Grid, Volume
 
 PROJECTION_WINDOW = Levels(1100, -400)
@@ -37,7 +33,7 @@ COSTLIEST_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class KeySlice:
-    plane: Plane
+    plane: SlicePlane
     picture: Picture
     labels: NDArray[np.uint8]
     emphysema: NDArray[np.bool_]
@@ -79,11 +75,11 @@ class KeySlices:
             pictures.append(picture)
         return pictures
 
-    def with_heat(self, heat: Volume, ramp: Ramp) -> list[Picture]:
+    def with_heat(self, heat: Volume, scale: ColourScale) -> list[Picture]:
         pictures = []
         for each in self.slices:
             shares = each.plane.sample(heat.voxels, heat.grid, smooth=False)
-            pictures.append(each.picture.heated(shares, ramp))
+            pictures.append(each.picture.heated(shares, scale))
         return pictures
 
 
@@ -101,7 +97,7 @@ def _key_cuts(volume: Volume, mask: LungMask) -> list[tuple[int, int]]:
     return cuts
 
 
-def _plane_at(volume: Volume, mask: LungMask, axis: int, index: int) -> Plane:
+def _plane_at(volume: Volume, mask: LungMask, axis: int, index: int) -> SlicePlane:
     starts, stops = np.transpose([(span.start, span.stop) for span in mask.box])
     centre = (starts + stops - 1) / 2
     centre[axis] = index
@@ -109,7 +105,7 @@ def _plane_at(volume: Volume, mask: LungMask, axis: int, index: int) -> Plane:
     height_mm, width_mm = extent_mm[list(IN_PLANE[axis])]
     width_mm = max(width_mm, height_mm / ASPECT)
     size_mm, centre_mm = (width_mm * ASPECT, width_mm), volume.grid.index_to_patient_mm(centre)
-    return Plane.around(volume, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
+    return SlicePlane.around(volume, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
 
 
 def _emphysema(
@@ -131,10 +127,10 @@ def _part_of(grid: Grid, start_zyx: Sequence[float], shape: tuple[int, int, int]
     return Grid(shape, affine)
 
 
-def matching(comparison: BagComparison, scan: Scan, other: Scan, other_name: str) -> list[Block]:
+def matching(comparison: BagComparison, scan: Scan, other: Scan, other_name: str) -> Panel:
     """Empty if neither this scan's slices nor the places of its ROIs are known."""
     if comparison.a.centres_mm is None:
-        return []
+        return Panel([])
     found = comparison.matchings["assignment"]
     order = np.argsort(found.costs, kind="stable")
     sides = [(scan, comparison.a, "This scan"), (other, comparison.b, other_name)]
@@ -145,15 +141,13 @@ def matching(comparison: BagComparison, scan: Scan, other: Scan, other_name: str
         plane, picture = _backdrop(each, _centres(side), side_mm, name)
         pictures.append(picture)
         places.append(plane.places(_centres(side)[rois]))
-    ramp = Ramp(RISING, 0, float(found.costs.max()))
+    scale = ColourScale(RISING, 0, float(found.costs.max()))
     costliest = np.arange(len(order)) >= len(order) - COSTLIEST_SHOWN
-    links = Links(np.array(places), ramp.colours(found.costs[order]), costliest)
-    blocks: list[Block] = [Pictures(pictures, 2, links=links)]
-    name = "Cost of a pair" + f"; the {COSTLIEST_SHOWN} costliest are bold" * (len(sides) == 2)
-    blocks.append(Legend([ramp.key(name, "0", f"{ramp.high:.2g}")]))
-    if len(sides) == 1:
-        blocks.append(Text("A shared cohort keeps no pictures of its own scans.", NOTE))
-    return blocks
+    links = Links(np.array(places), scale.colours(found.costs[order]), costliest)
+    name = "Cost of a pair"
+    if len(sides) == 2:
+        name += f"; the {COSTLIEST_SHOWN} costliest are bold"
+    return Panel(pictures, [scale.legend(name, "0", f"{scale.high:.2g}")], links)
 
 
 def _centres(side: Side) -> NDArray[np.float64]:
@@ -163,7 +157,7 @@ def _centres(side: Side) -> NDArray[np.float64]:
 
 def _backdrop(
     scan: Scan, centres_mm: NDArray[np.float64], side_mm: float, name: str
-) -> tuple[Plane, Picture]:
+) -> tuple[SlicePlane, Picture]:
     """A coronal projection like a radiograph's, or the slice if there is just one."""
     axis = AXIAL if scan.signature.facts.traits["coverage"] == "single" else CORONAL
     middle_mm = (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2
@@ -175,7 +169,7 @@ def _backdrop(
     elif axis == CORONAL:
         volume, levels = _projection(volume, centres_mm, middle_mm), PROJECTION_WINDOW
         view = "coronal projection"
-    plane = Plane.around(volume, axis, middle_mm, (side_mm,) * 2, side_mm / PROJECTION_PIXELS)
+    plane = SlicePlane.around(volume, axis, middle_mm, (side_mm,) * 2, side_mm / PROJECTION_PIXELS)
     hu = plane.sample(volume.voxels, volume.grid, outside=PADDING_HU)
     return plane, plane.picture(hu, levels, f"{name}: {view}")
 

@@ -16,7 +16,7 @@ from engine.planes import AXIAL, PLANE_NAMES
 from engine.registration.atlases import Posed
 from engine.registration.imaging import Image, moved
 from engine.report.case import Scan
-from engine.report.pictures import Picture, Plane, Ramp
+from engine.report.pictures.slices import ColourScale, Picture, SlicePlane
 from engine.scans.volume import Volume
 
 # White matter is at 1.
@@ -30,14 +30,14 @@ CELL_OPACITY = 0.45
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class UprightBrain:
     """A brain that is shown upright: turned like the template, but not stretched to fit it."""
 
     brain: Posed
     sides_known: bool
 
     @classmethod
-    def of(cls, scan: Scan) -> "Head | None":
+    def of(cls, scan: Scan) -> "UprightBrain | None":
         """None for a member of a shared cohort, which keeps no images."""
         if not scan.signature.arrays:
             return None
@@ -48,7 +48,7 @@ class Head:
             brain = Posed(normalised.image, moved(GRID, normalised.affine), normalised.affine)
         return cls(brain, scan.source.sides_known)
 
-    def key_planes(self) -> dict[str, Plane]:
+    def key_planes(self) -> dict[str, SlicePlane]:
         affine = self.brain.affine
         turn = np.eye(4)
         turn[:3, :3] = polar(affine[:3, :3])[0]
@@ -57,14 +57,14 @@ class Head:
             upright = _template_plane(axis, self.sides_known)
             centre = np.append(_centre_mm(axis), 1)
             turn[:3, 3] = (affine @ centre)[:3] - turn[:3, :3] @ centre[:3]
-            planes[name] = Plane(moved(upright.grid, turn), upright.letters)
+            planes[name] = SlicePlane(moved(upright.grid, turn), upright.letters)
         return planes
 
-    def sample_template(self, plane: Plane, image: NDArray[Any]) -> NDArray[Any]:
+    def sample_template(self, plane: SlicePlane, image: NDArray[Any]) -> NDArray[Any]:
         """An image on the template's grid, at the plane's places."""
         return plane.sample(image, moved(GRID, self.brain.affine))
 
-    def picture(self, plane: Plane, caption: str) -> Picture:
+    def picture(self, plane: SlicePlane, caption: str) -> Picture:
         # A user's own mask may hold more than the brain.
         near_brain = self.sample_template(plane, counted_voxels().astype(np.float32))
         shades = plane.sample(self.brain.image, self.brain.grid) * (near_brain > 0)
@@ -72,7 +72,7 @@ class Head:
 
 
 def cell_pictures(
-    scan: Scan, name: str, pyramid: Pyramid, values: Image, ramp: Ramp
+    scan: Scan, name: str, pyramid: Pyramid, values: Image, scale: ColourScale
 ) -> Iterator[Picture]:
     """An axial slice in template space, if the scan has an image, with the finest cells tinted."""
     if not scan.signature.arrays:
@@ -85,7 +85,7 @@ def cell_pictures(
     tinted = (cells >= 0) & np.isfinite(values[cells]) & (shades > 0)
     borders = (cells != np.roll(cells, 1, 0)) | (cells != np.roll(cells, 1, 1))
     picture = plane.picture(shades, WINDOW, f"{name}: axial, in template space")
-    picture = picture.tinted(ramp.colours(values[cells]), CELL_OPACITY * tinted)
+    picture = picture.tinted(scale.colours(values[cells]), CELL_OPACITY * tinted)
     # Template space stretches a brain, so a scale bar would not be true.
     yield replace(picture.tinted("#000000", 0.4 * borders), width_mm=None)
 
@@ -94,6 +94,6 @@ def _centre_mm(axis: int) -> NDArray[np.float64]:
     return np.where(np.arange(3) == 2 - axis, KEY_POINT_MM, MIDDLE_MM)
 
 
-def _template_plane(axis: int, sides_known: bool) -> Plane:
+def _template_plane(axis: int, sides_known: bool) -> SlicePlane:
     frame = Volume(counted_voxels(), GRID, sides_known=sides_known)
-    return Plane.around(frame, axis, _centre_mm(axis), (SIDE_MM, SIDE_MM), PIXEL_MM)
+    return SlicePlane.around(frame, axis, _centre_mm(axis), (SIDE_MM, SIDE_MM), PIXEL_MM)

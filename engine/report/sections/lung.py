@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from engine.learn.model import Vector
 from engine.levels import LUNG
@@ -14,15 +13,16 @@ from engine.lung.density.suitability import verdict_on
 from engine.lung.matching.comparison import BagComparison
 from engine.lung.measurement import LungMeasurement, measure_lungs
 from engine.lung.texture.heat_map import paint_shares
-from engine.report import lung_pictures as pictures
-from engine.report.blocks import Beside, Chart, Either, Heading, Table, Text, number
 from engine.report.case import Case, Scan
-from engine.report.lettering import NOTE, STRONG
-from engine.report.page import Block
-from engine.report.picture_blocks import Legend, Pictures
-from engine.report.pictures import Key, Picture, Ramp
-from engine.report.sections import dissimilarity
-from engine.report.style import FAINT
+from engine.report.colours import FAINT
+from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading, number
+from engine.report.layout.charts import Chart, Marks
+from engine.report.layout.drawings import Legend, Pictures
+from engine.report.layout.page import Block
+from engine.report.layout.text import NOTE, STRONG
+from engine.report.pictures import lung as pictures
+from engine.report.pictures.slices import ColourScale, LegendEntry, Picture
+from engine.report.sections.common import dissimilarity, matching_blocks
 
 # Each figure's heading and decimals.
 COLUMNS = {
@@ -68,7 +68,7 @@ class Content:
         ]
 
     def slices(self) -> list[Block]:
-        heading = Heading("Key slices")
+        title = heading("Key slices")
         if self._slices is None:
             thumbnail = self._case.scan.signature.arrays.get("thumbnail")
             if thumbnail is None:
@@ -77,10 +77,10 @@ class Content:
                 np.divide(thumbnail, 255, dtype=np.float32),
                 "The cohort’s thumbnail, with the lung mask tinted",
             )
-            return [heading, Pictures([kept], 3)]
-        keys = [Key(name, [colour]) for name, colour in self._slices.outlines]
+            return [title, Pictures([kept], 3)]
+        keys = [LegendEntry(name, [colour]) for name, colour in self._slices.outlines]
         counted = "as scanned" if self._verdict.quote == "ra950" else "after normalisation"
-        keys.append(Key(f"Below -950 HU {counted}", [pictures.EMPHYSEMA_COLOUR]))
+        keys.append(LegendEntry(f"Below -950 HU {counted}", [pictures.EMPHYSEMA_COLOUR]))
         view = (
             "Radiological orientation, with slices counted from the feet"
             if self._case.scan.source.sides_known
@@ -92,10 +92,10 @@ class Content:
             Legend(keys),
             Text(f"{view}; {window}.", NOTE),
         ]
-        histogram = Chart(40, self._plot_histogram, "HU (dotted: -950)", "% of lung per 10 HU")
-        grid = Pictures(shown, min(2, len(shown)), pictures.ASPECT)
+        histogram = self._histogram()
+        grid = Pictures(shown, min(2, len(shown)))
         roomy = Beside([[grid], [*notes, histogram]], (11, 4))
-        return [heading, Either([roomy], [Pictures(shown, 4, pictures.ASPECT), *notes])]
+        return [title, Shrinkable([roomy], [Pictures(shown, 4), *notes])]
 
     def measurements(self) -> list[Block]:
         figures = self._facts.figures
@@ -117,46 +117,48 @@ class Content:
             f"RA950 {number(figures['ra950_normalised'], 1, '%')}, "
             f"PD15 {number(figures['pd15_normalised'], 0, ' HU')}."
         )
-        suitability = Table(("Suitability", "Found", "Verdict"), findings)
+        suitability = TextTable(("Suitability", "Found", "Verdict"), findings)
         verdict = [Text(self._verdict.sentence, STRONG), Text(normalised)]
         return [
-            Heading(f"Densitometry of {self._coverage}"),
-            Table(header, rows, numeric=range(1, len(header))),
+            heading(f"Densitometry of {self._coverage}"),
+            TextTable(header, rows, numeric=range(1, len(header))),
             Text(GLOSSARY, NOTE),
             Beside([[suitability], verdict], (5, 3)),
         ]
 
-    def _plot_histogram(self, axes: Axes) -> None:
+    def _histogram(self) -> Chart:
         assert self._lungs
         density = self._lungs.densitometry
-        sides = {"right": RIGHT, "left": LEFT}
+        sides, curves = {"right": RIGHT, "left": LEFT}, []
         for name in [name for name in sides if name in density.regions] or ["both"]:
-            colour, dashes = pictures.REGION_COLOURS[name], "--" if name == "left" else "-"
-            axes.plot(
-                *density.histogram(sides.get(name)), color=colour, ls=dashes, lw=1, label=name
-            )
-        axes.axvline(EMPHYSEMA_BELOW_HU, color=FAINT, linestyle=":", lw=0.8)
-        axes.legend(loc="upper right", fontsize=NOTE.size_pt, borderpad=0)
-        axes.set_ylim(bottom=0)
+            hu, percent = density.histogram(sides.get(name))
+            colour = pictures.REGION_COLOURS[name]
+            curves.append(Marks("dashed" if name == "left" else "line", hu, percent, colour))
+        span = 0, 1.05 * max(float(np.max(curve.y)) for curve in curves) or 1
+        marks = [Marks("dotted", [EMPHYSEMA_BELOW_HU] * 2, span, FAINT), *curves]
+        return Chart(45, marks, "HU (dotted: -950)", "% of lung per 10 HU", y_range=span)
 
-    def heat_map(self, shares: Vector, ramp: Ramp) -> list[Block]:
+    def heat_map(self, shares: Vector, scale: ColourScale) -> list[Block]:
         if self._slices is None:
             return []
         arrays = self._case.scan.signature.arrays
         heat = paint_shares(shares / abs(shares).max(), arrays, self._slices.mask)
-        shown = self._slices.with_heat(heat, ramp)
-        return [Pictures(shown, max(3, len(shown)), pictures.ASPECT)]
+        shown = self._slices.with_heat(heat, scale)
+        return [Pictures(shown, max(3, len(shown)))]
 
     def matching(self, other: Scan) -> list[Block]:
         comparison = self._case.method.compare(self._case.scan.signature, other.signature)
         assert isinstance(comparison, BagComparison)
         name = self._case.other_name
-        heading = Heading(f"Matching with the {name.lower()}")
+        title = heading(f"Matching with the {name.lower()}")
         words = list(_matching_in_words(comparison))
-        drawn = pictures.matching(comparison, self._case.scan, other, name)
+        drawn = matching_blocks(pictures.matching(comparison, self._case.scan, other, name))
         if not drawn:
-            return [heading, *words]
-        return [heading, Either([Beside([drawn, words], (5, 2))], [Beside([drawn, words], (1, 1))])]
+            return [title, *words]
+        return [
+            title,
+            Shrinkable([Beside([drawn, words], (5, 2))], [Beside([drawn, words], (1, 1))]),
+        ]
 
     def protocol(self) -> list[tuple[str, str]]:
         contrast = self._facts.traits.get("contrast")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
@@ -21,10 +20,11 @@ MOST_OPACITY = 0.75
 # Both show on dark lung and on bright brain, and survive colour blindness.
 RISING = ("#3f55a8", "#2fb0a0", "#fde725")
 SIGNED = ("#1f9bff", "#5fb4f5", "#9a9a9a", "#f5a040", "#ff8c00")
+SCALE_BARS_MM = (10, 20, 50, 100)
 
 
 @dataclass(frozen=True)
-class Key:
+class LegendEntry:
     """A colour of the legend, or with several a scale from `low` to `high`."""
 
     name: str
@@ -34,7 +34,7 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Ramp:
+class ColourScale:
     """Evenly spaced colours from one value to another."""
 
     stops: Sequence[str]
@@ -42,21 +42,21 @@ class Ramp:
     high: float
 
     def colours(self, values: ArrayLike) -> Rgb:
-        fractions = (np.asarray(values, float) - self.low) / (self.high - self.low or 1)
-        return np.asarray(LinearSegmentedColormap.from_list("", self.stops)(fractions), np.float32)[
-            ..., :3
-        ]
+        """Return [..., channel]. Values beyond the scale get the colour of its end."""
+        stops = np.linspace(self.low, self.high, len(self.stops))
+        channels = [np.interp(np.nan_to_num(values), stops, each) for each in _rgb(*self.stops).T]
+        return np.stack(channels, axis=-1, dtype=np.float32)
 
     def opacities(self, values: ArrayLike) -> NDArray[np.float64]:
         return np.asarray(MOST_OPACITY * np.minimum(np.abs(values) / self.high, 1))
 
-    def key(self, name: str, low: str, high: str) -> Key:
-        stops = self.colours(np.linspace(self.low, self.high, 24))
-        return Key(name, list(map(to_hex, stops)), low, high)
+    def legend(self, name: str, low: str, high: str) -> LegendEntry:
+        stops = np.rint(255 * self.colours(np.linspace(self.low, self.high, 24))).astype(np.uint8)
+        return LegendEntry(name, [f"#{stop.tobytes().hex()}" for stop in stops], low, high)
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class SlicePlane:
     """A rectangle in the patient. Its grid is [1, row, column], as it is seen on the page."""
 
     grid: Grid
@@ -71,8 +71,8 @@ class Plane:
         centre_mm: ArrayLike,
         size_mm: Sequence[float],
         pixel_mm: float,
-    ) -> "Plane":
-        """Across one of the volume's axes, with `size_mm` as its height and width."""
+    ) -> "SlicePlane":
+        """Return the plane across one of the volume's axes, `size_mm` high and wide."""
         directions = volume.grid.affine[:3, :3] / volume.grid.spacing_mm
         rows, columns = (round(mm / pixel_mm) for mm in size_mm)
         affine = np.eye(4)
@@ -113,16 +113,48 @@ class Picture:
     width_mm: float | None = None
     letters: Sequence[str] = ()
 
+    @property
+    def scale_bar(self) -> tuple[str, float]:
+        """The label of a bar of a round length, and that length as a share of the width."""
+        width_mm = self.width_mm or 1
+        bar_mm = min(SCALE_BARS_MM, key=lambda mm: abs(mm / width_mm - 0.18))
+        return f"{bar_mm // 10} cm", bar_mm / width_mm
+
     def tinted(self, colour: str | Rgb, opacity: NDArray[Any]) -> "Picture":
-        """`opacity` is [row, column], and `colour` one for all or one for each pixel."""
-        paint = np.array(to_rgb(colour), np.float32) if isinstance(colour, str) else colour
+        """Blend in one colour, or one for each pixel, with an `opacity` for each pixel."""
+        paint = _rgb(colour) if isinstance(colour, str) else colour
         change = opacity.astype(np.float32)[..., None] * (paint - self.rgb)
         return replace(self, rgb=self.rgb + change)
 
-    def heated(self, values: NDArray[Any], ramp: Ramp) -> "Picture":
-        """Values near zero leave the tissue in plain view."""
-        return self.tinted(ramp.colours(values), ramp.opacities(values))
+    def heated(self, values: NDArray[Any], scale: ColourScale) -> "Picture":
+        """Colour each pixel by its value. Values near zero leave the tissue in plain view."""
+        return self.tinted(scale.colours(values), scale.opacities(values))
 
     def outlined(self, colour: str, region: NDArray[np.bool_]) -> "Picture":
-        """The line lies just outside the region, and so hides none of it."""
+        """Draw a line around the region, just outside so that it hides none of it."""
         return self.tinted(colour, ndimage.binary_dilation(region, np.ones((3, 3))) & ~region)
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Points on the first picture, each joined to its partner on the second if there is one."""
+
+    # [picture, point, 2], as `SlicePlane.places` gives them. Later points are drawn on top.
+    places: NDArray[np.float64]
+    colours: Rgb
+    # [point]: those whose lines stand out.
+    strong: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Pictures of one shape that belong together, with their legend."""
+
+    pictures: Sequence[Picture]
+    legend: Sequence[LegendEntry] = ()
+    links: Links | None = None
+
+
+def _rgb(*colours: str) -> Rgb:
+    """Return [colour, channel] for colours written as #rrggbb."""
+    return np.divide([list(bytes.fromhex(each[1:])) for each in colours], 255, dtype=np.float32)

@@ -12,15 +12,15 @@ from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
 from engine.learn.model import Vector
 from engine.registration.atlases import unboxed, voxel_counts
-from engine.report.blocks import Beside, Either, Heading, Table, Text, number
-from engine.report.brain_pictures import Head, cell_pictures
 from engine.report.case import Case, Scan
-from engine.report.lettering import NOTE, STRONG
-from engine.report.page import Block
-from engine.report.picture_blocks import Legend, Pictures
-from engine.report.pictures import RISING, Key, Ramp
-from engine.report.sections import dissimilarity
-from engine.report.style import COLOURS
+from engine.report.colours import COLOURS
+from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading, number
+from engine.report.layout.drawings import Legend, Pictures
+from engine.report.layout.page import Block
+from engine.report.layout.text import NOTE, STRONG
+from engine.report.pictures.brain import UprightBrain, cell_pictures
+from engine.report.pictures.slices import RISING, ColourScale, LegendEntry
+from engine.report.sections.common import dissimilarity
 from engine.scans.volume import Volume
 
 TISSUE_COLOURS = {CSF: COLOURS[5], GREY: COLOURS[1], WHITE: "#f0e442"}
@@ -35,7 +35,7 @@ class Content:
 
     def __init__(self, case: Case) -> None:
         self._case, self._facts = case, case.scan.signature.facts
-        self._head = Head.of(case.scan)
+        self._head = UprightBrain.of(case.scan)
 
     @cached_property
     def _tissues(self) -> Volume | None:
@@ -68,7 +68,9 @@ class Content:
         planes = head.key_planes()
         shown, keys = [head.picture(plane, name) for name, plane in planes.items()], []
         if tissues := self._tissues:
-            keys = [Key(_name(tissue), [colour]) for tissue, colour in TISSUE_COLOURS.items()]
+            keys = [
+                LegendEntry(_name(tissue), [colour]) for tissue, colour in TISSUE_COLOURS.items()
+            ]
             for name, plane in planes.items():
                 labels = plane.sample(tissues.voxels, tissues.grid, smooth=False)
                 picture = head.picture(plane, f"{name}, with tissues")
@@ -81,13 +83,13 @@ class Content:
             else "Left and right cannot be vouched for, so the edges carry no letters"
         )
         note = f"{view}. Skull and face are removed; the brain is turned upright, at its true size."
-        pictures = Either([Pictures(shown, 3)], [Pictures(shown, len(shown))])
-        return [Heading("Key slices"), pictures, Legend(keys), Text(note, NOTE)]
+        pictures = Shrinkable([Pictures(shown, 3)], [Pictures(shown, len(shown))])
+        return [heading("Key slices"), pictures, Legend(keys), Text(note, NOTE)]
 
     def measurements(self) -> list[Block]:
-        heading = Heading("Tissue volumes")
+        title = heading("Tissue volumes")
         if not self._volumes_ml:
-            return [heading, Text("They need the scan’s own file.")]
+            return [title, Text("They need the scan’s own file.")]
         total_ml = sum(self._volumes_ml.values())
         volumes = [(_name(tissue), self._volumes_ml[tissue]) for tissue in (GREY, WHITE, CSF)]
         rows = [
@@ -99,10 +101,10 @@ class Content:
             "without labelled scans. CSF is that within the stripped brain, so the total is less "
             "than the intracranial volume. Compare only scans of one protocol."
         )
-        table = Table(("Tissue", "Volume, mL", "Share, %"), rows, numeric=(1, 2))
-        return [heading, Beside([[table], [Text(note, NOTE)]], (1, 1))]
+        table = TextTable(("Tissue", "Volume, mL", "Share, %"), rows, numeric=(1, 2))
+        return [title, Beside([[table], [Text(note, NOTE)]], (1, 1))]
 
-    def heat_map(self, shares: Vector, ramp: Ramp) -> list[Block]:
+    def heat_map(self, shares: Vector, scale: ColourScale) -> list[Block]:
         head, method = self._head, self._case.method
         if head is None:
             return []
@@ -110,33 +112,35 @@ class Content:
         heat = paint_cell_shares(shares, method.pyramid) * template().mask
         heat /= abs(heat).max()
         shown = [
-            head.picture(plane, name).heated(head.sample_template(plane, heat), ramp)
+            head.picture(plane, name).heated(head.sample_template(plane, heat), scale)
             for name, plane in head.key_planes().items()
         ]
-        return [Either([Pictures(shown, 3)], [Pictures(shown, 5)])]
+        return [Shrinkable([Pictures(shown, 3)], [Pictures(shown, 5)])]
 
     def matching(self, other: Scan) -> list[Block]:
         case = self._case
         comparison = case.method.compare(case.scan.signature, other.signature)
         assert isinstance(comparison, PyramidComparison)
-        heading = Heading(f"Matching with the {case.other_name.lower()}")
+        title = heading(f"Matching with the {case.other_name.lower()}")
         words = list(_matching_in_words(comparison))
         # Cells at the rim hold so little that their share is mostly chance.
         inner = np.unique(comparison.pyramid.cell_map(comparison.pyramid.depth)[template().mask])
         mismatch = 1 - comparison.agreement
-        ramp = Ramp(RISING, 0, max(TELLING_MISMATCH, float(np.nanpercentile(mismatch[inner], 95))))
+        scale = ColourScale(
+            RISING, 0, max(TELLING_MISMATCH, float(np.nanpercentile(mismatch[inner], 95)))
+        )
         shown = [
             picture
             for scan, name in ((case.scan, "This scan"), (other, case.other_name))
-            for picture in cell_pictures(scan, name, comparison.pyramid, mismatch, ramp)
+            for picture in cell_pictures(scan, name, comparison.pyramid, mismatch, scale)
         ]
         if not shown:
-            return [heading, *words]
-        key = ramp.key("Unmatched share of a cell", "0", f"{ramp.high:.0%} or more")
+            return [title, *words]
+        key = scale.legend("Unmatched share of a cell", "0", f"{scale.high:.0%} or more")
         drawn: list[Block] = [Pictures(shown, 2), Legend([key])]
         if len(shown) == 1:
             drawn.append(Text("A shared cohort keeps no pictures of its own scans.", NOTE))
-        return [heading, Beside([drawn, words], (3, 2))]
+        return [title, Beside([drawn, words], (3, 2))]
 
     def protocol(self) -> list[tuple[str, str]]:
         fit = number(self._facts.figures.get("template_correlation"), 2)
@@ -159,7 +163,7 @@ def _matching_in_words(comparison: PyramidComparison) -> Iterator[Block]:
         (str(each.level), number(width_mm / 2**each.level), number(each.similarity, 3))
         for each in reversed(comparison.levels)
     ]
-    yield Table(("Level", "Cell, mm", "Similarity"), rows, numeric=(1, 2))
+    yield TextTable(("Level", "Cell, mm", "Similarity"), rows, numeric=(1, 2))
     yield Text(
         "The brains are matched cell by cell in template space, from fine cells to coarse. The "
         "dissimilarity is 1 minus the similarity that the levels gain.",

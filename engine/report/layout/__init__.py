@@ -1,0 +1,1 @@
+"""Pages, text, tables and drawings, set with ReportLab. Knows nothing of scans."""
