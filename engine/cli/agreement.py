@@ -1,20 +1,15 @@
 """`kinscan agreement`."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Exit, Option, echo
 
+from engine.api import agreement as api
 from engine.api.result import Table
 from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, SeedOption
-from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
-
-TITLES = {
-    "accuracy": "Accuracy: the share of a row's {k} nearest scans that a column finds",
-    "radius_ratio": "Radius ratio: how far a column's {k} nearest reach by a reference (1 is best)",
-    "dice": "Dice by number of atlases and how they were chosen; the gain is over random",
-}
+from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
 
 
 def agreement(
@@ -51,67 +46,35 @@ def agreement(
 
     Example: kinscan agreement study --references smooth --out figures
     """
-    from engine.cohort.atlases.agreement import (
-        Study,
-        estimate_agreement,
-        measure_agreement,
-        named_references,
-    )
-    from engine.cohort.store import open_cohort
-    from engine.compute.executor import Compute
-    from engine.report.evaluation_files import prepare_folder
-
-    cohort, compute = open_cohort(folder), Compute(jobs, scheduler)
-    chosen = named_references(",".join(references or []).split(","))
-    study = Study(k, chosen, queries, dice, cohort.settings.seed if seed is None else seed)
-    work = estimate_agreement(cohort, study, compute)
+    choices: dict[str, Any] = {"k": k, "references": references or "all", "queries": queries}
+    choices |= {"dice": dice, "seed": seed, "jobs": jobs, "scheduler": scheduler}
+    work = api.estimate_agreement(folder, **choices)
     if estimate:
-        emit(as_json, asdict(work), [work.describe()], method=cohort.recipe, settings=asdict(study))
+        show(work, as_json, [work.sentence])
         return
     if out:
-        prepare_folder(out, cohort.inputs)
-    echo(work.describe(), err=True)
-    with progress_bar() as progress:
-        result = measure_agreement(cohort, study, compute, progress)
+        from engine.report.agreement_figures import write_agreement
+        from engine.report.evaluation_files import prepare_folder
 
-    tables = result.tables()
+        prepare_folder(out, work.inputs)
+    echo(work.sentence, err=True)
+    with progress_bar() as progress:
+        result = api.agreement(folder, progress=progress, **choices)
+
     readable: list[Table | str] = [
         Table(
             # Ten columns fit a terminal only with their names on two lines.
-            [column.replace("_", "\n").replace(" ", "\n") for column in header],
-            [[_rounded(cell, 4 if name == "dice" else 3) for cell in row] for row in rows],
-            TITLES[name].format(k=k),
+            [column.replace("_", "\n").replace(" ", "\n") for column in table.header],
+            [[_rounded(cell, 4 if name == "dice" else 3) for cell in row] for row in table.rows],
+            table.title,
         )
-        for name, (header, rows) in tables.items()
+        for name, table in result.tables().items()
     ]
     readable.append(f"{len(result.queries)} queries among {len(result.ids)} scans.")
-    written = []
     if out:
-        from engine.report.agreement_figures import write_agreement
-
-        written = write_agreement(result, out, cohort.inputs)
-        readable.append(f"Wrote {len(written)} files to {out}")
-    header, rows = tables.get("dice", ([], []))
-    emit(
-        as_json,
-        {
-            "accuracy": {name: result.accuracy[name] for name in chosen},
-            "radius_ratio": result.radius_ratio,
-            "accuracy_between_methods": {name: result.accuracy[name] for name in result.methods},
-            "correlation": {
-                name: {method: result.regression(name, method).r for method in result.methods}
-                for name in chosen
-            },
-            "dice": [dict(zip(header, row, strict=True)) for row in rows] or None,
-            "queries": result.queries,
-            "failed": [{"id": one, "reason": why} for one, why in result.failed.items()],
-            "files": written,
-        },
-        readable,
-        warnings=[f"Dice leaves out {one}. {why}" for one, why in result.failed.items()],
-        method=cohort.recipe,
-        settings=asdict(study),
-    )
+        result = replace(result, files=tuple(write_agreement(result, out, work.inputs)))
+        readable.append(f"Wrote {len(result.files)} files to {out}")
+    show(result, as_json, readable)
     if result.failed:
         raise Exit(EXIT_SOME_FAILED)
 

@@ -1,10 +1,12 @@
 """`kinscan segment`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from engine.api import segmenting
+from engine.api.cohort_volumes import CohortVolumes, cohort_volumes
 from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
@@ -16,13 +18,10 @@ from engine.cli.options import (
     SubjectOption,
     csv_name,
 )
-from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
+from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
 from engine.cli.shared import note_unused
+from engine.cohort.index import is_cohort
 from engine.errors import InputError
-
-if TYPE_CHECKING:
-    from engine.cohort.store import Cohort
-    from engine.compute.executor import Compute
 
 
 def segment(
@@ -33,7 +32,7 @@ def segment(
     out: Annotated[
         Path | None, Option("--out", metavar="F", help="The label map to write: NIfTI or NRRD.")
     ] = None,
-    k: Annotated[int, Option("-k", min=1, help="How many atlases.")] = 5,
+    k: Annotated[int, Option("-k", min=1, help="How many atlases.")] = segmenting.ATLAS_COUNT,
     reference: Annotated[
         Path | None, Option("--reference", metavar="F", help="True labels, to measure Dice by.")
     ] = None,
@@ -66,102 +65,47 @@ def segment(
 
     A whole cohort: kinscan segment study --volumes volumes.csv
     """
-    from engine.cohort.atlases.segmentation import segment_scan
-    from engine.cohort.index import is_cohort
-    from engine.cohort.store import open_cohort
-    from engine.compute.executor import Compute
-    from engine.files import check_output, write_csv
-    from engine.scans.write import check_volume_output, write_volume
-
-    cohort = open_cohort(folder) if scan or is_cohort(folder) else None
-    if cohort and not scan:
+    if is_cohort(folder) and not scan:
         if not volumes or any((out, reference, disagreement, series, mask, subject)):
             raise InputError(
                 "Name a SCAN to segment, or give just --volumes F.csv for the whole cohort."
             )
-        _segment_all(cohort, k, volumes, Compute(jobs, scheduler), as_json)
+        with progress_bar() as progress:
+            found = cohort_volumes(
+                folder, k=k, out=volumes, jobs=jobs, scheduler=scheduler, progress=progress
+            )
+        _show_all(found, as_json)
         return
     note_unused(scheduler)
-    inputs = [Path(scan or folder), *filter(None, (reference, mask))]
-    inputs += cohort.inputs if cohort else []
-    outputs = [path.resolve() for path in (out, disagreement, volumes) if path]
-    if len(set(outputs)) < len(outputs):
-        raise InputError("Two outputs have the same name. Give each its own.")
-    for path in filter(None, (out, disagreement)):
-        check_volume_output(path, inputs)
-    if volumes:
-        check_output(volumes, inputs)
-
     with progress_bar() as progress:
-        result = segment_scan(
-            cohort,
+        result = segmenting.segment(
             scan or folder,
-            k,
+            cohort=folder if scan else None,
+            k=k,
             series=series,
             subject=subject,
             mask=mask,
             reference=reference,
+            out=out,
+            disagreement=disagreement,
+            volumes=volumes,
             progress=progress,
         )
-    for target, image in ((out, result.labels), (disagreement, result.disagreement)):
-        if target:
-            write_volume(target, image.voxels, result.scan, inputs)
-    if volumes:
-        write_csv(volumes, *result.table(), inputs)
-    ids = [atlas.id for atlas in result.atlases]
-    emit(
-        as_json,
-        {
-            "atlases": ids,
-            "dissimilarities": [atlas.dissimilarity for atlas in result.atlases],
-            "volumes_ml": result.volumes_ml,
-            "dice": result.dice or None,
-            "mean_dice": result.mean_dice,
-            "out": out,
-        },
-        [
-            Table(*result.table(), f"Labels of {result.name}"),
-            *([f"Mean Dice: {result.mean_dice:.3f}"] if result.dice else []),
-            f"Atlases: {', '.join(ids) or 'the ICBM152 template'}",
-            *(f"Wrote {path}" for path in (out, disagreement, volumes) if path),
-        ],
-        warnings=result.warnings,
-        method=cohort.recipe if cohort else None,
-        settings={"k": k},
-    )
+    lines = [f"Mean Dice: {result.mean_dice:.3f}"] if result.dice else []
+    lines.append(f"Atlases: {', '.join(result.atlases) or 'the ICBM152 template'}")
+    lines += [f"Wrote {path}" for path in (out, disagreement, volumes) if path]
+    show(result, as_json, [result.rows(), *lines])
 
 
-def _segment_all(cohort: "Cohort", k: int, out: Path, compute: "Compute", as_json: bool) -> None:
-    from engine.cohort.atlases.volumes import cohort_volumes
-    from engine.files import check_output, write_csv
-
-    check_output(out, cohort.inputs)
-    with progress_bar() as progress:
-        result = cohort_volumes(cohort, k, compute, progress)
-    if result.scans:
-        write_csv(out, *result.table(), cohort.inputs)
-    dice, mean = result.dice, result.mean_dice
+def _show_all(result: CohortVolumes, as_json: bool) -> None:
     readable: list[Table | str] = []
-    if dice:
-        title = "Mean Dice against the scans' own label maps"
-        readable.append(Table(["label", "dice"], [*dice.items(), ("mean", mean)], title))
+    if result.dice:
+        rows = [*result.dice.items(), ("mean", result.mean_dice)]
+        readable.append(Table(["label", "dice"], rows, "Mean Dice against the scans' label maps"))
     if result.failed:
         readable.append(Table(["id", "reason"], list(result.failed.items()), "Failed"))
-    if result.scans:
-        readable.append(f"Wrote the volumes of {len(result.scans)} scans to {out}")
-    emit(
-        as_json,
-        {
-            "atlases": {scan.id: scan.atlases for scan in result.scans},
-            "volumes_ml": {scan.id: scan.volumes_ml for scan in result.scans},
-            "dice": dice or None,
-            "mean_dice": mean,
-            "failed": [{"id": one, "reason": why} for one, why in result.failed.items()],
-            "out": out if result.scans else None,
-        },
-        readable,
-        method=cohort.recipe,
-        settings={"k": k},
-    )
+    if result.out:
+        readable.append(f"Wrote the volumes of {len(result.scans)} scans to {result.out}")
+    show(result, as_json, readable)
     if result.failed:
         raise Exit(EXIT_SOME_FAILED)

@@ -1,12 +1,13 @@
 """The comparison with registration as a folder of tables and figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from engine.cohort.atlases.agreement_results import RANDOM, REGISTRATION, Agreement, DiceCurves
+from engine.api.agreement_result import Agreement
+from engine.api.result import Table
 from engine.files import write_csv
 from engine.report.colours import COLOURS, FAINT
 from engine.report.evaluation_files import prepare_folder
@@ -19,20 +20,24 @@ def write_agreement(agreement: Agreement, folder: Path, inputs: Sequence[Path] =
     tables, written = agreement.tables(), []
     for name in agreement.references:
         rows = zip(agreement.ids, agreement.matrices[name].tolist(), strict=True)
-        tables[name] = ["id", *agreement.ids], [[scan, *row] for scan, row in rows]
+        tables[name] = Table(["id", *agreement.ids], [[scan, *row] for scan, row in rows])
     for name, table in tables.items():
         written.append(folder / f"{name}.csv")
-        write_csv(written[-1], *table, inputs)
+        write_csv(written[-1], table.header, table.rows, inputs)
     with styled():
-        mark = " (SYNTHETIC)" * agreement.synthetic
-        figures = {"regression": _regressions(agreement, mark)}
-        if agreement.curves:
-            figures["dice"] = _dice_against_k(agreement.curves, mark)
-        for name, figure in figures.items():
+        for name, figure in agreement_figures(agreement):
             for suffix in ("png", "svg"):
                 written.append(folder / f"{name}.{suffix}")
                 save_figure(figure, written[-1], inputs)
     return written
+
+
+def agreement_figures(agreement: Agreement) -> Iterator[tuple[str, Figure]]:
+    """Yield each figure with its name. Call within `styled`."""
+    mark = " (SYNTHETIC)" if agreement.synthetic else ""
+    yield "regression", _regressions(agreement, mark)
+    if agreement.curves:
+        yield "dice", _dice_against_k(agreement, mark)
 
 
 def _regressions(agreement: Agreement, mark: str) -> Figure:
@@ -53,15 +58,17 @@ def _regressions(agreement: Agreement, mark: str) -> Figure:
     return figure
 
 
-def _dice_against_k(curves: DiceCurves, mark: str) -> Figure:
+def _dice_against_k(agreement: Agreement, mark: str) -> Figure:
+    curves = agreement.curves
+    assert curves
     figure = new_figure(8, 3.6)
     figure.suptitle(f"Choice of atlases, over {len(curves.ids)} scans{mark}", x=0.01, ha="left")
     overlap, paired = figure.subplots(1, 2)
     for place, (choice, means) in enumerate(curves.means.items()):
-        colour = FAINT if choice == RANDOM else COLOURS[place]
-        label = f"{choice} ({curves.reference})" if choice == REGISTRATION else choice
+        colour = FAINT if choice == "random" else COLOURS[place]
+        label = f"{choice} ({curves.reference})" if choice == "registration" else choice
         overlap.plot(curves.ks, means, "o-", color=colour, markersize=4, label=label)
-        if choice != RANDOM:
+        if choice != "random":
             apart = np.add(curves.ks, 0.1 * place - 0.05)
             paired.errorbar(apart, *curves.gain(choice), fmt="o-", color=colour, markersize=4)
     paired.axhline(0, color=FAINT)

@@ -1,18 +1,21 @@
 """A brain cohort's own tabs: every scan's volumes, and the agreement with registration."""
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from engine.cohort.atlases.agreement_results import Agreement
-from gui.brain import agreement_tasks as tasks
-from gui.brain.segment import MOST_ATLASES, USUAL_ATLASES
-from gui.brain.segment_tasks import Rows, measure_volumes
+from engine.api.agreement import PendingWork, agreement, estimate_agreement
+from engine.api.agreement_result import Agreement
+from engine.api.cohort_volumes import CohortVolumes, cohort_volumes
+from engine.api.result import Table
+from engine.api.segmenting import ATLAS_COUNT
+from gui.brain.segment import MOST_ATLASES
+from gui.brain.segment_tasks import save_agreement
 from gui.cohort.colouring import plain
 from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
@@ -34,25 +37,21 @@ REFERENCES = {
     "elastic_smooth": "Smooth elastic only",
     "all": "All four references",
 }
-TABLES = {
-    "accuracy": "k-NN accuracy: the share of neighbours in common",
-    "radius_ratio": "Radius ratio: 1 is best",
-    "dice": "Dice against the number of atlases",
-}
 
 
-def _show_table(table: TableView, header: Sequence[str], rows: Rows, style: str) -> None:
-    styles = [style if isinstance(cell, float) else "" for cell in rows[0]] if rows else []
-    table.show_rows(list(map(Column, header, styles)), rows)
+def _show_table(view: TableView, table: Table, style: str) -> None:
+    first = table.rows[0] if table.rows else []
+    styles = [style if isinstance(cell, float) else "" for cell in first]
+    view.show_rows(list(map(Column, table.header, styles)), table.rows)
 
 
 class VolumesTab(QWidget):
     def __init__(self, cohort: OpenCohort) -> None:
         super().__init__()
         self._cohort = cohort
-        self.measuring: Answer[tuple[Sequence[str], Rows, Mapping[str, str]]]
-        self.measuring = Answer(cohort.session.jobs, "batch")
-        self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
+        self.measuring: Answer[CohortVolumes] = Answer(cohort.session.jobs, "batch")
+        self._shown: CohortVolumes | None = None
+        self.k = count_field("How many of the nearest atlases vote", ATLAS_COUNT, MOST_ATLASES)
         self.k.setSuffix(" atlases")
         self.table = TableView(
             "volumes", "mL of each label, and Dice. Double-click a scan to open it."
@@ -70,7 +69,7 @@ class VolumesTab(QWidget):
     def start(self) -> None:
         if snapshot := self._cohort.snapshot:
             self.measuring.clear()
-            task = partial(measure_volumes, snapshot.folder, self.k.value())
+            task = partial(cohort_volumes, snapshot.folder, k=self.k.value())
             self.measuring.ask(snapshot.revision, "Segmenting the cohort", task)
 
     def _reflect(self) -> None:
@@ -85,9 +84,11 @@ class VolumesTab(QWidget):
             self.measuring.clear()
         else:
             self.pending.show_answer(self.measuring, "No volumes")
-            if found and found[1] is not self.table.rows:
-                _show_table(self.table, found[0], found[1], ".5g")
-                self.table.notes = [f"{name}: {reason}" for name, reason in found[2].items()]
+            if found and found is not self._shown:
+                self._shown = found
+                _show_table(self.table, found.rows(), ".5g")
+                failures = [f"{name}: {reason}" for name, reason in found.failed.items()]
+                self.table.notes = [*failures, *found.warnings]
                 self.notes.say(self.table.notes[:3])
 
 
@@ -95,15 +96,14 @@ class AgreementTab(QWidget):
     def __init__(self, cohort: OpenCohort) -> None:
         super().__init__()
         self._cohort, jobs = cohort, cohort.session.jobs
-        self.estimate: Answer[str] = Answer(jobs, "batch")
-        self.measuring: Answer[tuple[Agreement, dict[str, tuple[list[str], Rows]]]]
-        self.measuring = Answer(jobs, "batch")
+        self.estimate: Answer[PendingWork] = Answer(jobs, "batch")
+        self.measuring: Answer[Agreement] = Answer(jobs, "batch")
         self._shown: Agreement | None = None
         self._pairs = np.empty((0, 2), int)
         self.references = Choice(
             "The registrations to compare with", self._ask, REFERENCES.values()
         )
-        self.k = count_field("How many neighbours are compared", USUAL_ATLASES, MOST_ATLASES)
+        self.k = count_field("How many neighbours are compared", ATLAS_COUNT, MOST_ATLASES)
         self.k.setPrefix("k = ")
         self.k.valueChanged.connect(self._ask)
         self.dice = QCheckBox("Dice against k")
@@ -112,7 +112,7 @@ class AgreementTab(QWidget):
         self.go = button("Measure", "A stopped run resumes", self.start, "primary")
         self.export = icon_button("export", "Save all tables and figures", self._save)
         bar = toolbar(self.go, self.references, self.k, self.dice, None, self.export)
-        self.which = Choice("The table to show", self._list, TABLES.values())
+        self.which = Choice("The table to show", self._list)
         self.table = TableView("agreement", "Rows are references. Right-click to export.")
         self.reference = Choice("The registration distance to plot", self._plot)
         self.method = Choice("The fast dissimilarity to plot", self._plot)
@@ -135,14 +135,14 @@ class AgreementTab(QWidget):
         cohort.changed.connect(self._ask)
 
     @property
-    def design(self) -> tasks.AgreementChoices:
+    def design(self) -> dict[str, Any]:
         name = list(REFERENCES)[self.references.currentIndex()]
-        return tasks.AgreementChoices(name, self.k.value(), self.dice.isChecked())
+        return {"references": name, "k": self.k.value(), "dice": self.dice.isChecked()}
 
     def start(self) -> None:
         if snapshot := self._cohort.snapshot:
             self.measuring.clear()
-            task = partial(tasks.measure, snapshot.folder, self.design)
+            task = partial(agreement, snapshot.folder, **self.design)
             self.measuring.ask(snapshot.revision, "Measuring agreement", task)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -154,36 +154,37 @@ class AgreementTab(QWidget):
             self.measuring.clear()
         if snapshot and self.isVisible() and self.measuring.state == "empty":
             if not self._cohort.is_changing:
-                task = partial(tasks.estimate, snapshot.folder, self.design)
-                self.estimate.ask((snapshot.revision, self.design), "Estimating the time", task)
+                task = partial(estimate_agreement, snapshot.folder, **self.design)
+                self.estimate.ask(
+                    (snapshot.revision, *self.design.values()), "Estimating the time", task
+                )
             self._reflect()
 
     def _reflect(self) -> None:
         found = self.measuring.value
         self.export.setEnabled(found is not None)
         if self.measuring.state == "empty":
-            time = self.estimate.value or self.estimate.message
+            time = self.estimate.value.sentence if self.estimate.value else self.estimate.message
             advice = f"Press Measure to register all pairs. {time}"
             self.pending.show_empty("Does fast search find what registration finds?", advice)
             return
         self.pending.show_answer(self.measuring, "No agreement")
-        if found and found[0] is not self._shown:
-            self._shown = agreement = found[0]
-            self.which.reflect(0, (TABLES[name] for name in found[1]))
-            self.reference.reflect(0, agreement.references)
-            methods = agreement.methods
+        if found and found is not self._shown:
+            self._shown, methods = found, found.methods
+            self.which.reflect(0, (table.title for table in found.tables().values()))
+            self.reference.reflect(0, found.references)
             self.method.reflect(methods.index("default") if "default" in methods else 0, methods)
-            self.notes.say([f"{name}: {reason}" for name, reason in agreement.failed.items()][:2])
+            self.notes.say(found.warnings[:2])
             for plot in (self.regression, self.curves):
-                plot.mark_synthetic(agreement.synthetic)
+                plot.mark_synthetic(found.synthetic)
             self._list(0)
             self._plot(0)
-            self._draw_curves(agreement)
+            self._draw_curves(found)
 
     def _list(self, index: int) -> None:
         if found := self.measuring.value:
-            self.table.name, (header, rows) = list(found[1].items())[index]
-            _show_table(self.table, header, rows, ".3f")
+            self.table.name, table = list(found.tables().items())[index]
+            _show_table(self.table, table, ".3f")
 
     def _plot(self, index: int) -> None:
         if self._shown:
@@ -197,10 +198,10 @@ class AgreementTab(QWidget):
             self.regression.label_axes(*names[::-1])
             self._fit.setData(ends, fit.intercept + fit.slope * ends)
 
-    def _draw_curves(self, agreement: Agreement) -> None:
-        self.curves.setVisible(agreement.curves is not None)
+    def _draw_curves(self, found: Agreement) -> None:
+        self.curves.setVisible(found.curves is not None)
         self.curves.item.clear()
-        if curves := agreement.curves:
+        if curves := found.curves:
             for means, colour in zip(curves.means.values(), SERIES, strict=False):
                 pen = pg.mkPen(colour, width=2)
                 self.curves.item.plot(
@@ -227,7 +228,7 @@ class AgreementTab(QWidget):
 
         def write(out: Path) -> None:
             assert self._shown is not None
-            task = partial(tasks.save, self._shown, out, window.input_paths())
+            task = partial(save_agreement, self._shown, out, window.input_paths())
             told = partial(window.tell, f"Saved the tables and figures in {out}")
             window.session.jobs.submit("Saving", task, lane="batch", done=lambda _: told())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.api.segmenting import ATLAS_COUNT, Segmentation
 from gui.brain.segment_tasks import Segmented, segment
 from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
@@ -23,7 +24,7 @@ from gui.widgets.table import ROW_PX, Column, TableView
 from gui.widgets.text import Label, Notes
 
 LABELS, DISAGREEMENT, CHOSEN_LABEL = "Labels", "Disagreement", "Chosen label"
-USUAL_ATLASES, MOST_ATLASES = 5, 30
+MOST_ATLASES = 30
 LISTED_ROWS = 7
 LABEL_COLOURS = (BLUE, GREEN, YELLOW, SKY, ORANGE, PURPLE)
 DISAGREEMENT_COLOURS = ("#7a1f5c", "#ff4fa3")
@@ -32,11 +33,18 @@ FULL_DISAGREEMENT = 0.5
 GOLDEN_RATIO = 0.618034
 
 
-def _overlays(found: Segmented) -> list[Overlay]:
-    numbers = np.array([0, *(row[0] for row in found.rows)])
-    if len(found.rows) <= len(LABEL_COLOURS):
+def _names(found: Segmentation) -> dict[int, str]:
+    return {
+        n: found.label_names.get(n, f"Label {n}") for n in sorted({*found.volumes_ml, *found.dice})
+    }
+
+
+def _overlays(found: Segmentation) -> list[Overlay]:
+    names = _names(found)
+    numbers = np.array([0, *names])
+    if len(names) <= len(LABEL_COLOURS):
         colours = list(LABEL_COLOURS)
-        keys = [Key(row[1], colour) for row, colour in zip(found.rows, colours, strict=False)]
+        keys = list(map(Key, names.values(), colours))
     else:
         # Labels with neighbouring numbers often touch, so they get colours far apart.
         colours = [colour_at(LABEL_COLOURS, at * GOLDEN_RATIO % 1).name() for at in range(255)]
@@ -47,13 +55,15 @@ def _overlays(found: Segmented) -> list[Overlay]:
         Tint(
             LABELS,
             keys,
-            lambda cut: _codes(np.searchsorted(numbers, cut.of(found.labels))),
+            lambda cut: _codes(np.searchsorted(numbers, cut.of(found.labels.voxels))),
             palette(dict(enumerate(colours, 1))),
         ),
         Tint(
             DISAGREEMENT,
             [Key("Vote against 0", DISAGREEMENT_COLOURS, f"{FULL_DISAGREEMENT:.0%}")],
-            lambda cut: np.minimum(cut.of(found.disagreement) * (255 / FULL_DISAGREEMENT), 255),
+            lambda cut: np.minimum(
+                cut.of(found.disagreement.voxels) * (255 / FULL_DISAGREEMENT), 255
+            ),
             doubts,
         ),
     ]
@@ -68,9 +78,9 @@ class SegmentSection(Section):
     def __init__(self, cohort: OpenCohort) -> None:
         self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
         self._answers: dict[OpenScan, tuple[object, Answer[Segmented]]] = {}
-        self._shown: Segmented | None = None
+        self._shown: Segmentation | None = None
         self.go = button("Segment", "Label this brain (Ctrl+G)", self.start, "primary")
-        self.k = count_field("How many of the nearest atlases vote", USUAL_ATLASES, MOST_ATLASES)
+        self.k = count_field("How many of the nearest atlases vote", ATLAS_COUNT, MOST_ATLASES)
         self.k.setSuffix(" atlases")
         tip = "Segment, and give Dice against a label map of your own"
         self.reference = button("Dice…", tip, self._ask_reference)
@@ -134,7 +144,7 @@ class SegmentSection(Section):
     def _decorate(self, scan: OpenScan, answer: Answer[Segmented]) -> None:
         for name in (LABELS, DISAGREEMENT, CHOSEN_LABEL):
             scan.remove_overlay(name)
-        for overlay in _overlays(answer.value) if answer.value else ():
+        for overlay in _overlays(answer.value[0]) if answer.value else ():
             scan.set_overlay(overlay)
         self._reflect()
 
@@ -151,24 +161,29 @@ class SegmentSection(Section):
             self.pending.show_empty("", f"Labels and volumes, from {source}.")
             return
         self.pending.show_answer(answer, "Not segmented")
-        if (found := answer.value) and found is not self._shown:
+        found = answer.value[0] if answer.value else None
+        if found and found is not self._shown:
             self._list(found)
         self._shown = found
 
-    def _list(self, found: Segmented) -> None:
+    def _list(self, found: Segmentation) -> None:
         columns = [
             Column("Label"),
             Column("mL", ".1f"),
             Column("Dice", ".3f", "With the reference"),
         ]
         columns = columns[: 2 + (found.mean_dice is not None)]
-        self.table.show_rows(columns, [row[1 : 1 + len(columns)] for row in found.rows])
-        self.table.setFixedHeight((min(len(found.rows), LISTED_ROWS) + 1) * ROW_PX + 8)
+        rows = [
+            (name, found.volumes_ml.get(n, 0.0), found.dice.get(n))
+            for n, name in _names(found).items()
+        ]
+        self.table.show_rows(columns, [row[: len(columns)] for row in rows])
+        self.table.setFixedHeight((min(len(rows), LISTED_ROWS) + 1) * ROW_PX + 8)
         self.table.notes = found.warnings
         self.summary.say(f"Mean Dice {found.mean_dice:.3f}" if found.mean_dice is not None else "")
         self.atlases.setVisible(bool(found.atlases))
         self.atlases.show_rows(
-            [Column("Atlas used"), Column("Dissimilarity", ".4f")], found.atlases
+            [Column("Atlas used"), Column("Dissimilarity", ".4f")], list(found.atlases.items())
         )
         self.notes.say(
             note for note in found.warnings if self.scan and note not in self.scan.warnings
@@ -176,34 +191,34 @@ class SegmentSection(Section):
 
     def _outline(self, row: int) -> None:
         if self.scan and (found := self._shown):
-            number, name = found.rows[row][:2]
+            number, name = list(_names(found).items())[row]
             keys = [Key(name, CHOSEN)]
-            self.scan.set_overlay(Outline(CHOSEN_LABEL, keys, found.labels, {number: CHOSEN}))
+            self.scan.set_overlay(
+                Outline(CHOSEN_LABEL, keys, found.labels.voxels, {number: CHOSEN})
+            )
 
     def _go_to(self, row: int) -> None:
         self._outline(row)
-        if self._shown and (middle := self._shown.middles_zyx.get(self._shown.rows[row][0])):
-            self._window.view_page.viewpoint.move_to(middle)
+        if self.answer and self.answer.value:
+            found, middles_zyx = self.answer.value
+            if middle := middles_zyx.get(list(_names(found))[row]):
+                self._window.view_page.viewpoint.move_to(middle)
 
     def _name_label(self) -> None:
-        if self.scan and self.answer and (found := self.answer.value):
-            numbers = [row[0] for row in found.rows]
-            if number := found.labels[self._window.view_page.viewpoint.cursor]:
+        if self.scan and self.answer and (found := self._shown):
+            numbers = list(_names(found))
+            if number := found.labels.voxels[self._window.view_page.viewpoint.cursor]:
                 self.table.reflect(numbers.index(number))
                 self._outline(numbers.index(number))
 
     def _compare(self, row: int) -> None:
-        snapshot = self._cohort.snapshot
-        if (
-            self.scan
-            and self._shown
-            and snapshot
-            and self._shown.atlases[row][0] in snapshot.entries
-        ):
-            self._cohort.compare(self.scan, self._shown.atlases[row][0])
+        snapshot, atlas = self._cohort.snapshot, str(self.atlases.rows[row][0])
+        if self.scan and snapshot and atlas in snapshot.entries:
+            self._cohort.compare(self.scan, atlas)
 
     def _save(self, labels: bool) -> None:
-        if (found := self._shown) and self.scan and (volume := self.scan.volume):
-            name = "labels" if labels else "disagreement"
-            voxels = found.labels if labels else found.disagreement
-            export_volume(self._window, f"Export {name}", name, voxels, volume)
+        if found := self._shown:
+            name, image = (
+                ("labels", found.labels) if labels else ("disagreement", found.disagreement)
+            )
+            export_volume(self._window, f"Export {name}", name, image.voxels, image)

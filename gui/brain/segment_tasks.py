@@ -1,64 +1,34 @@
 """Segmentation as the window shows it. No Qt: the worker runs these."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.store import open_cohort
+from engine.api import segmenting
+from engine.api.agreement_result import Agreement
 from engine.compute.progress import Progress
 from gui.state.loading import Source
 
-Rows = Sequence[Sequence[Any]]
-
-
-@dataclass(frozen=True, eq=False)
-class Segmented:
-    """See `engine.cohort.atlases.segmentation.Segmentation`."""
-
-    labels: NDArray[Any]
-    disagreement: NDArray[Any]
-    # Each label's number, name, mL and Dice.
-    rows: Rows
-    # A voxel of each label, near its middle.
-    middles_zyx: Mapping[int, tuple[int, ...]]
-    mean_dice: float | None
-    # Ids with their dissimilarities, nearest first.
-    atlases: Sequence[tuple[str, float]]
-    warnings: Sequence[str]
+# With a voxel of each label, near its middle.
+Segmented = tuple[segmenting.Segmentation, dict[int, tuple[int, ...]]]
 
 
 def segment(
     folder: Path | None, source: Source, k: int, reference: Path | None, progress: Progress
 ) -> Segmented:
-    from engine.cohort.atlases.segmentation import segment_scan
-
-    cohort = open_cohort(folder) if folder else None
-    found = segment_scan(
-        cohort,
+    found = segmenting.segment(
         source.path,
-        k,
+        cohort=folder,
+        k=k,
         series=source.series,
         mask=source.mask,
         reference=reference,
         progress=progress,
     )
-    rows = [
-        (n, found.label_names.get(n, f"Label {n}"), found.volumes_ml.get(n, 0.0), found.dice.get(n))
-        for n in sorted({*found.volumes_ml, *found.dice})
-    ]
-    return Segmented(
-        found.labels.voxels,
-        found.disagreement.voxels,
-        rows,
-        _middles(found.labels.voxels),
-        found.mean_dice,
-        [(atlas.id, atlas.dissimilarity) for atlas in found.atlases],
-        found.warnings,
-    )
+    return found, _middles(found.labels.voxels)
 
 
 def _middles(labels: NDArray[Any]) -> dict[int, tuple[int, ...]]:
@@ -70,11 +40,7 @@ def _middles(labels: NDArray[Any]) -> dict[int, tuple[int, ...]]:
     return dict(zip(numbers.tolist(), map(tuple, places.tolist()), strict=True))
 
 
-def measure_volumes(
-    folder: Path, k: int, progress: Progress
-) -> tuple[Sequence[str], Rows, Mapping[str, str]]:
-    """Header, rows, and why any scan is missing."""
-    from engine.cohort.atlases.volumes import cohort_volumes
+def save_agreement(found: Agreement, out: Path, inputs: Sequence[Path], progress: Progress) -> None:
+    from engine.report.agreement_figures import write_agreement
 
-    found = cohort_volumes(open_cohort(folder), k, progress=progress)
-    return *found.table(), found.failed
+    write_agreement(found, out, inputs)

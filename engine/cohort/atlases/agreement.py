@@ -1,13 +1,13 @@
 """Pyramid search judged against registration, as in the poster of Zhu et al. 2011."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from engine.cohort.atlases.agreement_results import CHANCE, Agreement, Candidates, neighbour_scores
+from engine.cohort.atlases.agreement_scores import Candidates, DiceCurves
 from engine.cohort.atlases.atlas_choice import normalised_from, require_brains
 from engine.cohort.atlases.atlas_trials import (
     Trial,
@@ -24,7 +24,7 @@ from engine.cohort.atlases.reference_distances import (
     register_tile,
 )
 from engine.cohort.store import Cohort
-from engine.compute.executor import LOCAL, Compute
+from engine.compute.executor import Compute
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError
 from engine.method import Matrix
@@ -44,32 +44,27 @@ Queries = Literal["all", "odd", "even"]
 class Study:
     """What to compare."""
 
-    k: int = 5
-    references: tuple[str, ...] = tuple(REFERENCES)
+    k: int
+    references: tuple[str, ...]
     # The 1st, 3rd... or 2nd, 4th... scans by id: a half to tune on and a half to report.
-    queries: Queries = "all"
-    dice: bool = True
+    queries: Queries
+    dice: bool
     # Picks the random atlases.
-    seed: int = 0
+    seed: int
 
 
-@dataclass(frozen=True)
-class PendingWork:
-    """The work that the cohort's cache does not hold yet."""
-
-    registrations: int
-    segmented_scans: int
-    seconds: float
-
-    def describe(self) -> str:
-        if not self.registrations and not self.segmented_scans:
-            return "All registrations are cached."
-        minutes = max(1, round(self.seconds / 60))
-        duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.0f} hours"
-        return (
-            f"{self.registrations:,} pairs to register and {self.segmented_scans} scans to "
-            f"segment: about {duration}. A stopped run resumes."
-        )
+def study_of(
+    cohort: Cohort,
+    k: int = 5,
+    references: str | Sequence[str] = "all",
+    queries: Queries = "all",
+    dice: bool = True,
+    seed: int | None = None,
+) -> Study:
+    """Resolve a user's choices. References may be separated by commas."""
+    names = (references if isinstance(references, str) else ",".join(references)).split(",")
+    seed = cohort.settings.seed if seed is None else seed
+    return Study(k, named_references(names), queries, dice, seed)
 
 
 def named_references(names: Sequence[str]) -> tuple[str, ...]:
@@ -84,9 +79,9 @@ def named_references(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in REFERENCES if known[name] & asked)
 
 
-def estimate_agreement(cohort: Cohort, study: Study, compute: Compute = LOCAL) -> PendingWork:
-    """Takes a second or two where work is left, because it times a registration."""
-    candidates = _candidates(cohort, study)
+def missing_work(cohort: Cohort, study: Study, compute: Compute) -> tuple[int, int, float]:
+    """The pairs to register, the scans to segment and the seconds for both, by timing a pair."""
+    candidates = candidates_in(cohort, study)
     tiles = missing_tiles(cohort, study.references)
     if any(tile.reference == _chooser(study) for tile in tiles):
         trials = len(trial_targets(cohort, candidates)) if study.dice else 0
@@ -95,14 +90,14 @@ def estimate_agreement(cohort: Cohort, study: Study, compute: Compute = LOCAL) -
         trials = len(missing_trials(cohort, _trials(cohort, study, candidates, chooser)))
     cost = sum(len(tile.pairs) * PAIR_COSTS[tile.reference] for tile in tiles) + trials * TRIAL_COST
     seconds = cost and cost * _seconds_a_pair(cohort) / compute.cpus
-    return PendingWork(sum(len(tile.pairs) for tile in tiles), trials, seconds)
+    return sum(len(tile.pairs) for tile in tiles), trials, seconds
 
 
-def measure_agreement(
-    cohort: Cohort, study: Study, compute: Compute = LOCAL, progress: Progress = silent
-) -> Agreement:
-    """Everything slow is cached in the cohort as it finishes."""
-    candidates = _candidates(cohort, study)
+def run_study(
+    cohort: Cohort, study: Study, compute: Compute, progress: Progress
+) -> tuple[dict[str, Matrix], DiceCurves | None, Mapping[str, str]]:
+    """All pairs by each reference and fast method, the Dice curves, and why any scan has none."""
+    candidates = candidates_in(cohort, study)
     split = 0.7 if study.dice and trial_targets(cohort, candidates) else 1
     methods = method_matrices(cohort, part_of(progress, 0, 0.02))
     matrices = reference_matrices(cohort, study.references, compute, part_of(progress, 0.02, split))
@@ -110,36 +105,19 @@ def measure_agreement(
     curves, failed = dice_curves(
         cohort, trials, _chooser(study), compute, part_of(progress, split, 1)
     )
-    matrices |= methods
-    scores = {
-        row: {
-            column: neighbour_scores(matrices[row], matrices.get(column), candidates, study.k)
-            for column in (*matrices, CHANCE)
-        }
-        for row in matrices
-    }
-    return Agreement(
-        study.k,
-        tuple(scan.id for scan in cohort.scans),
-        candidates,
-        study.references,
-        matrices,
-        {row: {name: pair[0] for name, pair in scores[row].items()} for row in matrices},
-        {row: {name: pair[1] for name, pair in scores[row].items()} for row in study.references},
-        curves,
-        any(scan.facts.traits.get("synthetic") for scan in cohort.scans),
-        failed,
-    )
+    return matrices | methods, curves, failed
 
 
-def _candidates(cohort: Cohort, study: Study) -> Candidates:
+def candidates_in(cohort: Cohort, study: Study) -> Candidates:
     """Other subjects only: every method finds a rescan, which would flatter them all."""
     require_brains(cohort, "The comparison with registration")
     subjects = np.array(cohort.subjects)
     candidates: Candidates = subjects[:, None] != subjects
     fewest = int(candidates.sum(axis=1).min(initial=len(subjects)))
     if fewest <= study.k:
-        remedy = f"Use -k {fewest - 1} or less, or add scans." if fewest > 1 else "Add more scans."
+        remedy = (
+            f"Ask for {fewest - 1} or fewer, or add scans." if fewest > 1 else "Add more scans."
+        )
         raise CohortError(
             f"Choosing {study.k} neighbours needs more than {study.k} scans of other subjects, "
             f"and here there are only {fewest}. {remedy}"

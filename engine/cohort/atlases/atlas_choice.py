@@ -20,7 +20,7 @@ from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
 # Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
-VERSION = 2
+VERSION = 3
 # Aligned rescans of one person correlate at about 0.99, and two people at less than 0.7.
 SAME_PERSON_CORRELATION = 0.95
 
@@ -75,12 +75,13 @@ def member_atlas(cohort: Cohort, scan_id: str) -> Atlas:
 
 
 def content_key(cohort: Cohort, groups: Iterable[Sequence[str]]) -> str:
-    """Changes with the segmentation method, these members' signatures or their label maps."""
+    """Changes with the segmentation method, these members' signatures, masks or label maps."""
+
+    def saved(name: str) -> tuple[object, ...]:
+        state = Path(name).stat() if Path(name).is_file() else None
+        return name, state and (state.st_size, state.st_mtime_ns, state.st_ctime_ns)
 
     def marks(entry: Entry) -> tuple[object, ...]:
-        path = Path(entry.labelmap)
-        state = path.stat() if entry.labelmap and path.is_file() else None
-        saved = state and (state.st_size, state.st_mtime_ns, state.st_ctime_ns)
-        return slot_of(entry).number, entry.labelmap, saved
+        return slot_of(entry).number, saved(entry.labelmap), saved(entry.mask)
 
     return short_hash(VERSION, [[marks(cohort[one]) for one in ids] for ids in groups], digits=32)

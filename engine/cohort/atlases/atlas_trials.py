@@ -7,8 +7,9 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from scipy.special import stdtrit
 
-from engine.cohort.atlases.agreement_results import CHOICES, Candidates, DiceCurves
+from engine.cohort.atlases.agreement_scores import CHOICES, Candidates, DiceCurves
 from engine.cohort.atlases.atlas_choice import (
     allowed_atlases,
     are_atlases,
@@ -93,7 +94,8 @@ def dice_curves(
         return None, reasons
     values = np.array([kept[trial.key] for trial in done]).swapaxes(0, 1)
     ids = tuple(trial.target for trial in done)
-    return DiceCurves(done[0].ks, ids, reference, dict(zip(CHOICES, values, strict=True))), reasons
+    overlaps = dict(zip(CHOICES, values, strict=True))
+    return DiceCurves(done[0].ks, ids, reference, overlaps, stdtrit(len(ids) - 1, 0.975)), reasons
 
 
 def _run(trial: Trial) -> dict[str, list[list[float]]]:

@@ -8,9 +8,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from engine.api.agreement import agreement
 from engine.cli.app import build_app
 from engine.cohort.atlases import reference_distances
-from engine.cohort.atlases.agreement import Study, measure_agreement
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
 from engine.compute.executor import LOCAL
@@ -121,7 +121,7 @@ def test_without_label_maps_the_template_serves(kinscan, cohort, files, tmp_path
         ("bcd", {"labelmap": ""}, "same subject"),
         ("bcd", {"path": "/gone.nii"}, "kinscan relink"),
         ("bcd", {"labelmap": "/gone.nii"}, "label map of b"),
-        ("a", {"fingerprint": "other", "stamp": "older"}, "has changed"),
+        ("bcd", {"fingerprint": "other", "stamp": "older"}, "has changed"),
     ],
 )
 def test_unusable_atlases_are_refused(kinscan, cohort, ids, fields, message):
@@ -161,6 +161,16 @@ def test_a_cohorts_volumes_outlast_a_failure_and_resume(kinscan, cohort, files, 
         assert kinscan(*arguments).json["volumes_ml"] == run.json["volumes_ml"]
 
 
+def test_a_scans_warnings_reach_every_kind_of_segmentation(kinscan, files, tmp_path):
+    scan, cohort, table = tmp_path / "thick.nii", tmp_path / "cohort", tmp_path / "v.csv"
+    nib.load(files / "a.nii").slicer[:, :, ::2].to_filename(scan)
+    kinscan("add", cohort, scan, "--jobs", 1)
+    alone = kinscan("segment", scan, "--json").json["warnings"]
+    assert any("mm apart" in warning for warning in alone)
+    assert kinscan("segment", cohort, "--volumes", table, "--json").json["warnings"] == alone
+    assert read_csv(table)[0]["warnings"] == " ".join(alone)
+
+
 def test_agreement_gives_both_tables_and_dice_and_keeps_them(kinscan, cohort, tmp_path):
     arguments = "agreement", cohort, "-k", 1, "--references", "elastic_smooth", "--queries", "even"
     planned = kinscan(*arguments, "--estimate", "--json").json
@@ -196,5 +206,5 @@ def test_a_stopped_run_keeps_the_pairs_that_it_finished(cohort, monkeypatch):
 
 
 def test_too_few_scans_get_a_message(cohort):
-    with pytest.raises(CohortError, match="-k 2 or less"):
-        measure_agreement(open_cohort(cohort), Study(k=3))
+    with pytest.raises(CohortError, match="2 or fewer"):
+        agreement(cohort, k=3)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from engine.api.agreement_result import Agreement
 from engine.cohort.atlases.agreement import named_references
-from engine.cohort.atlases.agreement_results import Agreement, DiceCurves, neighbour_scores
+from engine.cohort.atlases.agreement_scores import DiceCurves, neighbour_scores
 from engine.errors import InputError
 
 
@@ -43,7 +44,9 @@ def test_the_regression_equals_scipys_over_each_pair_once():
 
 def test_the_gain_over_random_atlases_has_a_paired_interval():
     chosen, random = np.random.default_rng(0).random((2, 9, 1))
-    curves = DiceCurves((5,), tuple("abcdefghi"), "", {"pyramid": chosen, "random": random})
+    curves = DiceCurves(
+        (5,), tuple("abcdefghi"), "", {"pyramid": chosen, "random": random}, stats.t.ppf(0.975, 8)
+    )
     gain, margin = curves.gain("pyramid")
     expected = stats.ttest_rel(chosen, random).confidence_interval()
     np.testing.assert_allclose([gain - margin, gain + margin], expected)

@@ -94,8 +94,8 @@ def test_the_tour_segments_and_ends_on_the_heat_over_the_planted_ventricles(laun
         assert driver.settle().window.badge.isVisible()
         assert panel.widget().width() <= panel.viewport().width()
         if "segmented" in tour.text.text():
-            found = brains_of(driver).segment.answer.value
-            assert "synthetic-02" not in dict(found.atlases)
+            found, _ = brains_of(driver).segment.answer.value
+            assert "synthetic-02" not in found.atlases
             assert found.mean_dice > 0.8
     viewpoint = driver.window.view_page.viewpoint
     assert HEAT_MAP in [overlay.name for overlay in viewpoint.overlays]
