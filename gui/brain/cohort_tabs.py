@@ -29,6 +29,7 @@ from gui.widgets.pending import Pending
 from gui.widgets.plot import Plot
 from gui.widgets.table import ROW_PX, Column, TableView
 from gui.widgets.text import Label, Notes, set_tip
+from gui.worker.process import api_task
 
 # The heading, and four references with five fast methods.
 LISTED_ROWS = 11
@@ -69,7 +70,7 @@ class VolumesTab(QWidget):
     def start(self) -> None:
         if snapshot := self._cohort.snapshot:
             self.measuring.clear()
-            task = partial(cohort_volumes, snapshot.folder, k=self.k.value())
+            task = api_task(cohort_volumes, snapshot.folder, k=self.k.value())
             self.measuring.ask(snapshot.revision, "Segmenting the cohort", task)
 
     def _reflect(self) -> None:
@@ -142,7 +143,7 @@ class AgreementTab(QWidget):
     def start(self) -> None:
         if snapshot := self._cohort.snapshot:
             self.measuring.clear()
-            task = partial(agreement, snapshot.folder, **self.design)
+            task = api_task(agreement, snapshot.folder, **self.design)
             self.measuring.ask(snapshot.revision, "Measuring agreement", task)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -154,7 +155,7 @@ class AgreementTab(QWidget):
             self.measuring.clear()
         if snapshot and self.isVisible() and self.measuring.state == "empty":
             if not self._cohort.is_changing:
-                task = partial(estimate_agreement, snapshot.folder, **self.design)
+                task = api_task(estimate_agreement, snapshot.folder, **self.design)
                 self.estimate.ask(
                     (snapshot.revision, *self.design.values()), "Estimating the time", task
                 )

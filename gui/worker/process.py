@@ -12,9 +12,10 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Literal
+from typing import Literal, ParamSpec, TypeVar
 
 from engine.compute.progress import Progress
 from engine.errors import InputError
@@ -33,6 +34,8 @@ class Message:
     content: object = None
 
 
+Arguments = ParamSpec("Arguments")
+Found = TypeVar("Found")
 _send: Callable[[Message], None] | None = None
 
 
@@ -40,6 +43,17 @@ def publish(result: object) -> None:
     """From within a task, hand the window a partial result. Elsewhere this does nothing."""
     if _send is not None:
         _send(Message("partial", result))
+
+
+def api_task(
+    use_case: Callable[Arguments, Found], *arguments: Arguments.args, **options: Arguments.kwargs
+) -> Callable[[Progress], Found]:
+    """A task that calls a function of engine.api, which takes its `progress` by keyword."""
+    return partial(_with_progress, partial(use_case, *arguments, **options))
+
+
+def _with_progress(call: Callable[..., Found], progress: Progress) -> Found:
+    return call(progress=progress)
 
 
 def kill_with_children(pid: int) -> None:
