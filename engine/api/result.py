@@ -20,7 +20,7 @@ class Table:
     """Rows under a header. Numbers are numbers, and a figure that cannot be given is None."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[object]]
+    rows: Sequence[Sequence[Any]]
     title: str = ""
 
 
