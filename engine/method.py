@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,12 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from engine.compute.progress import Progress, silent
 from engine.scans.volume import Volume
 
+if TYPE_CHECKING:
+    from engine.lung.measurement import LungMeasurement
+
 # "bags" are instances from a feature table, with no scan behind them.
 Kind = Literal["lung", "brain", "bags"]
 Preset = Literal["default", "paper"]
 
 Arrays = Mapping[str, NDArray[Any]]
 Matrix = NDArray[np.float64]
+# Numbers of a signature's parts: its ROIs, cells or instances, which are the rows of its features.
+Parts = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,18 @@ class Analysis:
 
     signature: Signature
     images: Mapping[str, Volume] = field(default_factory=dict)
-    # The method's own by-products, for its views.
-    details: object = None
+    # A chest's mask and densitometry, which its texture was sampled by.
+    lungs: "LungMeasurement | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where each part of a signature lies in its scan, and what it is called."""
+
+    # [part, 3]: centres in the patient's LPS, and extents along z, y and x.
+    centres_mm: Matrix
+    sizes_mm: Matrix
+    names: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +110,11 @@ class Stack:
         return Stack.of, ([np.asarray(self[scan]) for scan in range(len(self))],)
 
 
+def with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the lists of stored parameters back into the tuples that presets hold."""
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in values.items()}
+
+
 class Comparison(Protocol):
     """Two scans' dissimilarity, with the matching that explains it."""
 
@@ -106,7 +126,11 @@ class Comparison(Protocol):
 
 
 class Method(Protocol):
-    """A signature and its dissimilarities, with settings and vocabulary fixed."""
+    """A signature and its dissimilarities, with settings, parameters and vocabulary fixed.
+
+    Built from the parameters that an earlier version stored, a method is outdated: it still
+    compares, explains and pictures that version's signatures, but must not make new ones.
+    """
 
     @property
     def settings(self) -> Settings: ...
@@ -117,6 +141,14 @@ class Method(Protocol):
 
         Signatures made under other parameters are never compared.
         """
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether today's code resolves these settings to other parameters."""
+
+    @property
+    def part_name(self) -> str:
+        """What a row of the features is called, such as "ROI"."""
 
     @property
     def vocabulary(self) -> Arrays:
@@ -139,8 +171,10 @@ class Method(Protocol):
     ) -> Analysis:
         """Raise ScanError for an unsuitable scan. A `mask` on its grid replaces the automatic."""
 
-    def restore(self, signature: Signature, volume: Volume) -> Analysis:
-        """What `analyse` gave with no mask, from the signature that it made then, and sooner."""
+    def restore(
+        self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> Analysis:
+        """What `analyse` gave with this mask, from the signature that it made then, and sooner."""
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         """A small, seeded sample of a scan's raw responses, to learn a vocabulary from."""
@@ -162,6 +196,18 @@ class Method(Protocol):
 
         A column sums to the query's dissimilarity with that scan.
         """
+
+    def places(self, arrays: Arrays) -> Places | None:
+        """Where the parts lie in the scan that gave `arrays`, or None if those do not tell."""
+
+    def regions(self, signature: Signature) -> Mapping[str, Parts]:
+        """The anatomical regions that a search can be limited to, each with its parts."""
+
+    def within(self, query: NDArray[Any], parts: Parts, others: Stack) -> Matrix:
+        """[other]: the first measure, on these parts of the query alone."""
+
+    def counterparts(self, query: NDArray[Any], part: int, others: Stack) -> tuple[Parts, Matrix]:
+        """[other]: the part that answers best to one part of the query, and how unlike it is."""
 
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None

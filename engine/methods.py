@@ -20,19 +20,23 @@ KIND_OF_MODALITY: dict[str, Kind] = {"CT": "lung", "MR": "brain"}
 AIR_BELOW_HU = -500
 
 
-def make_method(settings: Settings, vocabulary: Arrays | None = None) -> Method:
-    """Import and build the method. Without a vocabulary it uses the shipped one."""
+def make_method(
+    settings: Settings,
+    vocabulary: Arrays | None = None,
+    parameters: Mapping[str, Any] | None = None,
+) -> Method:
+    """Import and build a method, by default with the shipped vocabulary and today's parameters."""
     if settings.kind == "brain":
         from engine.brain.method import BrainMethod
 
-        return BrainMethod(settings, vocabulary)
+        return BrainMethod(settings, vocabulary, parameters)
     if settings.kind == "lung":
         from engine.lung.method import LungMethod
 
-        return LungMethod(settings, vocabulary)
+        return LungMethod(settings, vocabulary, parameters)
     from engine.lung.matching.bag_method import BagMethod
 
-    return BagMethod(settings, vocabulary)
+    return BagMethod(settings, vocabulary, parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +61,18 @@ class MethodSpec:
         )
 
     def method(self) -> Method:
-        """Refused if this version of Kinscan would make other signatures from these settings."""
-        method = make_method(self.settings, self.vocabulary)
-        if MethodSpec.of(method).parameters != self.parameters:
-            raise CohortError(
-                "This cohort's signatures were made by another version of the method, and cannot "
-                "be compared with new ones. Recompute them with `kinscan add COHORT --rebuild`."
-            )
-        return method
+        """Build the method as it was stored, which may be outdated by now."""
+        return make_method(self.settings, self.vocabulary, self.parameters)
+
+
+def outdated() -> CohortError:
+    """Return the refusal to analyse a scan by an earlier version of a method."""
+    return CohortError(
+        "This cohort was made by another version of the method. Its own scans can still be "
+        "compared, but to meet a new scan or mask it must be rebuilt from the original scans.",
+        use="add",
+        argument="rebuild",
+    )
 
 
 def kind_of(volume: Volume) -> Kind:
@@ -78,6 +86,8 @@ def analyse_as(
     method: Method, volume: Volume, mask: NDArray[Any] | None = None, progress: Progress = silent
 ) -> Analysis:
     """Analyse a scan by a method that others chose, and say so if it is of the other kind."""
+    if method.is_outdated:
+        raise outdated()
     try:
         return method.analyse(volume, mask=mask, progress=progress)
     except ScanError as error:

@@ -161,11 +161,13 @@ def examine(
             stored = cohort.signature(scan.member)
         if stored and not (full and scan.has_voxels):
             return ExaminedScan(scan, stored, cohort.recipe)
-    method = method or (cohort.recipe.method() if cohort else None)
+    if cohort and not (method or stored):
+        cohort.require_current()
+    method = method or (cohort.method if cohort else None)
     volume = scan.volume(part_of(progress, 0, 0.25))
     method = method or method_for(volume)
-    if stored and not scan.mask:
-        analysis = method.restore(stored, volume)
+    if stored:
+        analysis = method.restore(stored, volume, scan.mask_labels())
     else:
         analysis = analyse_as(method, volume, scan.mask_labels(), part_of(progress, 0.25, 1))
     return ExaminedScan(scan, analysis.signature, MethodSpec.of(method), analysis)

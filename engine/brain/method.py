@@ -1,7 +1,7 @@
 """Brain MRI as a Method: spatial pyramids of coded edges, after Zhu et al. 2011."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,20 @@ from engine.brain.pyramid.comparison import PyramidComparison, compare_pyramids
 from engine.brain.pyramid.correlation import VOXEL_CORRELATION, correlation_dissimilarities
 from engine.brain.pyramid.features import code_edges, sample_descriptors, thumbnail
 from engine.brain.pyramid.heat_map import paint_cell_shares
-from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION
+from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION, Parameters
 from engine.compute.progress import Progress, part_of, silent
-from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
+from engine.method import (
+    Analysis,
+    Arrays,
+    Facts,
+    Matrix,
+    Parts,
+    Places,
+    Settings,
+    Signature,
+    Stack,
+    with_tuples,
+)
 from engine.registration.imaging import moved, resample
 from engine.scans.volume import Volume
 
@@ -30,28 +41,28 @@ class BrainMethod:
     """See `engine.method.Method`."""
 
     measures = ("pyramid",)
+    part_name = "cell"
 
-    def __init__(self, settings: Settings, vocabulary: Arrays | None = None) -> None:
-        self.settings = settings
-        self._parameters = PRESETS[settings.preset]
-        self.vocabulary = vocabulary or {"codebook": shipped_codebook(self._parameters)}
+    def __init__(
+        self,
+        settings: Settings,
+        vocabulary: Arrays | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.settings, preset = settings, PRESETS[settings.preset]
+        self.vocabulary = vocabulary or {"codebook": shipped_codebook(preset)}
         self._codebook = np.asarray(self.vocabulary["codebook"], np.float32)
-
-    @property
-    def parameters(self) -> Mapping[str, object]:
-        return asdict(self._parameters) | {
-            "level_weights": list(self._parameters.level_weights),
+        today = asdict(preset) | {
             "codes": len(self._codebook),
             "version": SIGNATURE_VERSION,
+            "terms": measurements.TERMS if settings.preset == "default" else (),
         }
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return measurements.TERMS if self.settings.preset == "default" else ()
-
-    @property
-    def baseline_figures(self) -> Mapping[str, int]:
-        return {"ventricle_percent": 1}
+        self.parameters = used = with_tuples(parameters or today)
+        self.is_outdated = used != today
+        known = {field.name for field in fields(Parameters)}
+        self._parameters = Parameters(**{name: used[name] for name in used.keys() & known})
+        self.terms: tuple[str, ...] = used["terms"]
+        self.baseline_figures: Mapping[str, int] = {"ventricle_percent": 1}
 
     @property
     def pyramid(self) -> Pyramid:
@@ -67,7 +78,9 @@ class BrainMethod:
         signature = Signature(coded.features(), measurements.measure(volume, result), arrays)
         return Analysis(signature, {"original": volume, **coded.stages()})
 
-    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+    def restore(
+        self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> Analysis:
         return Analysis(signature, {"original": volume, **self.stages(signature.arrays)})
 
     def stages(self, arrays: Arrays) -> dict[str, Volume]:
@@ -88,13 +101,16 @@ class BrainMethod:
     ) -> Matrix:
         return matching.dissimilarities(rows, columns)[None]
 
-    def region_dissimilarities(
-        self, query: NDArray[Any], others: Stack, cells: Iterable[int]
-    ) -> Matrix:
-        """[other]: the dissimilarity within the chosen cells alone, which may be of any level."""
-        return np.asarray(
-            matching.dissimilarities(Stack.of([query]), others, self.pyramid.region(cells))[0]
-        )
+    def regions(self, signature: Signature) -> Mapping[str, Parts]:
+        return self.pyramid.named_regions()
+
+    def within(self, query: NDArray[Any], parts: Parts, others: Stack) -> Matrix:
+        """A cell may be of any level, and brings the finer cells inside it."""
+        cells = self.pyramid.region(parts)
+        return np.asarray(matching.dissimilarities(Stack.of([query]), others, cells)[0])
+
+    def counterparts(self, query: NDArray[Any], part: int, others: Stack) -> tuple[Parts, Matrix]:
+        return np.full(len(others), part), self.within(query, np.array([part]), others)
 
     def compare(self, a: Signature, b: Signature) -> PyramidComparison:
         return compare_pyramids(a.features, b.features, self._parameters)
@@ -103,11 +119,24 @@ class BrainMethod:
         shares = [matching.cell_shares(query, others[scan]) for scan in range(len(others))]
         return np.reshape(shares, (len(others), len(query))).T
 
+    def places(self, arrays: Arrays) -> Places | None:
+        if "affine" not in arrays:
+            return None
+        cells, grid = self.pyramid, moved(GRID, arrays["affine"])
+        sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]
+        centres = (cells.positions_zyx + 0.5) * sizes - 0.5
+        mni = np.rint(GRID.index_to_patient_mm(centres) * (-1, -1, 1)).astype(int).tolist()
+        names = [
+            f"Level {level} at {x}, {y}, {z}".replace("-", "−")
+            for level, (x, y, z) in zip(cells.levels.tolist(), mni, strict=True)
+        ]
+        return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
+
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
     ) -> NDArray[np.float32]:
         heat = paint_cell_shares(shares, self.pyramid) * template().mask
-        return resample(heat, moved(GRID, Normalised.from_arrays(arrays).affine), volume.grid)
+        return resample(heat, moved(GRID, arrays["affine"]), volume.grid)
 
     def instances(self, scans: Stack) -> Stack | None:
         return None

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -76,22 +76,29 @@ def add_scans(
     if cohort is None:
         check_room_for_cohort(folder)
         if not scans:
-            raise CohortError("There are no scans to add. Give their paths, or a --table of them.")
+            raise CohortError("There are no scans to add. Give their paths, or a table of them.")
     else:
         scans = _with_stored(cohort, [_with_free_id(cohort, scan) for scan in scans], choices)
     is_settled = cohort is not None and bool(cohort.in_slot_order)
     if cohort and is_settled:
         _check_takes_scans(cohort, choices)
     if cohort and is_settled and not choices.rebuild:
+        cohort.require_current()
         method = cohort.method
     else:
         method = chosen_method(cohort, scans, choices, compute, part_of(progress, 0, 0.1))
     with editing(folder, create_with=method) as writer:
-        if choices.rebuild or (cohort and not writer.cohort.in_slot_order):
-            writer.restart(method)
-        outcome = Added()
-        waiting = _register(writer, scans, outcome)
-        _analyse(writer, waiting, outcome, compute, part_of(progress, 0, ANALYSIS_SHARE), on_scan)
+        outcome, analysing = Added(), part_of(progress, 0, ANALYSIS_SHARE)
+        if cohort and not writer.cohort.in_slot_order:
+            with writer.rebuilding(method):
+                pass  # With no signature to lose, it takes on the method at once.
+        is_rebuild = is_settled and choices.rebuild
+        with writer.rebuilding(method) if is_rebuild else nullcontext(writer) as target:
+            waiting = _register(target, scans, outcome)
+            _analyse(target, waiting, outcome, compute, analysing, on_scan)
+            if is_rebuild and not target.cohort.in_slot_order:
+                reason = outcome.failed[0].reason
+                raise CohortError(f"No scan could be rebuilt, so the cohort is as it was. {reason}")
         writer.complete_matrix(compute, part_of(progress, ANALYSIS_SHARE, 1))
     failed = sorted(outcome.failed, key=lambda scan: scan.id)
     return Added(sorted(outcome.added), sorted(outcome.skipped), failed)
@@ -101,15 +108,19 @@ def _check_takes_scans(cohort: Cohort, choices: Choices) -> None:
     check_agreement(cohort, choices)
     if cohort.settings.kind == "bags":
         raise CohortError(
-            f"{cohort.folder} was made from a {KIND_NAMES['bags']}, and takes only --features. "
+            f"{cohort.folder} was made from a {KIND_NAMES['bags']}, and takes only those. "
             "Start another cohort."
         )
     if choices.rebuild:
-        lost = [scan.id for scan in cohort.in_slot_order if not scan.path]
-        if lost := lost or [scan.id for scan in moved_scans(cohort) if scan.slot]:
+        if not all(scan.path for scan in cohort.in_slot_order):
+            raise CohortError(
+                "A shared copy holds no scans, so it cannot be rebuilt. Ask for a new copy."
+            )
+        if lost := [scan.id for scan in moved_scans(cohort) if scan.slot]:
             raise CohortError(
                 f"A rebuild needs the original scans, and {len(lost)} cannot be found, such as "
-                f"{lost[0]}. Use `kinscan relink` or `kinscan remove` first."
+                f"{lost[0]}. First point the cohort to their new place, or remove them.",
+                use="relink",
             )
 
 
@@ -204,6 +215,7 @@ def set_mask(folder: Path, scan_id: str, mask: Path | None, progress: Progress =
     """
     cohort, kept = open_cohort(folder), ""
     entry = cohort[scan_id]
+    cohort.require_current()
     if mask:
         labels = read_scan(mask)
         kept = str(cohort.folder / MASK_NAME.format(secrets.token_hex(8)))

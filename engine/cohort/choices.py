@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -56,15 +55,18 @@ def check_agreement(cohort: Cohort, choices: Choices) -> None:
         return
     if wanted != stored:
         raise CohortError(
-            f"{cohort.folder} was made with --preset {stored.preset} --seed {stored.seed}. Leave "
-            "these options out, or recompute every scan with `kinscan add --rebuild`."
+            f"{cohort.folder} was made with the {stored.preset} preset and seed {stored.seed}. "
+            "Keep to these, or rebuild it with others.",
+            use="add",
+            argument="rebuild",
         )
     unlike = choices.like and not cohort.recipe.same_as(open_cohort(choices.like).recipe)
     shipped = choices.learn_vocabulary and cohort.recipe.same_as(MethodSpec.of(make_method(stored)))
     if unlike or shipped:
         raise CohortError(
-            "A cohort's vocabulary is fixed when it is created. Add --rebuild to recompute every "
-            "scan with another."
+            "A cohort's vocabulary is fixed when it is created. Rebuild it to take another.",
+            use="add",
+            argument="rebuild",
         )
 
 
@@ -79,6 +81,7 @@ def chosen_method(
     if choices.like:
         model = open_cohort(choices.like)
         check_agreement(model, replace(choices, rebuild=False))
+        model.require_current()
         return model.method
     if cohort and cohort.in_slot_order:
         settings = choices.over(cohort.settings)
@@ -87,9 +90,9 @@ def chosen_method(
         settings = choices.over(replace(cohort.settings, kind=kind) if cohort else Settings(kind))
     if choices.learn_vocabulary:
         return _with_own_vocabulary(make_method(settings), scans, compute, progress)
-    if cohort and settings == cohort.settings:
-        with suppress(CohortError):  # Another version's vocabulary may not fit this one.
-            return cohort.method
+    # Another version's vocabulary may not fit this one.
+    if cohort and settings == cohort.settings and not cohort.is_outdated:
+        return cohort.method
     return make_method(settings)
 
 
@@ -120,7 +123,7 @@ def _with_own_vocabulary(
     ]
     if not usable:
         raise CohortError(
-            "No scan could be analysed to learn a vocabulary from. Add them without "
-            "--learn-vocabulary to see each reason."
+            "No scan could be analysed to learn a vocabulary from. Add them with the shipped one "
+            "to see each reason."
         )
     return make_method(method.settings, method.learn_vocabulary(usable))

@@ -93,7 +93,7 @@ def transaction(folder: Path) -> Iterator[Index]:
     """One consistent view of the index. What is written in it is kept whole or not at all."""
     if not is_cohort(folder):
         raise CohortError(
-            f"There is no cohort at {folder}. Check the path, or create one with `kinscan add`."
+            f"There is no cohort at {folder}. Check the path, or create one.", use="add"
         )
     refuse_links(folder)
     with (

@@ -17,12 +17,13 @@ def member_series(entry: Entry) -> Series:
     if not Path(entry.path).exists():
         raise CohortError(
             f"The scan of {entry.id} is no longer at {entry.path}. "
-            "Point the cohort to its new place with `kinscan relink`."
+            "Point the cohort to its new place.",
+            use="relink",
         )
     series = find_series(Path(entry.path), entry.series or None)
     if stamp(series) != entry.stamp and fingerprint(series) != entry.fingerprint:
         raise CohortError(
-            f"The scan of {entry.id} has changed since it was added. Run `kinscan add` on it again."
+            f"The scan of {entry.id} has changed since it was added. Add it again.", use="add"
         )
     return series
 

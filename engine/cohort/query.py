@@ -87,6 +87,7 @@ def query_scan(
 
 
 def _analysed(cohort: Cohort, volume: Volume, mask: Path | None, progress: Progress) -> Signature:
+    cohort.require_current()
     labels = read_labels(mask, volume.grid) if mask else None
     return analyse_as(cohort.method, volume, labels, progress).signature
 

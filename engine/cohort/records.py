@@ -8,6 +8,18 @@ from typing import Self
 
 from engine.method import Facts, Settings
 
+# The first release did not store which figures the classifier of a default brain cohort weighs.
+FIRST_BRAIN_TERMS = (
+    "brain_ml",
+    "head_ml",
+    "skull_base_ml",
+    "grey_percent",
+    "sulcal_fluid_percent",
+    "ventricle_percent",
+    "deep_grey_roughness",
+    "grey_white_ratio",
+)
+
 
 @dataclass(frozen=True)
 class Header:
@@ -28,7 +40,11 @@ class Header:
     @classmethod
     def from_json(cls, text: bytes) -> Self:
         found = json.loads(text)
-        found.update(settings=Settings(**found["settings"]), measures=tuple(found["measures"]))
+        settings = Settings(**found["settings"])
+        if settings.kind == "brain":
+            terms = FIRST_BRAIN_TERMS if settings.preset == "default" else ()
+            found["parameters"].setdefault("terms", list(terms))
+        found.update(settings=settings, measures=tuple(found["measures"]))
         return cls(**found)
 
     def to_json(self) -> bytes:

@@ -20,7 +20,7 @@ from engine.compute.executor import LOCAL, Compute
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.method import Arrays, Matrix, Method, Signature, Stack
-from engine.methods import MethodSpec
+from engine.methods import MethodSpec, outdated
 
 ARRAYS_FOLDER = "arrays"
 MASK_NAME = "mask-{}.nii.gz"
@@ -73,12 +73,28 @@ class Cohort:
 
     def __getitem__(self, scan_id: str) -> Entry:
         if scan_id not in self:
-            raise CohortError(f"The cohort has no scan {scan_id!r}. `kinscan scans` lists its ids.")
+            raise CohortError(f"The cohort has no scan {scan_id!r}. Check its ids.", use="scans")
         return self._by_id[scan_id]
 
     @cached_property
     def method(self) -> Method:
+        """The method with the cohort's stored parameters, which may be outdated."""
         return self.recipe.method()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether another version of the method made the signatures. This imports the method."""
+        return self.method.is_outdated
+
+    def require_current(self) -> None:
+        """Refuse to meet a new scan if today's code cannot make signatures like the cohort's."""
+        if self.is_outdated and not any(entry.path for entry in self.entries):
+            raise CohortError(
+                "This shared copy was made by another version of the method, so only its own scans "
+                "can be compared. It holds no scans to be rebuilt from: ask for a new copy."
+            )
+        if self.is_outdated:
+            raise outdated()
 
     @cached_property
     def subject_of(self) -> dict[str, str]:
@@ -99,9 +115,10 @@ class Cohort:
         for column in sorted(self.columns, key=lambda column: column != name):
             if column.casefold() == name.strip().casefold():
                 return column
-        found = f"Its columns are: {', '.join(self.columns)}." if self.columns else ""
-        remedy = found or "Load labels with `kinscan relabel COHORT --table F`."
-        raise CohortError(f"The cohort has no label column {name!r}. {remedy}")
+        missing = f"The cohort has no label column {name!r}."
+        if self.columns:
+            raise CohortError(f"{missing} Its columns are: {', '.join(self.columns)}.")
+        raise CohortError(f"{missing} Load labels from a table.", use="relabel", argument="table")
 
     def require_settings(self, **wanted: object) -> None:
         """Refuse a kind, preset or seed that is not the cohort's own. None asks for nothing."""
@@ -109,14 +126,16 @@ class Cohort:
             if value not in (None, kept := getattr(self.settings, name)):
                 raise CohortError(
                     f"The cohort’s {name} is {kept}, and every result from it uses that. Leave "
-                    f"out --{name}, or make another cohort with `kinscan add --{name} {value}`."
+                    f"the {name} as it is, or make another cohort with the {name} {value}.",
+                    argument=name,
                 )
 
     def require_scans(self) -> None:
         if not self.scans:
             raise CohortError(
-                f"The cohort {self.folder} has no analysed scans. Add some with `kinscan add`; "
-                "`kinscan scans` lists any that failed or are excluded."
+                f"The cohort {self.folder} has no analysed scans. Add some, or look among its "
+                "scans for any that failed or are excluded.",
+                use="add",
             )
 
     def labels(self, name: str) -> list[str | None]:
@@ -217,7 +236,9 @@ class Cohort:
     def _damaged_signature(self, entry: Entry) -> CohortError:
         return CohortError(
             f"The stored signature of {entry.id} is damaged or missing. Restore the cohort from a "
-            f"backup, or recompute it with `kinscan add {self.folder} --rebuild`."
+            "backup, or rebuild it from the original scans.",
+            use="add",
+            argument="rebuild",
         )
 
 

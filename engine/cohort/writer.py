@@ -8,6 +8,7 @@ import io
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -46,6 +47,8 @@ from engine.method import Arrays, Method, Signature
 from engine.methods import MethodSpec
 
 LOCK_NAME = ".writing.lock"
+# A cohort inside the cohort, in which a rebuild gathers its signatures until it has them all.
+DRAFT_FOLDER = ".rebuild"
 
 
 def check_room_for_cohort(folder: Path) -> None:
@@ -57,7 +60,7 @@ def check_room_for_cohort(folder: Path) -> None:
 
 
 @contextmanager
-def editing(folder: Path, create_with: Method | None = None) -> Iterator["Writer"]:
+def editing(folder: Path, create_with: Method | None = None, salt: str = "") -> Iterator["Writer"]:
     """Hold the right to write. Given a method, the cohort is created if there is none yet."""
     try:
         if create_with and not is_cohort(folder):
@@ -70,7 +73,7 @@ def editing(folder: Path, create_with: Method | None = None) -> Iterator["Writer
         with FileLock(folder / LOCK_NAME, timeout=0, mode=0o600):
             if create_with and not is_cohort(folder):
                 with whole_file(folder / INDEX_NAME) as draft:
-                    header = _header(create_with, secrets.token_hex(16))
+                    header = _header(create_with, salt or secrets.token_hex(16))
                     create_index(draft, _meta(header, create_with.vocabulary))
             (folder / ARRAYS_FOLDER).mkdir(mode=0o700, exist_ok=True)
             writer = Writer(folder)
@@ -103,7 +106,13 @@ class Writer:
 
     def put(self, scans: Iterable[tuple[Entry, Signature]]) -> None:
         """Store signatures, in place of any that these ids had."""
-        header, entries = self._header, []
+        self._commit(*self._append(self._header, scans))
+
+    def _append(
+        self, header: Header, scans: Iterable[tuple[Entry, Signature]]
+    ) -> tuple[Header, list[Entry]]:
+        """Write signatures to disk, and return the header and entries that would refer to them."""
+        entries = []
         with _flushed(features_path(self._folder, header.generation)) as file:
             for entry, signature in scans:
                 features = np.ascontiguousarray(signature.features)
@@ -124,15 +133,34 @@ class Writer:
                     header, dtype=layout[0], width=layout[1], rows=stop, next_slot=slot.number + 1
                 )
                 entries.append(replace(entry, slot=slot, facts=signature.facts, failure=""))
-        self._commit(header, entries)
+        return header, entries
 
     def cache(self, name: str, values: Mapping[str, object]) -> None:
         """Keep JSON values for `Cohort.cached`. Key them by content, such as slot numbers."""
         with transaction(self._folder) as index:
             index.put("cached", {f"{name}/{k}": json.dumps(v).encode() for k, v in values.items()})
 
-    def restart(self, method: Method) -> None:
-        """Drop every signature and take on this method. Scans and their labels stay, waiting."""
+    @contextmanager
+    def rebuilding(self, method: Method) -> Iterator["Writer"]:
+        """Give a draft with the same scans, waiting, and in the end take it on in one commit.
+
+        Until then the cohort stays as it was. The draft of a stopped rebuild is carried on with.
+        """
+        folder = self._folder / DRAFT_FOLDER
+        try:
+            is_resumed = Cohort(folder).recipe.same_as(MethodSpec.of(method))
+        except CohortError:
+            is_resumed = False
+        if not is_resumed:
+            shutil.rmtree(folder, ignore_errors=True)
+        with editing(folder, method, self._header.salt) as draft:
+            begun = draft.cohort
+            missing = (entry for entry in self.cohort.entries if entry.id not in begun)
+            draft.update(replace(entry, slot=None, failure="") for entry in missing)
+            yield draft
+        self._take_on(method, Cohort(folder))
+
+    def _take_on(self, method: Method, draft: Cohort) -> None:
         old = self._header
         header = replace(
             _header(method, old.salt),
@@ -140,10 +168,12 @@ class Writer:
             first_slot=old.next_slot,
             next_slot=old.next_slot,
         )
-        waiting = [replace(entry, slot=None, failure="") for entry in self.cohort.entries]
+        features_path(self._folder, header.generation).unlink(missing_ok=True)
+        signatures = ((entry, draft.signature(entry)) for entry in draft.in_slot_order)
+        header, signed = self._append(header, signatures)
         with transaction(self._folder) as index:
             index.put("meta", _meta(header, method.vocabulary))
-            index.put("scans", {entry.id: entry.to_json(self._folder) for entry in waiting})
+            index.put("scans", {e.id: e.to_json(self._folder) for e in (*draft.entries, *signed)})
             index.delete("cached", index.keys("cached"))
         self._header = header
 
@@ -169,6 +199,7 @@ class Writer:
 
     def clear_unused(self) -> None:
         """Erase what removed or replaced scans, and stopped runs, have left behind."""
+        shutil.rmtree(self._folder / DRAFT_FOLDER, ignore_errors=True)
         cohort = self.cohort
         slots = [slot_of(entry) for entry in cohort.in_slot_order]
         if sum(slot.stop - slot.start for slot in slots) < self._header.rows:
@@ -194,6 +225,7 @@ class Writer:
                 slot = replace(slot_of(entry), start=rows, stop=rows + len(scans[at]))
                 entries.append(replace(entry, slot=slot))
                 rows = slot.stop
+            file.truncate()
         self._commit(replace(self._header, generation=generation, rows=rows), entries)
 
     def _commit(self, header: Header, entries: Iterable[Entry]) -> None:

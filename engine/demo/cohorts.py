@@ -69,7 +69,7 @@ class Demo:
     def is_ready(self) -> bool:
         try:
             cohort = open_cohort(self.folder)
-            cohort.recipe.method()
+            cohort.require_current()
             return len(cohort.stack) > 0 and not self._missing([e.id for e in cohort.in_slot_order])
         except CohortError:
             return False

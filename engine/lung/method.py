@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import cached_property
+from dataclasses import asdict, fields, replace
 from importlib.resources import files
 from typing import Any
 
@@ -18,12 +17,13 @@ from engine.lung.matching import bags
 from engine.lung.matching.bag_method import BagMeasures
 from engine.lung.matching.comparison import BagComparison, Scale, Side
 from engine.lung.measurement import LungMeasurement, measure_lungs
+from engine.lung.texture.filters import Filter
 from engine.lung.texture.heat_map import paint_shares
 from engine.lung.texture.histograms import bin_edges, features_of, histograms_of, shares_below
 from engine.lung.texture.presets import RECIPES, LungPreset
 from engine.lung.texture.responses import Texture, is_in_plane, texture_in_3d, texture_in_plane
 from engine.lung.texture.rois import representatives
-from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature
+from engine.method import Analysis, Arrays, Facts, Matrix, Places, Settings, Signature, with_tuples
 from engine.scans.volume import Volume
 
 VOCABULARY_FILE = "lung_vocabulary.json"
@@ -42,22 +42,25 @@ DISEASE_SIGNS = {
 
 
 class LungMethod(BagMeasures):
-    """`recipe` replaces the preset's, to try other designs."""
+    """See `engine.method.Method`."""
+
+    part_name = "ROI"
 
     def __init__(
-        self, settings: Settings, vocabulary: Arrays | None = None, recipe: LungPreset | None = None
+        self,
+        settings: Settings,
+        vocabulary: Arrays | None = None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
-        self.settings = settings
-        self.recipe = recipe or RECIPES[settings.preset]
+        self.settings, today = settings, RECIPES[settings.preset]
+        self.parameters = parameters or asdict(today)
+        self.recipe = _preset_of(self.parameters)
+        self.is_outdated = self.recipe != today or self.parameters.keys() != vars(today).keys()
         self.terms = self.recipe.terms
         self.baseline_figures: Mapping[str, int] = {
             name: DISEASE_SIGNS[name] for name in ("ra950", "pd15", *self.terms)
         }
         self.vocabulary = _shipped_vocabulary(settings.preset) if vocabulary is None else vocabulary
-
-    @cached_property
-    def parameters(self) -> Mapping[str, object]:
-        return dict(json.loads(json.dumps(asdict(self.recipe))))
 
     def analyse(
         self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
@@ -66,8 +69,10 @@ class LungMethod(BagMeasures):
         progress("Describing texture", 0.6)
         return _analysis(self.describe(volume, lungs), volume, lungs)
 
-    def restore(self, signature: Signature, volume: Volume) -> Analysis:
-        return _analysis(signature, volume, measure_lungs(volume))
+    def restore(
+        self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> Analysis:
+        return _analysis(signature, volume, measure_lungs(volume, mask))
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         """The signature of a scan that has been measured."""
@@ -119,6 +124,13 @@ class LungMethod(BagMeasures):
             scale=None if scale is None else Scale(*scale.tolist()),
         )
 
+    def places(self, arrays: Arrays) -> Places | None:
+        if "roi_centres_mm" not in arrays:
+            return None
+        centres = arrays["roi_centres_mm"]
+        names = [f"ROI {roi + 1}" for roi in range(len(centres))]
+        return Places(centres, np.broadcast_to(arrays["roi_size_mm"], centres.shape), names)
+
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
     ) -> NDArray[np.float32]:
@@ -151,6 +163,14 @@ class LungMethod(BagMeasures):
                 figures["hole_depth"] = 100 * (1 - float(darkest.mean()))
                 figures["hole_percent"] = 100 * float(np.mean(values[lung] < HOLE_BELOW))
         return figures
+
+
+def _preset_of(parameters: Mapping[str, Any]) -> LungPreset:
+    """Read parameters as any version stored them. Those that no longer exist are passed over."""
+    known = {field.name for field in fields(LungPreset)}
+    values = {name: value for name, value in parameters.items() if name in known}
+    values["filters"] = [Filter(**with_tuples(each)) for each in values["filters"]]
+    return LungPreset(**with_tuples(values))
 
 
 def _shipped_vocabulary(preset: str) -> Arrays:

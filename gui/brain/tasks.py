@@ -103,7 +103,7 @@ def match(
 def within_cells(
     cells: Sequence[int], method: Method, features: NDArray[Any], others: Stack
 ) -> Matrix:
-    return _brains(method).region_dissimilarities(features, others, cells)
+    return method.within(features, np.array(cells), others)
 
 
 @dataclass(frozen=True)

@@ -89,10 +89,9 @@ def findings_of(analysed: Analysed | None) -> Findings | None:
 def describe(volume: Volume, analysis: Analysis) -> Findings:
     from engine.lung.anatomy.mask import LEFT, RIGHT
     from engine.lung.density.densitometry import EMPHYSEMA_BELOW_HU, REGION_NAMES
-    from engine.lung.measurement import LungMeasurement
 
-    lungs, mask = analysis.details, analysis.images["mask"]
-    assert isinstance(lungs, LungMeasurement)
+    lungs, mask = analysis.lungs, analysis.images["mask"]
+    assert lungs
     density, verdict = lungs.densitometry, lungs.verdict
     sides = {RIGHT: "right", LEFT: "left"}
     drawn: dict[str, int | None] = {name: side for side, name in sides.items()}

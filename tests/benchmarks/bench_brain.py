@@ -60,7 +60,7 @@ def query_rows():
     seconds = timed(lambda: METHOD.dissimilarities(query, thousand), 9)
     yield Row("query against 1,000 brains", 1000 * seconds, "ms", at_most=20)
     cells = METHOD.pyramid.named_regions()["ventricles"]
-    seconds = timed(lambda: METHOD.region_dissimilarities(features, thousand, cells), 9)
+    seconds = timed(lambda: METHOD.within(features, cells, thousand), 9)
     yield Row("the same on the ventricles alone", 1000 * seconds, "ms", at_most=20)
     seconds = timed(lambda: METHOD.dissimilarities(query, stack), 9)
     one_pass = timed(lambda: thread_ranges(lambda a, b: scaled[a:b].max(), len(scaled)), 9)

@@ -51,7 +51,9 @@ def method_for(recipe, seed=0):
     shipped = LungMethod(settings)
     kept = [shipped.recipe.filters.index(each) for each in recipe.filters]
     edges = {name: rows[kept] for name, rows in shipped.vocabulary.items() if name != "scale"}
-    return LungMethod(settings, edges, recipe)
+    return LungMethod(
+        settings, edges, vars(recipe) | {"filters": [vars(f) for f in recipe.filters]}
+    )
 
 
 def signatures(volume, lungs, seed=0):

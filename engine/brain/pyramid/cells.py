@@ -25,6 +25,18 @@ Cells = NDArray[np.int64]
 
 # Edges further than this outside the template's brain are not counted.
 MARGIN_MM = 8.0
+# Which of the 16³ cells exist: those within MARGIN_MM of the brain of ICBM152 2009a. A byte holds
+# the right half of a row along x. Stored signatures have a row for each, so this never changes.
+CELL_BITS = """
+    000000000000000000030f0f0f000000 00000000000c1c1c031f3f3f3f1f0000
+    000000001e3e3e3f3f3f3f3f3f1f0f00 000003033f7e7f7f7f7f3f3f3f3f1f00
+    030f1f1f3f7f7fffffff7f7f3f3f1f00 0f1f3f3f3f7fffffffffff7f7f3f1f0f
+    1f3f3f7f7f7fffffffffffff7f3f3f0f 1f3f3f7f7f7fffffffffffff7f3f3f0f
+    0f3f3f7f7f7fffffffffffff7f3f3f0f 0f1f3f7f7f7fffffffffffff7f3f1f0f
+    071f3f3f7f7fffffffffff7f7f3f1f07 000f1f3f3f7f7fffffffff7f7f3f1f00
+    00030f1f3f3f7f7f7f7f7f7f3f1f0700 0000070f1f3f3f7f7f7f7f3f1f0f0000
+    000000030f1f1f3f3f3f1f1f0f000000 000000000003070f0f0f0f0700000000
+"""
 # Most walls lie within this of the template's ventricles, and an atrophic brain's further out.
 USUAL_WALL_MM = 8.0
 ENLARGEMENT_MM = 5.0
@@ -87,7 +99,14 @@ class Pyramid:
 
 @cache
 def counted_voxels() -> Mask:
-    return template().grown(MARGIN_MM)
+    return template().grown(MARGIN_MM) & _in_cells()
+
+
+def _in_cells() -> Mask:
+    """The voxels of the template's grid that lie in a cell of every level."""
+    half = np.unpackbits(np.frombuffer(bytes.fromhex(CELL_BITS), np.uint8)).reshape(16, 16, 8)
+    cells = np.concatenate([half, half[..., ::-1]], axis=2).astype(bool)
+    return np.asarray(cells[np.ix_(*(np.arange(size) * 16 // size for size in GRID.shape))])
 
 
 @cache
@@ -103,7 +122,7 @@ def _usual_ventricles() -> Mask:
 
 @cache
 def pyramid(parameters: Parameters) -> Pyramid:
-    regions = np.stack([counted_voxels(), around_ventricles()]).astype(np.float32)
+    regions = np.stack([_in_cells(), around_ventricles()]).astype(np.float32)
     levels, positions, shares = [], [], []
     for level in range(len(parameters.level_weights)):
         means = [_members(length, level) / (length >> level) for length in GRID.shape]

@@ -12,7 +12,7 @@ from engine.errors import InputError, ScanError
 from engine.lung.matching import bags
 from engine.lung.matching.assignment import MEASURES
 from engine.lung.matching.comparison import BagComparison, Side
-from engine.method import Analysis, Arrays, Facts, Matrix, Settings, Signature, Stack
+from engine.method import Analysis, Arrays, Facts, Matrix, Parts, Places, Settings, Signature, Stack
 from engine.scans.volume import Volume
 
 NO_SCANS = (
@@ -36,6 +36,17 @@ class BagMeasures:
     def parts(self, query: NDArray[Any], others: Stack) -> Matrix:
         return bags.assignment_parts(query, others)
 
+    def regions(self, signature: Signature) -> Mapping[str, Parts]:
+        return {}
+
+    def within(self, query: NDArray[Any], parts: Parts, others: Stack) -> Matrix:
+        chosen = Stack.of([query[parts]])
+        return np.asarray(bags.dissimilarities(chosen, others, self.measures[:1])[0, 0])
+
+    def counterparts(self, query: NDArray[Any], part: int, others: Stack) -> tuple[Parts, Matrix]:
+        costs = [np.abs(others[scan] - query[part]).sum(axis=1) for scan in range(len(others))]
+        return np.array([row.argmin() for row in costs]), np.array([row.min() for row in costs])
+
     def instances(self, scans: Stack) -> Stack:
         return scans
 
@@ -48,11 +59,18 @@ class BagMethod(BagMeasures):
     """Bags of any size and width from a feature table, with no scan behind them."""
 
     terms: tuple[str, ...] = ()
+    part_name = "instance"
 
-    def __init__(self, settings: Settings, vocabulary: Arrays | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        vocabulary: Arrays | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        today = {"version": 1, "scaled": settings.preset != "paper"}
+        self.settings, self.parameters = settings, parameters or today
+        self.is_outdated = self.parameters != today
         self.vocabulary: Arrays = vocabulary or {}
-        self.parameters: Mapping[str, object] = {"version": 1, "scaled": settings.preset != "paper"}
         self.baseline_figures: Mapping[str, int] = {}
 
     def learn_vocabulary(self, samples: Sequence[NDArray[Any]]) -> Arrays:
@@ -90,11 +108,16 @@ class BagMethod(BagMeasures):
     ) -> Analysis:
         raise ScanError(NO_SCANS)
 
-    def restore(self, signature: Signature, volume: Volume) -> Analysis:
+    def restore(
+        self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
+    ) -> Analysis:
         raise ScanError(NO_SCANS)
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         raise ScanError(NO_SCANS)
+
+    def places(self, arrays: Arrays) -> Places | None:
+        return None
 
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None

@@ -30,15 +30,6 @@ class Matching:
     costs: Matrix
 
 
-@dataclass(frozen=True)
-class Region:
-    """An ROI of one scan in a Stack, and how unlike a given ROI it is."""
-
-    scan: int
-    roi: int
-    cost: float
-
-
 def dissimilarities(rows: Stack, columns: Stack | None, measures: Sequence[str]) -> Matrix:
     """[measure, row, column]. Without `columns`, all pairs of `rows`."""
     chosen = [MEASURES.index(measure) for measure in measures]
@@ -114,13 +105,6 @@ def assignment_parts(query: Floats, others: Stack) -> Matrix:
         shares += (total - shares.sum()) / len(query)
         parts[order, scan] = shares * PAPER_ROIS / min(costs.shape)
     return parts
-
-
-def similar_regions(roi: Floats, others: Stack, count: int) -> list[Region]:
-    """The `count` ROIs most like a row of features, nearest first, and at most one per scan."""
-    costs = (np.abs(others[scan] - roi).sum(axis=1) for scan in range(len(others)))
-    best = [Region(scan, int(row.argmin()), float(row.min())) for scan, row in enumerate(costs)]
-    return sorted(best, key=lambda region: region.cost)[:count]
 
 
 def _assign(costs: Matrix, order_a: Integers, order_b: Integers) -> Integers:

@@ -167,8 +167,8 @@ class Content:
 
 
 def _measurement(scan: Scan) -> LungMeasurement | None:
-    if scan.analysis and isinstance(scan.analysis.details, LungMeasurement):
-        return scan.analysis.details
+    if scan.analysis and scan.analysis.lungs:
+        return scan.analysis.lungs
     return measure_lungs(scan.source.volume) if scan.source.volume else None
 
 

@@ -24,7 +24,5 @@ class BagParts:
     def similar(
         self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int
     ) -> list[Likeness]:
-        from engine.lung.matching.bags import similar_regions
-
-        found = similar_regions(features[part], others, count)
-        return [Likeness(region.scan, region.roi, region.cost) for region in found]
+        parts, costs = method.counterparts(features, part, others)
+        return [Likeness(at, parts[at], costs[at]) for at in costs.argsort()[:count].tolist()]

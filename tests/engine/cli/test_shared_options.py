@@ -46,7 +46,7 @@ def test_a_setting_that_contradicts_the_cohort_is_refused(kinscan, folder, first
     for command in (["score", folder, first, "--target", "diagnosis"], ["view", folder]):
         run = kinscan(*command, *option)
         assert (run.status, run.out) == (2, "")
-        assert f"Leave out {option[0]}" in run.err
+        assert f"See {option[0]}" in run.err
 
 
 def test_an_unknown_subject_is_pointed_out(kinscan, folder, first):

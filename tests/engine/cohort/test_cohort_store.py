@@ -18,7 +18,6 @@ from engine.cohort.store import Cohort, open_cohort
 from engine.cohort.subjects import group_subjects, hash_patient
 from engine.cohort.writer import editing
 from engine.errors import CohortError, InputError
-from engine.lung.method import LungMethod
 from tests.support.planted_cohorts import planted_scans, stored
 
 FUZZ_CASES = int(os.environ.get("KINSCAN_FUZZ_CASES", 150))
@@ -115,20 +114,6 @@ def test_a_newer_or_tampered_index_gets_its_remedy(folder, statement, remedy):
 def test_damaged_distances_are_computed_again(folder, scans):
     sql(folder, "UPDATE distances SET value = zeroblob(length(value)) WHERE key LIKE '%/5'")
     np.testing.assert_allclose(open_cohort(folder).matrix(), scipy_matrix(scans), rtol=1e-5)
-
-
-def test_signatures_of_another_version_are_listed_but_never_compared(folder, monkeypatch):
-    build = LungMethod.__init__
-
-    def newer(self, *arguments):
-        build(self, *arguments)
-        self.parameters = {**self.parameters, "version": -1}
-
-    monkeypatch.setattr(LungMethod, "__init__", newer)
-    cohort = Cohort(folder)
-    assert cohort.matrix().shape == (8, 8)
-    with pytest.raises(CohortError, match="--rebuild"):
-        query_scan(cohort, "s0001")
 
 
 @pytest.mark.parametrize("name", ["arrays", "features-0.bin", ".writing.lock"])

@@ -50,7 +50,7 @@ def test_a_rescan_is_nearest_and_growth_shows_in_the_ventricles(analyses):
     _, rescan, grown, other = METHOD.dissimilarities(stack)[0, 0]
     assert rescan < grown < other
     ventricles = METHOD.pyramid.named_regions()["ventricles"]
-    assert METHOD.region_dissimilarities(stack[0], stack, ventricles).argmax() == 2
+    assert METHOD.within(stack[0], ventricles, stack).argmax() == 2
 
 
 def test_a_stored_signature_is_small_and_gives_the_pictures_back(analyses):

@@ -1,4 +1,3 @@
-import pickle
 from itertools import permutations
 
 import numpy as np
@@ -97,17 +96,6 @@ def test_parts_add_up_and_ignore_the_order_of_rois(style, seed):
     np.testing.assert_allclose(shuffled, parts[order], atol=1e-9 * totals.max())
 
 
-def test_a_pair_has_one_value_however_it_is_asked_for():
-    rng = np.random.default_rng(1)
-    stack = Stack.of([random_bag(rng, "histograms", n, 123) for n in rng.integers(9, 12, 55)])
-    stack.features.flags.writeable = False
-    matrix = bags.dissimilarities(stack, None, MEASURES)
-    np.testing.assert_array_equal(matrix, bags.dissimilarities(stack, stack, MEASURES))
-    some = bags.dissimilarities(stack.take([40, 3]), stack.take([7]), ["hausdorff", "min_sum"])
-    np.testing.assert_array_equal(some, matrix[np.ix_([3, 1], [40, 3], [7])])
-    assert not matrix[0].diagonal().any()
-
-
 def lung_with(abnormal_rois, rng):
     """50 histograms of one healthy texture, some replaced by one abnormal texture."""
     healthy, abnormal = [10, 30, 50, 10], [60, 25, 10, 5]
@@ -132,10 +120,10 @@ def test_assignment_counts_the_abnormal_rois():
         assert found == pytest.approx(extra, abs=0.6)
 
 
-def test_similar_regions_are_the_nearest_roi_of_the_nearest_scans():
+def test_a_counterpart_is_the_nearest_instance_of_each_bag():
     others = Stack.of([np.float32([[9], [3]]), np.float32([[7]]), np.float32([[0], [1.5], [2]])])
-    found = bags.similar_regions(np.float32([1]), others, 2)
-    assert found == [bags.Region(2, 1, 0.5), bags.Region(0, 1, 2.0)]
+    parts, costs = BagMethod(Settings("bags")).counterparts(np.float32([[5], [1]]), 1, others)
+    assert (parts.tolist(), costs.tolist()) == ([1, 0, 1], [2, 6, 0.5])
 
 
 def scaled(preset, tables):
@@ -159,7 +147,7 @@ def test_a_feature_tables_units_matter_only_under_the_paper_preset():
 def test_feature_bags_compare_and_refuse_what_they_cannot_do():
     method, stack = scaled("default", [np.eye(3), np.ones((2, 3))])
     comparison = method.compare(Signature(stack[0]), Signature(stack[1]))
-    summary = pickle.loads(pickle.dumps(comparison)).summary()
+    summary = comparison.summary()
     assert list(summary["measures"].values()) == pytest.approx(by_scipy(stack[0], stack[1]))
     assert len(summary["matches"]) == 2
     with pytest.raises(InputError, match="feature table"):

@@ -66,7 +66,7 @@ def test_the_cohort_is_ranked_on_the_chosen_cells(launch):
     cohort, view = open_cohort(DEMO.folder), brains.compare.views[0]
 
     def ranked(cells):
-        distances = cohort.method.region_dissimilarities(cohort.stack[0], cohort.stack, cells)
+        distances = cohort.method.within(cohort.stack[0], cells, cohort.stack)
         return [cohort.scans[at].id for at in np.argsort(distances)[1:6]]
 
     choose(driver, brains.compare.region, "Ventricles")
