@@ -19,6 +19,7 @@ from engine.methods import MethodSpec, analyse_as, kind_of, make_method
 from engine.scans import read as files
 from engine.scans.series import Series
 from engine.scans.volume import Volume
+from engine.scans.volume_files.formats import volume_suffix
 
 if TYPE_CHECKING:
     from engine.cohort.records import Entry
@@ -29,6 +30,41 @@ ScanLike = str | Path | Volume
 
 MASK_LOST = "The mask that the cohort keeps for this scan is missing, so the automatic one is used."
 CHANGED = "The {} has changed since the cohort analysed it, so the scan was analysed again."
+
+
+@dataclass(frozen=True)
+class ScanRef:
+    """A scan on disk with its mask, as a viewer lists it and sends it to another process."""
+
+    path: Path
+    series: str | None = None
+    # None is the automatic mask, even where the cohort keeps another.
+    mask: Path | None = None
+    # A cohort's id for the scan. Without one, it is named after its file or folder.
+    name: str = ""
+    # A cohort that may hold its signature under that id, which then is not made again.
+    cohort: Path | None = None
+
+    @property
+    def title(self) -> str:
+        stem = self.path.name[: len(self.path.name) - len(volume_suffix(self.path.name) or "")]
+        return self.name or (f"{stem} #{self.series}" if self.series else stem)
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return (self.path, self.mask) if self.mask else (self.path,)
+
+    def located(self, volume: Volume, stamp: str) -> "LocatedScan":
+        """Locate the scan, which was read as `volume` when its files had this `stamp`."""
+        if self.cohort:
+            from engine.cohort.store import open_cohort
+
+            with suppress(CohortError):
+                cohort = open_cohort(self.cohort)
+                member = cohort[self.name]
+                if member.slot and member.mask == str(self.mask or ""):
+                    return locate(self.name, cohort=cohort, volume=volume, stamp=stamp)
+        return locate(volume, mask=self.mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +90,9 @@ class LocatedScan:
     @cached_property
     def series(self) -> Series | None:
         """The scan's headers, or None where it has no `path`."""
-        return self.known_series or (self.path and files.find_series(self.path, self.series_id))
+        if self.known_series or self.path is None:
+            return self.known_series
+        return files.find_series(self.path, self.series_id)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -109,7 +147,7 @@ class ExaminedScan:
 def locate(
     scan: ScanLike,
     *,
-    series: str | None = None,
+    series: str | Series | None = None,
     mask: ScanLike | None = None,
     subject: str | None = None,
     cohort: "Cohort | None" = None,
@@ -132,7 +170,7 @@ def locate(
     path = Path(scan).expanduser()
     if cohort and not path.exists():
         raise ScanError(f"{scan} is neither a file, a folder nor an id in the cohort. Check it.")
-    found = files.find_series(path, series, progress)
+    found = series if isinstance(series, Series) else files.find_series(path, series, progress)
     given = replace(given, name=path.name, path=found.path, series_id=found.id, known_series=found)
     if cohort is None:
         return given
@@ -173,6 +211,14 @@ def examine(
     return ExaminedScan(scan, analysis.signature, MethodSpec.of(method), analysis)
 
 
+def member_signature(folder: Path, member: str) -> Signature:
+    """Return a member's signature, to show while its files are being read and so not checked."""
+    from engine.cohort.store import open_cohort
+
+    cohort = open_cohort(folder)
+    return examine(locate(member, cohort=cohort, stamp=cohort[member].stamp)).signature
+
+
 def method_for(
     volume: Volume, kind: Kind | None = None, preset: Preset | None = None, seed: int | None = None
 ) -> Method:
@@ -188,8 +234,11 @@ def _by_id(given: LocatedScan, member: "Entry", stamp: str) -> LocatedScan:
     )
     if not (member.path and path.exists()):
         return stored
-    with suppress(ScanError):
-        if member.stamp == (stamp or files.stamp_of(member.series, [path])):
+    with suppress(ScanError, OSError):
+        # Slices are mostly named in their order, and then no header need be read.
+        named = sorted(path.iterdir()) if path.is_dir() else [path]
+        guesses = (files.stamp_of(member.series, named[::step]) for step in (1, -1))
+        if member.stamp in ([stamp] if stamp else guesses):
             return replace(stored, path=path, series_id=series_id)
         found = files.find_series(path, series_id)
         here = replace(stored, path=path, series_id=found.id, known_series=found)
@@ -205,13 +254,13 @@ def _with_member_mask(scan: LocatedScan) -> LocatedScan:
     member = scan.member
     if member is None or not (scan.mask or member.mask):
         return scan
-    if scan.mask:
+    if scan.mask and scan.mask != Path(member.mask):
         return replace(scan, is_stored=False)
     if not scan.has_voxels:
         return scan
     mask = Path(member.mask)
     if not mask.exists():
-        return replace(scan, is_stored=False, warnings=(*scan.warnings, MASK_LOST))
+        return replace(scan, mask=None, is_stored=False, warnings=(*scan.warnings, MASK_LOST))
     if files.fingerprint(files.find_series(mask)) == member.mask_fingerprint:
         return replace(scan, mask=mask)
     changed = (*scan.warnings, CHANGED.format("scan’s mask"))

@@ -15,7 +15,7 @@ from engine.errors import InputError
 EXIT_FAULT, EXIT_REFUSED = 1, 2
 TRACEBACK_VARIABLE = "KINSCAN_TRACEBACK"
 
-# Each is the function of that name in the module of that name.
+# Each is the function of that name in the module of that name, with _ for -.
 COMMANDS = (
     "view",
     "demo",
@@ -23,6 +23,7 @@ COMMANDS = (
     "convert",
     "measure",
     "compare",
+    "follow-up",
     "add",
     "matrix",
     "search",
@@ -62,7 +63,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_without_command)
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        command = getattr(import_module(f"engine.cli.{name}"), name)
+        function = name.replace("-", "_")
+        command = getattr(import_module(f"engine.cli.{function}"), function)
         app.command(name)(with_shared_options(command))
     return app
 
@@ -82,9 +84,11 @@ def run(open_window: Callable[..., int], arguments: list[str] | None = None) -> 
 
 def _ending(error: Exception) -> tuple[str, int]:
     if isinstance(error, InputError):
-        option = error.argument and f"--{error.argument.replace('_', '-')}"
+        option = error.argument and f"--{error.argument}"
         pointer = f"`kinscan {error.use} {option}".rstrip() + "`" if error.use else option
-        return f"{error} See {pointer}." if pointer else str(error), EXIT_REFUSED
+        gap = "\n" if "\n" in str(error) else " "
+        advice = f"{gap}See {pointer.replace('_', '-')}." if pointer else ""
+        return f"{error}{advice}", EXIT_REFUSED
     if isinstance(error, OSError) and error.filename:
         cause = f"{error.filename} cannot be used ({error.strerror})."
         return f"{cause} Check the path and its permissions.", EXIT_REFUSED

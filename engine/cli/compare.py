@@ -1,6 +1,5 @@
 """`kinscan compare`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from engine.cli.options import (
     SeedOption,
     SeriesPairOption,
 )
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 # The JSON has them all.
 MOST_ROWS_PRINTED = 12
@@ -33,20 +32,17 @@ def compare(
 
     Example: kinscan compare first/ second.nii.gz --preset paper
     """
-    from engine.pairs import compare_files
+    from engine.api import comparing
 
     with progress_bar() as progress:
-        pair = compare_files(a, b, series or (), kind, preset or "default", seed or 0, progress)
-    result = {"dissimilarity": pair.comparison.dissimilarity, **pair.comparison.summary()}
-    readable = [_readable(key.replace("_", " ").capitalize(), item) for key, item in result.items()]
-    emit(as_json, result, filter(None, readable), warnings=pair.warnings, method=pair.method)
-
-
-def _readable(title: str, item: object) -> Table | str | None:
-    if isinstance(item, Mapping):
-        return Table(list(item), [list(item.values())], title)
-    if isinstance(item, list) and item and isinstance(item[0], Mapping):
-        if len(item) > MOST_ROWS_PRINTED:
-            title += f" ({MOST_ROWS_PRINTED} of {len(item)}; --json gives all)"
-        return Table(list(item[0]), [list(row.values()) for row in item[:MOST_ROWS_PRINTED]], title)
-    return f"{title}: {item:.4g}\n" if isinstance(item, float) else None
+        found = comparing.compare(
+            a, b, series=series or (), kind=kind, preset=preset, seed=seed, progress=progress
+        )
+    readable: list[Table | str] = [f"Dissimilarity: {found.dissimilarity:.4g}. {found.sentence}\n"]
+    if isinstance(found, comparing.LungComparison):
+        readable.append(Table(list(found.measures), [list(found.measures.values())], "Measures"))
+    table = found.rows()
+    if len(table.rows) > MOST_ROWS_PRINTED:
+        title = f"{table.title} ({MOST_ROWS_PRINTED} of {len(table.rows)}; --json gives all)"
+        table = Table(table.header, table.rows[:MOST_ROWS_PRINTED], title)
+    show(found, as_json, [*readable, table])

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from engine.cli.options import JsonOption, ScanArgument, SeriesOption
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 
 def convert(
@@ -19,18 +19,8 @@ def convert(
 
     Example: kinscan convert study/ chest.nii.gz
     """
-    from engine.scans.read import find_series, read_series
-    from engine.scans.write import check_volume_output, write_volume
+    from engine.api import reading
 
-    check_volume_output(out, [scan])
     with progress_bar() as progress:
-        found = find_series(scan, series, progress)
-        volume = read_series(found, progress)
-        progress("Writing", 0.0)
-        write_volume(out, volume.voxels, volume, [scan, *found.files])
-    emit(
-        as_json,
-        {"out": out, "series": found.id, "synthetic": volume.synthetic},
-        [f"Wrote {out} ({found.summary})."],
-        warnings=volume.warnings,
-    )
+        done = reading.convert(scan, out, series=series, progress=progress)
+    show(done, as_json, [f"Wrote {out} ({done.series.description}, {done.series.size})."])

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -31,6 +32,22 @@ def show(result: Result, as_json: bool, readable: Iterable[Table | str]) -> None
             typer.echo(item)
     for warning in result.warnings:
         typer.echo(f"Warning: {warning}", err=True)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ClosedWindow(Result):
+    screenshot: Path | None
+
+    def json_fields(self) -> Mapping[str, object]:
+        return {"screenshot": self.screenshot}
+
+    def rows(self) -> Table:
+        return Table(["screenshot"], [[self.screenshot]])
+
+
+def show_window(as_json: bool, screenshot: Path | None, **settings: object) -> None:
+    """Print what a command that opened the window has to say once it is closed."""
+    show(_ClosedWindow(screenshot=screenshot, settings=settings), as_json, [])
 
 
 def emit(

@@ -13,7 +13,7 @@ from engine.cli.options import (
     SeedOption,
     SeriesPairOption,
 )
-from engine.cli.output import emit
+from engine.cli.output import show_window
 from engine.cli.shared import require_settings
 from engine.errors import InputError
 
@@ -47,5 +47,5 @@ def view(
         preset=preset or "default",
         seed=seed or 0,
     )
-    emit(as_json, {"screenshot": screenshot}, [], settings={"preset": preset, "seed": seed})
+    show_window(as_json, screenshot, preset=preset, seed=seed)
     raise typer.Exit(status)

@@ -91,8 +91,8 @@ def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
         for s in found[:MAX_LISTED]
     ]
     if len(found) > MAX_LISTED:
-        lines.append(f"  and {len(found) - MAX_LISTED} more, which `kinscan info` lists")
-    listing = "\n".join(["Choose one with --series ID:", *lines])
+        lines.append(f"  and {len(found) - MAX_LISTED} more")
+    listing = "\n".join(["Choose one by its id:", *lines])
     if not matches:
-        raise ScanError(f"{path.name} has no series {wanted}. {listing}")
+        raise ScanError(f"{path.name} has no series {wanted}. {listing}", argument="series")
     raise SeveralSeriesError(f"{path.name} holds {len(found)} series. {listing}", found)

@@ -129,7 +129,7 @@ class SeveralSeriesError(ScanError):
     """A path holds several scans and none was named. `series` lets a window offer the choice."""
 
     def __init__(self, message: str, series: Sequence[Series] = ()) -> None:
-        super().__init__(message)
+        super().__init__(message, argument="series")
         self.series = tuple(series)
 
 

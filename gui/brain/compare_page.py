@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from engine.api.comparing import BrainComparison
 from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import PLANE_NAMES
@@ -76,15 +77,15 @@ class BrainCompare(QWidget):
 
     def _to_template(self, side: int) -> Matrix | None:
         """From the shown volume's index to parts of the template's grid, if they are known."""
-        volume, matched = self.viewpoints[side].volume, self._pair.matched
+        volume, found = self.viewpoints[side].volume, self._pair.comparison
         aligned = self._pair.images(side).get("aligned")
-        if not (volume and aligned and matched):
+        if not (volume and aligned and found):
             return None
         scale = np.diag([*(1 / np.array(aligned.grid.shape)), 1])
         scale[:3, 3] = 0.5 / np.array(aligned.grid.shape)
         if volume is not self._pair.scans[side].volume:
             return scale
-        to_patient = matched.affines[side] @ aligned.grid.affine
+        to_patient = found.affines[side] @ aligned.grid.affine
         return np.asarray(scale @ np.linalg.solve(to_patient, volume.grid.affine))
 
     def _follow_cursor(self, side: int) -> None:
@@ -98,20 +99,20 @@ class BrainCompare(QWidget):
             self._show_side(side) if pair.scans else viewpoint.show(None)
         self._reflecting = False
         self.stage.reflect(list(STAGES).index(pair.stage))
-        self.caption.setText(f"{STAGES[pair.stage]}.{SPACE * (pair.stage != 'original')}")
+        self.caption.setText(f"{STAGES[pair.stage]}.{'' if pair.stage == 'original' else SPACE}")
         self.worst.setEnabled(matched is not None)
         self._searching.setVisible(pair.cohorts.cohort.kind == "brain")
         if matched:
-            levels = range(len(matched.by_level))
+            levels = range(len(matched.levels))
             names = (f"Level {at}: {matched.side_mm / 2**at:.0f} mm" for at in levels)
             self.level.reflect(pair.level, names)
-            place = 1 if pair.region == matched.ventricles else 2 * bool(pair.region)
+            place = 1 if pair.region == matched.regions["ventricles"] else 2 * bool(pair.region)
             self.region.reflect(
                 place, ["Whole brain", "Ventricles", "Chosen cells"][: 2 + place // 2]
             )
 
     def _dress(self, side: int, image: Volume | None) -> Volume | None:
-        """A stage is as synthetic as its scan, and no surer of left and right."""
+        """Mark a stage's image as its scan is marked: synthetic, or unsure of left and right."""
         shown, scan = self.viewpoints[side].volume, self._pair.scans[side].volume
         if image is None or image is scan:
             return image
@@ -149,9 +150,7 @@ class MatchSection(Section):
         self._pair = pair
         self._shown: object = None
         self.figure = Label(role="figure")
-        caption = Label(
-            "0 for the same shape. It is 1 minus the levels' similarity.", "caption", wrap=True
-        )
+        caption = Label(BrainComparison.sentence, "caption", wrap=True)
         self.pending = Pending(row(self.figure, (caption, 1), spacing=10), compact=True)
         super().__init__("Dissimilarity", self.pending)
         self.table = TableView("levels", "The pyramid match kernel, level by level", fitted=True)
@@ -178,6 +177,8 @@ class MatchSection(Section):
                     Column("Gained", ",.0f", "Matches that the next finer level did not make"),
                     Column("Similarity", ".4f", "Weighted and normalised"),
                 ]
-                rows = matched.by_level[:, [0, 2, 3]].tolist()
-                self.table.show_rows(columns, [(at, *row) for at, row in enumerate(rows)])
+                rows = [
+                    (at.level, at.weight, at.new_matches, at.similarity) for at in matched.levels
+                ]
+                self.table.show_rows(columns, rows)
             self.table.reflect(pair.level)

@@ -7,9 +7,9 @@ import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath
 
+from engine.api.comparing import PyramidComparison
 from engine.planes import IN_PLANE
 from engine.scans.volume import Volume
-from gui.brain.tasks import Matched
 from gui.slices.overlays import Cut, Tint, palette, thin_pen
 from gui.theme import CHOSEN, MUTED, PANEL, YELLOW, colour_at, faded, ramp
 from gui.widgets.legend import Key
@@ -31,7 +31,7 @@ def code_colours(codes: int) -> tuple[str, ...]:
 
 
 class Edges(Tint):
-    """Thin lines would vanish at an opacity that suits areas."""
+    """A tint that is more opaque than others: thin lines would vanish at the usual opacity."""
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         super().paint(painter, cut, min(1, 1.6 * opacity))
@@ -45,7 +45,7 @@ def edges_overlay(image: Volume, codes: int) -> Edges:
 
 @dataclass(frozen=True)
 class Cells:
-    matched: Matched
+    matched: PyramidComparison
     shape: tuple[int, int, int]
     level: int
     chosen: int | None
@@ -55,24 +55,24 @@ class Cells:
     @property
     def reach(self) -> float:
         """The mismatch that gets the full colour."""
-        own = self.matched.mismatch[self.matched.levels == self.level]
+        own = self.matched.mismatch[self.matched.cell_levels == self.level]
         return max(float(np.percentile(own, FULL_COLOUR_PERCENTILE)), LEAST_TELLING_MISMATCH)
 
     @property
     def keys(self) -> list[Key]:
         scale = Key("Unmatched in a cell 0", TINTS, f"{self.reach:.0%}+")
-        region = [Key("Region searched", YELLOW)] * bool(self.region)
+        region = [Key("Region searched", YELLOW)] if self.region else []
         return [scale, Key("Chosen cell", CHOSEN), *region]
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         matched, reach = self.matched, self.reach
-        sizes = np.array(self.shape) >> matched.levels[:, None]
+        sizes = np.array(self.shape) >> matched.cell_levels[:, None]
         crossing = matched.positions_zyx[:, cut.axis] == cut.index // sizes[:, cut.axis]
         down, across = IN_PLANE[cut.axis]
         boxes = np.hstack([matched.positions_zyx * sizes - 0.5, sizes])[
             :, [across, down, 3 + across, 3 + down]
         ]
-        own = np.flatnonzero(crossing & (matched.levels == self.level))
+        own = np.flatnonzero(crossing & (matched.cell_levels == self.level))
         # One pixel a cell: filling hundreds of boxes one by one would slow scrolling down.
         tint = np.full((2**self.level, 2**self.level, 4), ramp((MISMATCH_COLOUR,) * 2)[0])
         tint[..., 3] = 0

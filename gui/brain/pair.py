@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 
+from engine.api.comparing import BrainComparison, PyramidComparison
 from engine.method import Signature
 from engine.scans.volume import Volume
-from gui.brain.tasks import Matched, match, within_cells
+from gui.brain.tasks import PicturedBrains, match, within_cells
 from gui.cohort.feature import Cohorts
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
@@ -31,9 +33,9 @@ class BrainPair(QObject):
     def __init__(self, cohorts: Cohorts) -> None:
         super().__init__(cohorts)
         self.cohorts, self.session = cohorts, cohorts.window.session
-        self.matching: Answer[Matched] = Answer(self.session.jobs, "analysis")
+        self.matching: Answer[PicturedBrains] = Answer(self.session.jobs, "analysis")
         # From the cohort's stored signatures, while a member is still being read.
-        self._stored: Answer[Matched] = Answer(self.session.jobs, "cohort")
+        self._stored: Answer[PicturedBrains] = Answer(self.session.jobs, "cohort")
         self.scans: tuple[OpenScan, ...] = ()
         self.stage, self._level = "codes", 4
         # As parts of the template's grid, from 0 to 1.
@@ -47,20 +49,25 @@ class BrainPair(QObject):
         self._follow()
 
     @property
-    def matched(self) -> Matched | None:
-        return self.matching.value or self._stored.value
+    def comparison(self) -> BrainComparison | None:
+        found = self.matching.value or self._stored.value
+        return found.comparison if found else None
+
+    @property
+    def matched(self) -> PyramidComparison | None:
+        return self.comparison.matching if self.comparison else None
 
     @property
     def level(self) -> int:
-        return min(self._level, len(self.matched.by_level) - 1) if self.matched else self._level
+        return min(self._level, len(self.matched.levels) - 1) if self.matched else self._level
 
     @property
     def cell(self) -> int | None:
-        """The one at the chosen point and level, if the pyramid has one there."""
+        """The cell at the chosen point and level, if the pyramid has one there."""
         if (matched := self.matched) is None:
             return None
         there = (matched.positions_zyx == (self.point * 2**self.level).astype(int)).all(axis=1)
-        cells = np.flatnonzero(there & (matched.levels == self.level))
+        cells = np.flatnonzero(there & (matched.cell_levels == self.level))
         return int(cells[0]) if len(cells) else None
 
     @property
@@ -68,7 +75,7 @@ class BrainPair(QObject):
         return self.cohorts.cohort.kind == "brain" and self.matched is not None
 
     def images(self, side: int) -> Mapping[str, Volume]:
-        """The stages that there are so far."""
+        """Return one scan's image at each stage that is known so far."""
         scan, stored = self.scans[side], self._stored.value
         if scan.analysed and scan.volume:
             return {**scan.analysed.images, "original": scan.volume}
@@ -95,9 +102,9 @@ class BrainPair(QObject):
         self.changed.emit()
 
     def next_worst(self) -> None:
-        """Through this level's cells, from the least alike on."""
+        """Go to this level's least alike cell or, from there, to the next least alike."""
         if matched := self.matched:
-            cells = np.flatnonzero(matched.levels == self.level)
+            cells = np.flatnonzero(matched.cell_levels == self.level)
             order = cells[np.argsort(-matched.mismatch[cells])].tolist()
             place = (
                 order.index(self.cell) + 1
@@ -113,12 +120,12 @@ class BrainPair(QObject):
 
     def search_ventricles(self) -> None:
         if self.can_search and self.matched:
-            self.search(self.matched.ventricles)
+            self.search(self.matched.regions["ventricles"])
 
     def search(self, cells: frozenset[int]) -> None:
         """Rank the cohort on these cells alone. None at all is the whole brain."""
         self.region, name = cells, f"{len(cells)} chosen cell{'s' * (len(cells) > 1)}"
-        if self.matched and cells == self.matched.ventricles:
+        if self.matched and cells == self.matched.regions["ventricles"]:
             name = "the ventricles"
         within = partial(within_cells, sorted(cells)) if cells else None
         self.cohorts.views.placing.search_within(name * bool(cells), within)
@@ -139,13 +146,13 @@ class BrainPair(QObject):
             return
         self.scans = shown if is_brains else ()
         if self.scans and (analysed := session.analysed_pair):
-            task = partial(match, analysed[0].recipe, None, [each.signature for each in analysed])
+            task = partial(match, analysed[0].recipe, [each.signature for each in analysed])
             self.matching.ask(tuple(each.signature for each in analysed), "Matching", task)
         else:
             self.matching.clear()
         sides = [side for scan in self.scans if (side := self._stored_side(scan))]
         if cohort.snapshot and len(sides) == 2 and not session.analysed_pair:
-            task = partial(match, cohort.snapshot.recipe, cohort.snapshot.folder, sides)
+            task = partial(match, cohort.snapshot.recipe, sides)
             self._stored.ask(self._stored_key, "Matching", task)
         elif self._stored.key != self._stored_key or self.matching.state == "done":
             self._stored.clear()
@@ -154,10 +161,10 @@ class BrainPair(QObject):
     def _stored_key(self) -> tuple[object, ...]:
         return (self.cohorts.cohort.folder, *(scan.source for scan in self.scans))
 
-    def _stored_side(self, scan: OpenScan) -> Signature | str | None:
+    def _stored_side(self, scan: OpenScan) -> Signature | tuple[Path, str] | None:
         cohort = self.cohorts.cohort
         if not cohort.snapshot or cohort.kind != "brain":
             return None
         if scan.analysed and scan.analysed.recipe.same_as(cohort.snapshot.recipe):
             return scan.analysed.signature
-        return stored[1] if (stored := cohort.stored_as(scan)) else None
+        return cohort.stored_as(scan)

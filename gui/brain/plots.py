@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtWidgets import QWidget
 
+from engine.api.comparing import PyramidComparison
 from gui.brain.pair import BrainPair
-from gui.brain.tasks import Matched
 from gui.theme import DISABLED, ORANGE, SKY, TEXT
 from gui.widgets.controls import fill, row
 from gui.widgets.legend import Key
@@ -42,7 +42,7 @@ class Histograms(Bars):
         self.legend.show_keys([Key("Matched", BOTH), Key("A", SKY), Key("B", ORANGE)])
 
     def show_counts(self, counts: NDArray[Any], names: Sequence[str]) -> None:
-        """`counts` is [scan, bin]."""
+        """Draw `counts`, which is [scan, bin], over the bins' `names`."""
         places = np.arange(len(names))
         x, brushes = (places[:, None] + (-0.2, 0.2)).ravel(), self._brushes * len(names)
         self.bars.setOpts(x=x, height=counts.T.ravel(), width=0.4, brushes=brushes)
@@ -69,7 +69,7 @@ class MatchPlots(QWidget):
 
     def _choose_level(self, event: Any) -> None:
         level = round(self.levels.item.vb.mapSceneToView(event.scenePos()).x())
-        if self._pair.matched and 0 <= level < len(self._pair.matched.by_level):
+        if self._pair.matched and 0 <= level < len(self._pair.matched.levels):
             self._pair.set_level(level)
 
     def _reflect(self) -> None:
@@ -88,16 +88,19 @@ class MatchPlots(QWidget):
             self._draw_levels(matched, level)
             self._draw_cell(matched, cell)
 
-    def _draw_levels(self, matched: Matched, level: int) -> None:
-        percent = 100 * matched.by_level[:, 2] / (matched.counts[:, 0].sum() / 2)
+    def _draw_levels(self, matched: PyramidComparison, level: int) -> None:
+        edges = (matched.counts_a[0].sum() + matched.counts_b[0].sum()) / 2
+        percent = 100 * np.array([at.new_matches for at in matched.levels]) / edges
         places = np.arange(len(percent))
         brushes = [TEXT if place == level else DISABLED for place in places]
         self.levels.bars.setOpts(x=places, height=percent, width=0.7, brushes=brushes)
         self.levels.name_bars(list(map(str, places)))
         self.levels.item.setYRange(0, 100, padding=0.08)
 
-    def _draw_cell(self, matched: Matched, cell: int | None) -> None:
-        counts = matched.counts[:, 0] * 0 if cell is None else matched.counts[:, cell]
+    def _draw_cell(self, matched: PyramidComparison, cell: int | None) -> None:
+        counts = np.zeros((2, matched.counts_a.shape[1]))
+        if cell is not None:
+            counts[:] = matched.counts_a[cell], matched.counts_b[cell]
         edges, tissue = counts[:, : matched.codes], counts[:, matched.codes :]
         self.codes.show_counts(edges, [str(code + 1) for code in range(matched.codes)])
         share = f": {2 * edges.min(axis=0).sum() / edges.sum():.0%} matched" if edges.any() else ""

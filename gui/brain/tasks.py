@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.store import open_cohort
+from engine.api.comparing import BrainComparison, aligned_brain, compare_signatures
+from engine.api.examining import member_signature
 from engine.compute.progress import Progress
 from engine.method import Arrays, Matrix, Method, Signature, Stack
 from engine.methods import MethodSpec
@@ -17,31 +18,13 @@ from gui.cohort.scoring.parts import Likeness, Places
 
 if TYPE_CHECKING:
     from engine.brain.method import BrainMethod
-    from engine.brain.pyramid.comparison import PyramidComparison
-
-# Of the cells of a level, many lie at the rim and are half empty. This one is full.
-FULL_PERCENTILE = 80
 
 
 @dataclass(frozen=True, eq=False)
-class Matched:
-    """A `PyramidComparison` in plain arrays, which run over the cells unless they say otherwise."""
+class PicturedBrains:
+    """A comparison of two brains, with the aligned image of each that is not read yet."""
 
-    dissimilarity: float
-    # [level, (weight, matches, new matches, similarity)]
-    by_level: Matrix
-    levels: NDArray[np.int64]
-    positions_zyx: NDArray[np.int64]
-    codes: int
-    # [scan, cell, bin]
-    counts: NDArray[np.float32]
-    # What is unmatched, as a share of a full cell.
-    mismatch: NDArray[np.float32]
-    octant_names: Sequence[str]
-    ventricles: frozenset[int]
-    side_mm: float
-    # For each scan: from the template to the patient, and its stored aligned image if asked for.
-    affines: Sequence[Matrix]
+    comparison: BrainComparison
     aligned: Sequence[Volume | None]
 
 
@@ -52,52 +35,17 @@ def _brains(method: Method) -> "BrainMethod":
     return method
 
 
-def _mismatch(found: "PyramidComparison") -> NDArray[np.float32]:
-    """As a share of its own contents, a nearly empty cell at the rim would always look worst."""
-    contents = (found.counts_a + found.counts_b).sum(axis=1) / 2
-    levels = found.pyramid.levels
-    full = np.array(
-        [np.percentile(contents[levels == n], FULL_PERCENTILE) for n in np.unique(levels)]
-    )
-    unmatched = contents - found.intersections.sum(axis=1)
-    return np.asarray(unmatched / np.maximum(contents, full[levels]), np.float32)
-
-
 def match(
-    recipe: MethodSpec, folder: Path | None, pair: Sequence[Signature | str], progress: Progress
-) -> Matched:
-    """A `str` is a member of the cohort, whose stored signature can be shown before it is read."""
-    from engine.brain.align.normalisation import Normalised
-    from engine.brain.align.template import GRID
-    from engine.brain.pyramid.cells import OCTANT_NAMES
-
-    signatures: list[Signature] = []
-    aligned: list[Volume | None] = []
-    for scan in pair:
-        if isinstance(scan, str):
-            assert folder is not None
-            cohort = open_cohort(folder)
-            signatures.append(cohort.signature(cohort[scan]))
-            aligned.append(Volume(Normalised.from_arrays(signatures[-1].arrays).image, GRID))
-        else:
-            signatures.append(scan)
-            aligned.append(None)
-    found = _brains(recipe.method()).compare(*signatures)
-    cells = found.pyramid
-    return Matched(
-        found.dissimilarity,
-        np.array([(at.weight, at.matches, at.new_matches, at.similarity) for at in found.levels]),
-        cells.levels,
-        cells.positions_zyx,
-        found.codes,
-        np.stack([found.counts_a, found.counts_b]),
-        _mismatch(found),
-        OCTANT_NAMES,
-        frozenset(cells.named_regions()["ventricles"].tolist()),
-        float(GRID.shape[0] * GRID.spacing_mm[0]),
-        [signature.arrays["affine"] for signature in signatures],
-        aligned,
-    )
+    recipe: MethodSpec, pair: Sequence[Signature | tuple[Path, str]], progress: Progress
+) -> PicturedBrains:
+    """Match two brains, each given by its signature or, until it is read, by cohort and id."""
+    a, b = (member_signature(*scan) if isinstance(scan, tuple) else scan for scan in pair)
+    found = compare_signatures(recipe, a, b)
+    assert isinstance(found, BrainComparison)
+    aligned = [
+        None if own is scan else aligned_brain(own) for own, scan in zip((a, b), pair, strict=True)
+    ]
+    return PicturedBrains(found, aligned)
 
 
 def within_cells(

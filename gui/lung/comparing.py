@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 
-from gui.lung.tasks import Course, Match, course, match, match_stored
+from engine.api.following import FollowUp, follow_measured
+from gui.lung.tasks import PicturedMatch, match, match_stored, measures_of
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 from gui.state.session import Session
@@ -35,11 +36,11 @@ class Comparing(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.matching: Answer[Match] = Answer(session.jobs)
+        self.matching: Answer[PicturedMatch] = Answer(session.jobs)
         # From a member's stored signature, until its own analysis is matched.
-        self._stored: Answer[Match] = Answer(session.jobs, "cohort")
-        self._listed: Match | None = None
-        self.course: Answer[Course] = Answer(session.jobs)
+        self._stored: Answer[PicturedMatch] = Answer(session.jobs, "cohort")
+        self._listed: PicturedMatch | None = None
+        self.following: Answer[FollowUp] = Answer(session.jobs)
         self.measure, self.following_up = "assignment", False
         self.chosen: tuple[int, int] | None = None
         # [pair, 2], costliest first, and the costs at the two ends of the colour map.
@@ -47,7 +48,7 @@ class Comparing(QObject):
         self.cost_range = 0.0, 1.0
         self.matching.changed.connect(self._note_match)
         self._stored.changed.connect(self._note_match)
-        self.course.changed.connect(self.changed)
+        self.following.changed.connect(self.changed)
         session.changed.connect(self._ask)
 
     @property
@@ -57,13 +58,7 @@ class Comparing(QObject):
         return pair if {scan.kind for scan in pair} <= {"lung", None} else ()
 
     @property
-    def by_date(self) -> list[OpenScan]:
-        """Earlier first. Without both dates, A counts as the earlier."""
-        dates = [scan.loaded.identity.study_date if scan.loaded else "" for scan in self.scans]
-        return list(self.scans)[:: -1 if all(dates) and dates != sorted(dates) else 1]
-
-    @property
-    def match(self) -> Match | None:
+    def match(self) -> PicturedMatch | None:
         return self.matching.value or self._stored.value
 
     def colour_of(self, cost: float) -> QColor:
@@ -83,7 +78,7 @@ class Comparing(QObject):
         self.changed.emit()
 
     def choose_roi(self, side: int, roi: int) -> None:
-        """With its cheapest partner under the measure, or else its nearest in the other scan."""
+        """Choose an ROI with its cheapest partner, or else with its nearest in the other scan."""
         if self.match is None:
             return
         if len(own := self.pairs[self.pairs[:, side] == roi]):
@@ -109,16 +104,16 @@ class Comparing(QObject):
         analysed = self.session.analysed_pair
         if not (analysed and self.scans):
             self.matching.clear()
-            self.course.clear()
+            self.following.clear()
         else:
             volumes = [scan.volume for scan in self.scans if scan.volume]
             task = partial(match, list(zip(volumes, analysed, strict=True)))
             self.matching.ask(analysed, "Matching regions", task)
             if self.following_up:
-                earlier, later = [
-                    scan.analysed.signature.facts for scan in self.by_date if scan.analysed
-                ]
-                self.course.ask(analysed, "Measuring the change", partial(course, earlier, later))
+                measures = [found for each in analysed if (found := measures_of(each))]
+                identities = [scan.loaded.identity for scan in self.scans if scan.loaded]
+                follow = partial(follow_measured, measures, identities)
+                self.following.ask(analysed, "Measuring the change", follow)
 
     def _ask_stored(self) -> None:
         session, (a, b) = self.session, self.scans or (None, None)
@@ -143,10 +138,7 @@ class Comparing(QObject):
         if found is None:
             self.chosen, self.pairs = None, np.empty((0, 2), np.int64)
         else:
-            self.pairs = found.pairs[self.measure]
-            if not len(self.pairs):
-                order = np.argsort(-found.costs, axis=None, kind="stable")
-                self.pairs = np.stack(np.unravel_index(order, found.costs.shape), axis=1)
+            self.pairs = found.comparison.matching.costliest_first(self.measure)
             self.cost_range = 0.0, float(found.costs[*self.pairs[0]])
             if len(self.pairs) > 1:
                 self.cost_range = float(found.costs[*self.pairs[-1]]), self.cost_range[1]

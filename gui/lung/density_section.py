@@ -5,9 +5,10 @@ from pathlib import Path
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
+from engine.api.measuring import LungImages, LungMeasures
 from engine.files import write_csv
 from gui.lung.overlays import EMPHYSEMA_COLOUR, SIDE_KEYS
-from gui.lung.tasks import Findings, findings_of
+from gui.lung.tasks import measures_of
 from gui.shell.results import Section
 from gui.state.loading import Analysed
 from gui.state.session import Session
@@ -24,11 +25,6 @@ COLUMNS = {
     "pd15": Column("PD15", ".0f", "15% of the lung lies below this density, in HU"),
     "mean_hu": Column("Mean", ".0f", "Mean density in HU"),
 }
-QUOTE_NAMES = {"ra950": "RA950", "ra950_normalised": "RA950, normalised"}
-
-
-def quoted(analysed: Analysed, findings: Findings) -> str:
-    return f"{analysed.signature.facts.figures[findings.quote]:.1f}%"
 
 
 class DensitySection(Section):
@@ -36,7 +32,7 @@ class DensitySection(Section):
         self._session = session
         self._shown: Analysed | None = None
         self.figures = [Label(role="figure") for _ in range(3)]
-        self._names = [Label(name, "caption") for name in ("", "PD15, HU", "Volume, L")]
+        self._names = [Label(role="caption") for _ in self.figures]
         self.verdict, self.others = Label(wrap=True), Label(role="caption", wrap=True)
         self.table = TableView(
             "densitometry",
@@ -53,39 +49,36 @@ class DensitySection(Section):
 
     def export(self) -> None:
         scan = self._session.current
-        if scan and (findings := findings_of(scan.analysed)):
-            header, rows = findings.export
-            warnings = " ".join(scan.warnings)
+        if scan and (measures := measures_of(scan.analysed)):
+            table = measures.rows()
 
             def save(path: Path) -> None:
-                table = [*header, "warnings"], [[*cells, warnings] for cells in rows]
-                write_csv(path, *table, host_of(self).input_paths())
+                write_csv(path, table.header, table.rows, host_of(self).input_paths())
                 host_of(self).tell(f"Saved {path}")
 
             ask_output(self, "Export densitometry", "densitometry", (CSV,), save)
 
     def _reflect(self) -> None:
         analysed = self._session.current.analysed if self._session.current else None
-        findings = findings_of(analysed)
-        self.setVisible(findings is not None)
-        if analysed and findings and analysed is not self._shown:
-            self._show_figures(analysed, findings)
-            self._show_histogram(findings)
-            self.plot.mark_synthetic(analysed.images["mask"].synthetic)
+        measures = measures_of(analysed)
+        self.setVisible(measures is not None)
+        if measures and measures.images and analysed is not self._shown:
+            self._show_figures(measures)
+            self._show_histogram(measures.images)
+            self.plot.mark_synthetic(measures.images.mask.synthetic)
         self._shown = analysed
 
-    def _show_figures(self, analysed: Analysed, findings: Findings) -> None:
-        figures = analysed.signature.facts.figures
-        volume_ml, mass_g = figures["volume_ml"], figures["mass_g"]
-        self._names[0].setText(QUOTE_NAMES[findings.quote])
-        self.figures[0].setText(quoted(analysed, findings))
-        self.figures[1].setText(signed(f"{figures['pd15']:.0f}"))
-        self.figures[2].setText(f"{volume_ml / 1000:.2f}" if volume_ml else "–")
-        self.verdict.setText(findings.verdict)
-        self.verdict.set_role("good" if findings.suitable else "warning")
-        set_tip(self.verdict, f"Judged from: {findings.grounds}.")
-        rows = [[name, *(of[key] for key in COLUMNS)] for name, of in findings.regions.items()]
-        self.table.show_rows([Column("Region"), *COLUMNS.values()], rows)
+    def _show_figures(self, measures: LungMeasures) -> None:
+        for figure, value, name in zip(measures.headline, self.figures, self._names, strict=True):
+            value.setText(figure.text)
+            name.setText(figure.name)
+        figures, verdict = measures.facts.figures, measures.verdict
+        self.verdict.setText(verdict.sentence)
+        self.verdict.set_role("good" if verdict.suitable else "warning")
+        grounds = ", ".join(str(finding["text"]) for finding in verdict.findings)
+        set_tip(self.verdict, f"Judged from: {grounds}.")
+        self.table.show_rows([Column("Region"), *COLUMNS.values()], measures.by_region(*COLUMNS))
+        mass_g = figures["mass_g"]
         others = [
             f"RA950 normalised {figures['ra950_normalised']:.1f}%",
             f"RA910 {figures['ra910']:.1f}%",
@@ -94,12 +87,12 @@ class DensitySection(Section):
         ]
         self.others.setText(" · ".join(each.replace(" ", "\u00a0") for each in others))
 
-    def _show_histogram(self, findings: Findings) -> None:
+    def _show_histogram(self, lungs: LungImages) -> None:
         self.plot.item.clear()
         # The sides often coincide, so the first is drawn wider, to show from under the second.
-        for width_px, (side, curve) in zip((3, 1.2), findings.histograms.items(), strict=False):
+        for width_px, (side, curve) in zip((3, 1.2), lungs.histograms.items(), strict=False):
             self.plot.curve(*curve, str(SIDE_KEYS[side].colours), width_px=width_px)
         pen = pg.mkPen(EMPHYSEMA_COLOUR, style=Qt.PenStyle.DashLine)
-        self.plot.item.addItem(pg.InfiniteLine(findings.emphysema_below_hu, pen=pen))
-        limit = Key(signed(f"{findings.emphysema_below_hu} HU"), EMPHYSEMA_COLOUR)
-        self.plot.legend.show_keys([*(SIDE_KEYS[side] for side in findings.histograms), limit])
+        self.plot.item.addItem(pg.InfiniteLine(lungs.emphysema_below_hu, pen=pen))
+        limit = Key(signed(f"{lungs.emphysema_below_hu} HU"), EMPHYSEMA_COLOUR)
+        self.plot.legend.show_keys([*(SIDE_KEYS[side] for side in lungs.histograms), limit])

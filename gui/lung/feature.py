@@ -5,15 +5,14 @@ from gui.lung.comparing import Comparing
 from gui.lung.density_section import DensitySection
 from gui.lung.overlays import lung_overlays
 from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSection
-from gui.lung.tasks import describe, findings_of
+from gui.lung.tasks import measures_of
 from gui.shell.exports import export_volume
 from gui.shell.window import MainWindow
-from gui.state.session import Presenter
 
 
 def add_lungs(window: MainWindow) -> None:
     session = window.session
-    session.presenters["lung"] = Presenter(describe, lung_overlays)
+    session.overlays_of["lung"] = lung_overlays
     comparing, density = Comparing(session), DensitySection(session)
     window.compare_page.add_page("lung", LungCompare(comparing))
     window.results.add(density, ["view"], 30)
@@ -22,7 +21,7 @@ def add_lungs(window: MainWindow) -> None:
     window.results.add(PairsSection(comparing), ["compare"], 20)
 
     def is_measured() -> bool:
-        return bool(session.current and findings_of(session.current.analysed))
+        return bool(session.current and measures_of(session.current.analysed))
 
     def export_mask() -> None:
         if (scan := session.current) and scan.analysed and scan.volume:

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from engine.api.measuring import LungImages
 from engine.planes import PLANE_NAMES
 from gui.lung.comparing import Comparing
-from gui.lung.tasks import Findings, findings_of
+from gui.lung.tasks import lungs_of
 from gui.slices.overlay_bar import OverlayBar
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
@@ -17,12 +18,12 @@ from gui.widgets.text import set_tip
 
 
 class FollowUpPage(QWidget):
-    """The couch differs between visits, so places are linked by where they lie in the lungs."""
+    """Two slice views, linked by the place within the lungs: the couch differs between visits."""
 
     def __init__(self, comparing: Comparing) -> None:
         super().__init__()
         self._comparing, display = comparing, comparing.session.display
-        self._findings: list[Findings | None] = [None, None]
+        self._lungs: list[LungImages | None] = [None, None]
         # What the user adds to B's place by scrolling it while unlinked, as a share of the lungs.
         self._offset = np.zeros(3)
         self._following = False
@@ -43,26 +44,26 @@ class FollowUpPage(QWidget):
 
     def _reflect(self) -> None:
         scans = self._comparing.scans if self._comparing.following_up else ()
-        findings = [findings_of(scan.analysed) for scan in scans] or [None, None]
+        lungs = [lungs_of(scan.analysed) for scan in scans] or [None, None]
         for side, view in enumerate(self.views):
             if not scans:
                 view.viewpoint.show(None)
                 continue
-            scan, found = scans[side], findings[side]
+            scan, found = scans[side], lungs[side]
             overlays = [overlay for overlay in scan.overlays if overlay.name != REGIONS]
             frame = found.surroundings if found else None
             view.viewpoint.show(scan.volume or scan.preview, overlays, scan.name, frame)
-        if findings != self._findings:
-            self._findings, self._offset = findings, np.zeros(3)
+        if lungs != self._lungs:
+            self._lungs, self._offset = lungs, np.zeros(3)
             self._follow(0)
 
     def _extent(self, side: int) -> tuple[np.ndarray, np.ndarray]:
         """The first voxel and the size of the lungs or, until both are found, of the scan."""
-        volume, found = self.views[side].viewpoint.volume, self._findings[side]
+        volume, found = self.views[side].viewpoint.volume, self._lungs[side]
         assert volume is not None
-        if not (found and all(self._findings)):
+        if not (found and all(self._lungs)):
             return np.zeros(3), np.array(volume.grid.shape)
-        starts, stops = np.transpose([(span.start, span.stop) for span in found.lungs])
+        starts, stops = np.transpose([(span.start, span.stop) for span in found.box])
         return starts, stops - starts
 
     def _place(self, side: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from engine.planes import AXIAL
 from gui.lung.comparing import MEASURES, Comparing
 from gui.lung.matching_picture import COSTLIEST_SHOWN, PROJECTION_SHARE, MatchingPicture
 from gui.lung.roi_histograms import RoiHistograms
-from gui.lung.tasks import Match, findings_of
+from gui.lung.tasks import PicturedMatch, lungs_of
 from gui.slices.overlays import Boxes
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
@@ -63,11 +63,12 @@ class MatchingPage(QWidget):
             return
         self.pending.show_content()
         if moved:
-            for view, bag, roi in zip(self.views, match.bags, chosen, strict=True):
-                if np.isfinite(bag.centres_zyx[roi]).all():
-                    view.viewpoint.move_to(bag.centres_zyx[roi])
-            pair = [bag.histograms[roi] for bag, roi in zip(match.bags, chosen, strict=True)]
-            self.histograms.show_pair(match.filter_names, pair, chosen)
+            for view, picture, roi in zip(self.views, match.pictures, chosen, strict=True):
+                if np.isfinite(picture.centres_zyx[roi]).all():
+                    view.viewpoint.move_to(picture.centres_zyx[roi])
+            found = match.comparison.matching
+            pair = found.a.histograms[chosen[0]], found.b.histograms[chosen[1]]
+            self.histograms.show_pair(found.filter_names, pair, chosen)
             self.histograms.mark_synthetic(
                 any(s.volume and s.volume.synthetic for s in state.scans)
             )
@@ -78,17 +79,17 @@ class MatchingPage(QWidget):
             viewpoint.show(None)
             return
         scan = self._comparing.scans[side]
-        findings = findings_of(scan.analysed)
-        frame = findings.surroundings if findings else None
+        lungs = lungs_of(scan.analysed)
+        frame = lungs.surroundings if lungs else None
         viewpoint.show(scan.volume or scan.preview, self._boxes[side : side + 1], scan.name, frame)
 
-    def _boxes_of(self, match: Match, side: int) -> Boxes:
-        state, bag = self._comparing, match.bags[side]
-        colours = [QColor(MUTED)] * len(bag.centres_zyx)
+    def _boxes_of(self, match: PicturedMatch, side: int) -> Boxes:
+        state, picture = self._comparing, match.pictures[side]
+        colours = [QColor(MUTED)] * len(picture.centres_zyx)
         for pair in [] if state.measure == "sum" else state.pairs[::-1].tolist():
             colours[pair[side]] = state.colour_of(match.costs[*pair])
         chosen = state.chosen[side] if state.chosen else None
-        return Boxes("Matched regions", (), bag.centres_zyx, bag.size_zyx, colours, chosen)
+        return Boxes("Matched regions", (), picture.centres_zyx, picture.size_zyx, colours, chosen)
 
     def _explain(self) -> None:
         state = self._comparing
@@ -100,7 +101,7 @@ class MatchingPage(QWidget):
         self.legend.show_keys(keys)
         self.caption.setText(
             f"Lines join like texture, not like places. {MEASURES[state.measure].caption}"
-            + f" The {COSTLIEST_SHOWN} costliest are bold." * bold
+            + (f" The {COSTLIEST_SHOWN} costliest are bold." if bold else "")
         )
 
     def _choose_at(self, side: int, index_zyx: Sequence[float]) -> None:

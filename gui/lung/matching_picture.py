@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from engine.method import Matrix
 from engine.planes import AXIAL, edge_letters, screen_signs
 from gui.lung.comparing import Comparing
-from gui.lung.tasks import Match
+from gui.lung.tasks import PicturedMatch
 from gui.slices import annotations
 from gui.theme import CHOSEN, MUTED, SEQUENTIAL, faded, ramp
 from gui.widgets.pictures import as_image
@@ -38,19 +38,19 @@ class MatchingPicture(QWidget):
         comparing.changed.connect(self._forget_hover)
         self._display.changed.connect(self.update)
 
-    def frame(self, match: Match, side: int) -> QRectF:
-        """Both projections have one scale, and each is centred over its slice."""
+    def frame(self, match: PicturedMatch, side: int) -> QRectF:
+        """Return where a projection is drawn: at the other's scale, centred over its slice."""
         room = np.array([self.height() - 2 * MARGIN_PX, PROJECTION_SHARE * self.width()])
-        px_per_mm = min((room / bag.extent_mm).min() for bag in match.bags)
-        height, width = match.bags[side].extent_mm * px_per_mm
+        px_per_mm = min((room / picture.extent_mm).min() for picture in match.pictures)
+        height, width = match.pictures[side].extent_mm * px_per_mm
         middle = self.width() - room[1] / 2 if side else room[1] / 2
         return QRectF(middle - width / 2, (self.height() - height) / 2, width, height)
 
-    def nodes(self, match: Match, side: int) -> Matrix:
-        """[ROI, (x, y)] on the screen."""
-        frame, bag = self.frame(match, side), match.bags[side]
-        signs = screen_signs(bag.axis, self._display.look.neurological)
-        offsets = ((bag.places - 0.5) * signs)[:, ::-1] * (frame.width(), frame.height())
+    def nodes(self, match: PicturedMatch, side: int) -> Matrix:
+        """Return one scan's ROIs as [ROI, (x, y)] on the screen."""
+        frame, picture = self.frame(match, side), match.pictures[side]
+        signs = screen_signs(picture.axis, self._display.look.neurological)
+        offsets = ((picture.places - 0.5) * signs)[:, ::-1] * (frame.width(), frame.height())
         return np.asarray(offsets + np.array([frame.center().x(), frame.center().y()]))
 
     def matrix_frame(self) -> QRectF:
@@ -132,39 +132,39 @@ class MatchingPicture(QWidget):
         roi_a, roi_b = pairs[away_px.argmin()].tolist()
         return (roi_a, roi_b) if away_px.min() <= REACH_PX else None
 
-    def _draw_projection(self, painter: QPainter, match: Match, side: int) -> None:
-        frame, bag, volume = (
+    def _draw_projection(self, painter: QPainter, match: PicturedMatch, side: int) -> None:
+        frame, picture, volume = (
             self.frame(match, side),
-            match.bags[side],
+            match.pictures[side],
             self._comparing.scans[side].volume,
         )
-        if volume is None or np.isnan(bag.centres_zyx).any():
+        if volume is None or np.isnan(picture.centres_zyx).any():
             annotations.write_at(painter, frame, f"{'AB'[side]} · reading…", 0, 0)
             return
         neurological = self._display.look.neurological
-        down, across = screen_signs(bag.axis, neurological)
-        image = as_image(bag.projection).transformed(QTransform.fromScale(across, down))
+        down, across = screen_signs(picture.axis, neurological)
+        image = as_image(picture.projection).transformed(QTransform.fromScale(across, down))
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, volume.sampling != "gapped"
         )
         painter.setOpacity(0.8)
         painter.drawImage(frame, image)
         painter.setOpacity(1)
-        left, _, right, _ = edge_letters(volume, bag.axis, neurological)
+        left, _, right, _ = edge_letters(volume, picture.axis, neurological)
         annotations.write_at(painter, frame, left, 0, 1)
         annotations.write_at(painter, frame, right, 1, 1)
-        view = "slice" if bag.axis == AXIAL else "projection"
+        view = "slice" if picture.axis == AXIAL else "projection"
         annotations.write_at(painter, frame, f"{'AB'[side]} · {view}", 0, 0)
         if volume.synthetic:
             annotations.draw_synthetic_mark(painter, frame)
 
-    def _draw_matrix(self, painter: QPainter, match: Match) -> None:
+    def _draw_matrix(self, painter: QPainter, match: PicturedMatch) -> None:
         frame, (low, high) = self.matrix_frame(), self._comparing.cost_range
         shades = np.interp(match.costs, (low, high), (0, 255)).astype(np.uint8)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         painter.drawImage(frame, as_image(ramp(SEQUENTIAL)[shades]))
 
-    def _draw_links(self, painter: QPainter, match: Match) -> None:
+    def _draw_links(self, painter: QPainter, match: PicturedMatch) -> None:
         state = self._comparing
         nodes = [[QPointF(x, y) for x, y in self.nodes(match, side).tolist()] for side in range(2)]
         colours = [[QColor(MUTED)] * len(side) for side in nodes]
@@ -188,7 +188,7 @@ class MatchingPicture(QWidget):
     def _draw_chosen(
         self,
         painter: QPainter,
-        match: Match,
+        match: PicturedMatch,
         pair: tuple[int, int],
         stops: list[QPointF],
         width_px: float,

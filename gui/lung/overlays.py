@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.scans.volume import Volume
-from gui.lung.tasks import findings_of
+from gui.lung.tasks import lungs_of
 from gui.slices.overlays import Boxes, Cut, Outline, Overlay, Tint, palette
 from gui.state.display import REGIONS
 from gui.state.loading import Analysed
@@ -31,14 +31,14 @@ def lung_overlays(scan: OpenScan, analysed: Analysed) -> list[Overlay]:
 
 
 def density_overlays(volume: Volume, analysed: Analysed) -> list[Overlay]:
-    findings, labels = findings_of(analysed), analysed.images["mask"].voxels
-    assert findings is not None
+    lungs, labels = lungs_of(analysed), analysed.images["mask"].voxels
+    assert lungs is not None
     keys = {
         label: SIDE_KEYS[side if volume.sides_known else "both"]
-        for label, side in findings.sides.items()
+        for label, side in lungs.sides.items()
     }
     colours = {label: str(key.colours) for label, key in keys.items()}
-    limit_hu, normalised = findings.emphysema_below_hu, findings.normalised_emphysema
+    limit_hu, normalised = lungs.emphysema_below_hu, lungs.normalised_emphysema
 
     def emphysema(cut: Cut) -> NDArray[np.bool_]:
         """What the figure to quote counts."""
@@ -46,7 +46,7 @@ def density_overlays(volume: Volume, analysed: Analysed) -> list[Overlay]:
             return cut.of(normalised)
         return (cut.of(volume.voxels) < limit_hu) & (cut.of(labels) > 0)
 
-    meaning = f"Lung below −{-limit_hu} HU" + ", normalised" * (normalised is not None)
+    meaning = f"Lung below −{-limit_hu} HU{'' if normalised is None else ', normalised'}"
     return [
         Outline("Lung mask", list(dict.fromkeys(keys.values())), labels, colours),
         Tint(

@@ -1,28 +1,20 @@
 """What the results panel says of two chests."""
 
-import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from gui.lung.comparing import MEASURES, Comparing
-from gui.lung.density_section import QUOTE_NAMES, quoted
-from gui.lung.scale_bar import ScaleBar, reading_of
-from gui.lung.tasks import findings_of
+from gui.lung.scale_bar import ScaleBar
+from gui.lung.tasks import measures_of
 from gui.shell.results import Section
 from gui.widgets.controls import row
 from gui.widgets.pending import Pending
 from gui.widgets.table import Column, TableView
-from gui.widgets.text import Label, Notes, signed
+from gui.widgets.text import Label, Notes
 
 PAIR_COLUMNS = (
     Column("Region of A", "d"),
     Column("Region of B", "d"),
     Column("Cost", ".3f", "How unlike the two regions' histograms are"),
-)
-CHANGE_COLUMNS = (
-    Column("Figure"),
-    Column("Earlier", "s"),
-    Column("Later", "s"),
-    Column("Change", "s"),
 )
 
 
@@ -41,20 +33,20 @@ class DissimilaritySection(Section):
         self.setVisible(match is not None and not state.following_up)
         if match is None:
             return
-        value = match.values[state.measure]
+        value = match.comparison.measures[state.measure]
         self.value.setText(f"{value:,.0f}" if value >= 1000 else f"{value:.3g}")
         self.measure.setText(MEASURES[state.measure].title)
-        scale = match.scale if state.measure == "assignment" else None
+        scale = match.comparison.matching.scale if state.measure == "assignment" else None
         self.scale.setVisible(scale is not None)
-        self.reading.say(reading_of(value, *scale) if scale else "")
+        self.reading.say(match.comparison.sentence if scale else "")
         if scale:
-            self.scale.show_value(value, *scale)
+            self.scale.show_value(value, scale.same_scan, scale.different_people)
         for side, scan, label in zip("AB", state.scans, self.verdicts, strict=False):
             label.setText(f"{side}: analysing…")
-            if scan.analysed and (found := findings_of(scan.analysed)):
-                figure = f"{QUOTE_NAMES[found.quote]} {quoted(scan.analysed, found)}"
-                label.setText(f"{side}: {figure}. {found.verdict}")
-                label.set_role("good" if found.suitable else "warning")
+            if found := measures_of(scan.analysed):
+                figure, verdict = found.headline[0], found.verdict
+                label.setText(f"{side}: {figure.name} {figure.text}. {verdict.sentence}")
+                label.set_role("good" if verdict.suitable else "warning")
 
 
 class PairsSection(Section):
@@ -72,11 +64,8 @@ class PairsSection(Section):
         self.setVisible(match is not None and not state.following_up)
         if match and state.pairs is not self._listed:
             self._listed = state.pairs
-            columns = (
-                *np.transpose(state.pairs + 1).tolist(),
-                match.costs[*state.pairs.T].tolist(),
-            )
-            self.table.show_rows(PAIR_COLUMNS, list(zip(*columns, strict=True)))
+            rows = match.comparison.rows(state.measure).rows
+            self.table.show_rows(PAIR_COLUMNS, [cells[: len(PAIR_COLUMNS)] for cells in rows])
         self.table.notes = state.session.notes_on_pair
         self.table.reflect(state.chosen_row)
 
@@ -92,44 +81,16 @@ class ChangeSection(Section):
         comparing.changed.connect(self._reflect)
 
     def _reflect(self) -> None:
-        state, course = self._comparing, self._comparing.course.value
-        self.setVisible(state.following_up and state.course.state != "empty")
-        self.pending.show_answer(state.course, "No follow-up")
+        state, found = self._comparing, self._comparing.following.value
+        self.setVisible(state.following_up and state.following.state != "empty")
+        self.pending.show_answer(state.following, "No follow-up")
         for part in (self.headline, self.table, self.order, self.export_button):
-            part.setVisible(course is not None)
-        if course is None or not state.scans:
-            self.reasons.say(())
-            return
-        scans = state.by_date
-        reasons = list(course.reasons)
-        if len({s.loaded.identity.patient_id for s in scans if s.loaded} - {""}) > 1:
-            reasons.insert(0, "The files name two different patients.")
-        change = None if reasons else course.change
-        self.headline.setText("Change since the earlier scan" if change else "Not comparable")
-        self.reasons.say(reasons)
-        first, second = ("AB"[state.scans.index(scan)] for scan in scans)
-        self.order.setText(
-            f"{first} counts as the earlier scan and {second} as the later. Adjusted PD15 is that "
-            "of the later lungs at the earlier volume."
-        )
-        before, after = (s.analysed.signature.facts.figures if s.analysed else {} for s in scans)
-
-        def cell(value: float | None, style: str) -> str | None:
-            return None if value is None else signed(format(value, style))
-
-        rows = [
-            [
-                title,
-                cell(before.get(key), style),
-                cell(after.get(key), style),
-                cell((change or {}).get(key), f"+{style}"),
-            ]
-            for title, key, style in (
-                ("Volume, mL", "volume_ml", ".0f"),
-                ("RA950, %", "ra950", ".1f"),
-                ("PD15, HU", "pd15", ".0f"),
-                ("Adjusted PD15", "pd15_adjusted", ".0f"),
-            )
-        ]
-        self.table.show_rows(CHANGE_COLUMNS, rows)
-        self.table.notes = [*reasons, *state.session.notes_on_pair]
+            part.setVisible(found is not None)
+        self.reasons.say(found.reasons if found else ())
+        if found:
+            self.headline.setText(found.headline)
+            self.order.setText(found.note)
+            table = found.readable()
+            name, *figures = table.header
+            self.table.show_rows([Column(name), *(Column(f, "s") for f in figures)], table.rows)
+            self.table.notes = [*found.reasons, *state.session.notes_on_pair]

@@ -7,19 +7,6 @@ from PySide6.QtWidgets import QWidget
 from gui.theme import CHOSEN, MUTED, SELECTED
 from gui.widgets.text import set_tip
 
-# Within this factor of a reference, a value reads as that reference.
-ALIKE_WITHIN = 1.4
-
-
-def reading_of(value: float, same_scan: float, different_people: float) -> str:
-    if value <= same_scan * ALIKE_WITHIN:
-        return "As alike as one scan sampled twice."
-    if value < different_people / ALIKE_WITHIN:
-        return "More alike than two people typically are."
-    if value <= different_people * ALIKE_WITHIN:
-        return "About as unlike as two different people."
-    return "More unlike than two people typically are."
-
 
 class ScaleBar(QWidget):
     def __init__(self) -> None:

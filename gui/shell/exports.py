@@ -7,11 +7,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from engine.api.reading import save_volume
 from engine.compute.progress import Progress
 from engine.files import remove_drafts
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
-from gui.state.writing import save_report, save_volume
+from gui.state.writing import save_report
 from gui.widgets.controls import button
 from gui.widgets.dialogs import NIFTI, PDF, ask_output
 from gui.widgets.pictures import export_picture

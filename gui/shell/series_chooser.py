@@ -9,9 +9,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem
 
+from engine.api.examining import ScanRef
+from engine.api.reading import SeriesList, SeriesSummary
 from gui.shell.banner import describe_patient
 from gui.shell.window import MainWindow
-from gui.state.loading import Offer, SeriesChoice, Source, publish_thumbnails
+from gui.state.loading import publish_thumbnails
 from gui.state.scan import OpenScan
 from gui.state.session import Session
 from gui.theme import MUTED, ORANGE, SKY
@@ -28,7 +30,7 @@ def offer_series(window: MainWindow) -> None:
 
     def ask() -> None:
         for scan in session.shown:
-            if isinstance(choice := scan.reading.value, SeriesChoice) and not asking:
+            if isinstance(choice := scan.reading.value, SeriesList) and not asking:
                 asking.append(scan)
                 chooser = SeriesChooser(window, scan, choice)
                 chooser.finished.connect(lambda: asking.clear())
@@ -39,12 +41,12 @@ def offer_series(window: MainWindow) -> None:
 
 
 class SeriesChooser(QDialog):
-    def __init__(self, window: MainWindow, scan: OpenScan, choice: SeriesChoice) -> None:
+    def __init__(self, window: MainWindow, scan: OpenScan, choice: SeriesList) -> None:
         super().__init__(window)
         self.setWindowTitle("Choose a series")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._session: Session = window.session
-        self._scan, self._offers = scan, choice.offers
+        self._scan, self._offers = scan, choice.series
         self.items: dict[str, QTreeWidgetItem] = {}
         self.tree = QTreeWidget(columnCount=2)
         self.tree.setHeaderHidden(True)
@@ -53,7 +55,7 @@ class SeriesChooser(QDialog):
         self.tree.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.tree.setColumnWidth(0, 570)
         set_tip(self.tree, "Double-click to open. Ctrl+click a second series to compare the two.")
-        self._list()
+        self._list(choice)
         self.tree.itemDoubleClicked.connect(
             lambda item: None if item.childCount() else self.accept()
         )
@@ -61,7 +63,7 @@ class SeriesChooser(QDialog):
         self.open_button.setDefault(True)
         hint = Label("Choose two, with Ctrl, to compare them.", "muted")
         buttons = row(hint, None, button("Cancel", "Open nothing", self.reject), self.open_button)
-        title = Label(f"{scan.name} holds {len(choice.offers)} series", "subtitle", wrap=True)
+        title = Label(f"{scan.name} holds {len(choice.series)} series", "subtitle", wrap=True)
         fill(self, title, (self.tree, 1), buttons, margins=14, spacing=10)
         self.resize(760, 460)
         task = partial(publish_thumbnails, scan.source.path)
@@ -75,20 +77,19 @@ class SeriesChooser(QDialog):
             session.replace(scan, [self._source(offer) for offer in chosen])
         super().done(result)
 
-    def _source(self, offer: Offer) -> Source:
-        """Named by its number, which people know, unless another series has that too."""
+    def _source(self, offer: SeriesSummary) -> ScanRef:
+        """Refer to a series by its number, which people know, unless another has that too."""
         namesakes = sum(other.number == offer.number for other in self._offers)
         numbered = offer.number is not None and namesakes == 1
         return replace(self._scan.source, series=str(offer.number) if numbered else offer.id)
 
-    def _list(self) -> None:
+    def _list(self, choice: SeriesList) -> None:
         named = self._session.display.look.identity
         patients: dict[tuple[str, str], QTreeWidgetItem] = {}
         studies: dict[str, QTreeWidgetItem] = {}
         blank = QPixmap(PICTURE_PX, PICTURE_PX)
         blank.fill(Qt.GlobalColor.black)
-        for offer in self._offers:
-            who = offer.identity
+        for offer, who in zip(choice.series, choice.identities, strict=True):
             if (patient := (who.patient_id, who.name)) not in patients:
                 name = (named and describe_patient(who)) or f"Patient {len(patients) + 1}"
                 patients[patient] = QTreeWidgetItem(self.tree, [name])
@@ -98,8 +99,9 @@ class SeriesChooser(QDialog):
                 studies[offer.study] = QTreeWidgetItem(patients[patient], [date])
                 studies[offer.study].setFlags(Qt.ItemFlag.ItemIsEnabled)
                 studies[offer.study].setForeground(0, QColor(MUTED))
-            note = "Damaged" if offer.problem else "Recommended" * offer.recommended
-            text = f"{who.description}\n{offer.summary}".strip()
+            note = "Damaged" if offer.problem else "Recommended" if offer.recommended else ""
+            lines = dict.fromkeys(filter(None, [who.description, offer.description]))
+            text = "\n".join(lines) + f", {offer.size}"
             item = self.items[offer.id] = QTreeWidgetItem(studies[offer.study], [text, note])
             item.setIcon(0, QIcon(blank))
             item.setSizeHint(0, QSize(0, PICTURE_PX + 6))

@@ -9,6 +9,7 @@ from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
+from engine.api.examining import ScanRef
 from engine.cohort.index import is_cohort
 from gui.shell.banner import Banner
 from gui.shell.commands import Commands
@@ -20,7 +21,7 @@ from gui.shell.slice_tools import SliceTools
 from gui.shell.status_bar import StatusBar
 from gui.shell.view_page import ViewPage
 from gui.shell.welcome import Welcome
-from gui.state.loading import Source, pair_of
+from gui.state.loading import pair_of
 from gui.state.preferences import Preferences
 from gui.state.session import Session, Workspace
 from gui.widgets.controls import column, row
@@ -94,7 +95,7 @@ class MainWindow(QMainWindow):
             )
             return
         ids = [*series, *[None] * len(paths)]
-        scans = [self.session.add(Source(path, id)) for path, id in zip(paths, ids, strict=False)]
+        scans = [self.session.add(ScanRef(path, id)) for path, id in zip(paths, ids, strict=False)]
         for scan in scans:
             scan.unload()  # Opened again, a file is read again: it may have changed.
         if len(scans) == 2:

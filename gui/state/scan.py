@@ -8,21 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
+from engine.api.examining import ScanRef
+from engine.api.reading import OpenedScan, SeriesList
 from engine.compute.progress import Progress
 from engine.method import Kind
 from engine.scans.volume import Volume
 from gui.slices.overlays import Overlay
 from gui.state.jobs import Answer, Jobs
-from gui.state.loading import Analysed, Loaded, SeriesChoice, Source, load
+from gui.state.loading import Analysed, load, thumbnail
 
 
 class OpenScan(QObject):
     changed = Signal()
 
-    def __init__(self, source: Source, jobs: Jobs) -> None:
+    def __init__(self, source: ScanRef, jobs: Jobs) -> None:
         super().__init__()
         self.source, self._prefix = source, ""
-        self.reading: Answer[Loaded | SeriesChoice] = Answer(jobs, "quick")
+        self.reading: Answer[OpenedScan | SeriesList] = Answer(jobs, "quick")
         self.analysing: Answer[Analysed] = Answer(jobs, "analysis")
         # Known from the first reading, and kept when the voxels are put away.
         self.kind: Kind | None = None
@@ -37,14 +39,14 @@ class OpenScan(QObject):
         return self._prefix + self.source.title
 
     def set_apart_from(self, other: "OpenScan") -> None:
-        """Of two scans with one name, each takes the nearest folder in which their paths differ."""
+        """If both have one name, prefix this one's with the nearest folder that differs."""
         if self.source.title == other.source.title and not self._prefix:
             steps = zip(self.source.path.parts[::-1], other.source.path.parts[::-1], strict=False)
             self._prefix = next((f"{mine}/" for mine, theirs in steps if mine != theirs), "")
 
     @property
-    def loaded(self) -> Loaded | None:
-        return self.reading.value if isinstance(self.reading.value, Loaded) else None
+    def loaded(self) -> OpenedScan | None:
+        return self.reading.value if isinstance(self.reading.value, OpenedScan) else None
 
     @property
     def volume(self) -> Volume | None:
@@ -65,11 +67,11 @@ class OpenScan(QObject):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        of_analysis = self.analysed.signature.facts.warnings if self.analysed else ()
+        of_analysis = self.analysed.warnings if self.analysed else ()
         return tuple(dict.fromkeys((*(self.volume.warnings if self.volume else ()), *of_analysis)))
 
     @property
-    def obstacle(self) -> Answer[Loaded | SeriesChoice] | Answer[Analysed] | None:
+    def obstacle(self) -> Answer[OpenedScan | SeriesList] | Answer[Analysed] | None:
         """The step that stands between this scan and its results, if any."""
         return None if self.analysed else self.analysing if self.loaded else self.reading
 
@@ -96,7 +98,7 @@ class OpenScan(QObject):
 
     def _note_reading(self) -> None:
         if self.loaded:
-            self.kind, self.thumbnail = self.loaded.kind, self.loaded.thumbnail
+            self.kind, self.thumbnail = self.loaded.kind, thumbnail(self.loaded.volume)
             self.files = self.loaded.files
         else:
             self.analysing.clear()

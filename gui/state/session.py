@@ -1,19 +1,20 @@
 """Which scans are open, which is shown, and which two are compared."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
+from engine.api.examining import ScanRef
 from engine.method import Kind, Preset, Settings
 from engine.methods import MethodSpec
 from gui.slices.overlays import Overlay
 from gui.state.display import Display
 from gui.state.jobs import Jobs
-from gui.state.loading import Analysed, Describe, Source, analyse
+from gui.state.loading import Analysed, analyse
 from gui.state.scan import OpenScan
 
 Workspace = Literal["view", "compare", "cohort"]
@@ -22,20 +23,11 @@ Workspace = Literal["view", "compare", "cohort"]
 MOST_SCANS_IN_MEMORY = 4
 
 
-@dataclass(frozen=True)
-class Presenter:
-    """What one kind of scan adds to its analysis."""
-
-    # Runs in the worker, and gives `Analysed.findings`.
-    describe: Describe | None = None
-    overlays: Callable[[OpenScan, Analysed], Sequence[Overlay]] = lambda scan, analysed: ()
-
-
 class Session(QObject):
     """Views listen to `changed`, look at the state, and redraw what differs."""
 
     changed = Signal()
-    # The user has loaded another mask for this Scan, and its analysis has succeeded.
+    # The user has loaded another mask for this OpenScan, and its analysis has succeeded.
     mask_replaced = Signal(object)
 
     def __init__(
@@ -47,11 +39,12 @@ class Session(QObject):
         *,
         attended: bool = True,
     ) -> None:
-        """Unless `attended`, nobody is there to answer a question or to see a tour."""
+        """Start with no scans. Unless `attended`, nobody is there to answer or to see a tour."""
         super().__init__()
         self.jobs, self.display = jobs, Display()
         self.kind, self.preset, self.seed, self.attended = kind, preset, seed, attended
-        self.presenters: dict[Kind, Presenter] = {}
+        # What each kind of scan draws over its slices once it is analysed.
+        self.overlays_of: dict[Kind, Callable[[OpenScan, Analysed], Sequence[Overlay]]] = {}
         self.scans: list[OpenScan] = []
         self.current: OpenScan | None = None
         self.pair: tuple[OpenScan, OpenScan] | None = None
@@ -84,9 +77,9 @@ class Session(QObject):
     def notes_on_pair(self) -> list[str]:
         """What an exported table has to say of the two scans."""
         synthetic = any(scan.volume and scan.volume.synthetic for scan in self.pair or ())
-        return [*self.warnings_of_pair, *["Made from synthetic scans."] * synthetic]
+        return [*self.warnings_of_pair, *(["Made from synthetic scans."] if synthetic else [])]
 
-    def add(self, source: Source) -> OpenScan:
+    def add(self, source: ScanRef) -> OpenScan:
         """List a scan, or find it in the list, without reading it."""
         for scan in self.scans:
             if (scan.source.path, scan.source.series) == (source.path, source.series):
@@ -104,18 +97,18 @@ class Session(QObject):
         self.scans.append(scan)
         return scan
 
-    def open(self, source: Source) -> OpenScan:
+    def open(self, source: ScanRef) -> OpenScan:
         """Show a scan in View."""
         scan = self.add(source)
         self.workspace = "view"
         self.select(scan)
         return scan
 
-    def open_pair(self, a: Source, b: Source) -> None:
+    def open_pair(self, a: ScanRef, b: ScanRef) -> None:
         self.compare(self.add(a), self.add(b))
 
     def select(self, scan: OpenScan) -> None:
-        """In Compare, a scan from outside the pair takes the second place."""
+        """Make a scan the current one. In Compare, one from outside the pair becomes B."""
         if self.workspace == "compare" and self.pair and scan not in self.pair:
             self.pair = self.pair[0], scan
         self.current = scan
@@ -142,7 +135,7 @@ class Session(QObject):
         scan.unload()
         self._settle()
 
-    def replace(self, scan: OpenScan, sources: Sequence[Source]) -> None:
+    def replace(self, scan: OpenScan, sources: Sequence[ScanRef]) -> None:
         """Put the chosen series, or none, in the place of a path that holds several."""
         chosen = [self.add(source) for source in sources]
         if len(chosen) == 2:
@@ -155,7 +148,7 @@ class Session(QObject):
         self.close(scan)
 
     def set_mask(self, scan: OpenScan, mask: Path | None) -> None:
-        """None returns to the automatic mask. The same file again is read anew."""
+        """Analyse a scan again with the mask in this file, or with the automatic one if None."""
         scan.source = replace(scan.source, mask=mask)
         self._new_masks.add(scan)
         scan.analysing.clear()
@@ -166,7 +159,7 @@ class Session(QObject):
         self._advance()
 
     def use_recipe(self, recipe: MethodSpec | None) -> None:
-        """While a cohort is open, all scans of its kind are analysed as its own were."""
+        """Analyse all scans of a cohort's kind as its own were, or stop that with None."""
         if not (recipe and self.recipe and recipe.same_as(self.recipe)):
             self.recipe = recipe
             self._advance()
@@ -200,24 +193,20 @@ class Session(QObject):
         for scan in self._in_memory:
             if (analysed := scan.analysed) and scan not in self._decorated:
                 self._decorated[scan] = analysed
-                for overlay in self._presenter(scan).overlays(scan, analysed):
+                overlays_of = self.overlays_of.get(analysed.recipe.settings.kind)
+                for overlay in overlays_of(scan, analysed) if overlays_of else ():
                     scan.set_overlay(overlay)
                 if scan in self._new_masks:
                     self._new_masks.remove(scan)
                     self.mask_replaced.emit(scan)
         self.changed.emit()
 
-    def _presenter(self, scan: OpenScan) -> Presenter:
-        return self.presenters.get(scan.kind, Presenter()) if scan.kind else Presenter()
-
     def _analyse(self, scan: OpenScan) -> None:
         assert scan.loaded is not None
-        kind, describe = scan.loaded.kind, self._presenter(scan).describe
+        kind = scan.loaded.kind
         recipe = self.recipe if self.recipe and self.recipe.settings.kind == kind else None
         if recipe and scan.analysed and recipe.same_as(scan.analysed.recipe):
             return
         method = recipe or Settings(kind, self.preset, self.seed)
-        task = partial(
-            analyse, scan.loaded.volume, scan.source, scan.loaded.stamp, method, describe
-        )
+        task = partial(analyse, scan.loaded.volume, scan.source, scan.loaded.stamp, method)
         scan.analyse(method, task)

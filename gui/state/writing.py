@@ -4,18 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
 from engine.compute.progress import Progress
-from engine.scans.volume import Volume
-
-
-def save_volume(
-    path: Path, voxels: NDArray[Any], like: Volume, inputs: tuple[Path, ...], progress: Progress
-) -> None:
-    from engine.scans.write import write_volume
-
-    write_volume(path, voxels, like, inputs)
 
 
 def save_report(path: Path, request: Mapping[str, Any], progress: Progress) -> None:

@@ -66,7 +66,7 @@ def assert_nothing_is_stale(user, truths):
         lungs = truths[session.current.name][session.current.analysed.images["mask"].voxels > 0]
         assert abs(density.table.rows[0][2] - 100 * np.mean(lungs < -950)) < 1e-6
     if match := window.findChild(LungCompare).comparing.match:
-        for bag, scan in zip(match.bags, session.pair, strict=True):
+        for bag, scan in zip(match.pictures, session.pair, strict=True):
             places_mm = scan.volume.grid.index_to_patient_mm(bag.centres_zyx)
             assert np.allclose(places_mm, scan.analysed.signature.arrays["roi_centres_mm"])
 

@@ -1,15 +1,23 @@
 """Two brains' pyramids side by side: everything that explains their dissimilarity."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.pyramid.cells import OCTANT_NAMES, Pyramid, pyramid
-from engine.brain.pyramid.matching import cell_matches
 from engine.brain.pyramid.presets import Parameters
-from engine.registration.imaging import Image
 
+# The window draws a comparison without SciPy, which the cells' geometry needs.
+if TYPE_CHECKING:
+    from engine.brain.pyramid.cells import Pyramid
+
+Image = NDArray[np.float32]
+
+# Of the cells of a level, many lie at the rim and are half empty. This one is full.
+FULL_PERCENTILE = 80
 # In a cell with less than this, beside its level's mean, the share of matches is chance.
 LEAST_FILLING = 0.15
 
@@ -27,14 +35,37 @@ class Level:
 class PyramidComparison:
     """Arrays run over the cells of `pyramid`, which also gives their geometry."""
 
-    pyramid: Pyramid
+    parameters: Parameters
+    cell_levels: NDArray[np.int64]
+    positions_zyx: NDArray[np.int64]
+    # The cells of each named region, and the width of the one cell of level 0.
+    regions: Mapping[str, frozenset[int]]
+    side_mm: float
+    octant_names: tuple[str, ...]
     codes: int
-    # [cell, bin]: one bin for each code and then, if the preset has them, for OCTANT_NAMES.
+    # [cell, bin]: one bin for each code and then, if the preset has them, for each octant.
     counts_a: Image
     counts_b: Image
     cell_similarities: NDArray[np.float64]  # sum to the normalised kernel
     levels: tuple[Level, ...]
     dissimilarity: float
+
+    @property
+    def pyramid(self) -> "Pyramid":
+        from engine.brain.pyramid.cells import pyramid
+
+        return pyramid(self.parameters)
+
+    @cached_property
+    def mismatch(self) -> Image:
+        """What is unmatched in each cell, as a share of a full cell of its level.
+
+        As a share of its own contents, a nearly empty cell at the rim would always look worst.
+        """
+        contents, levels = (self.counts_a + self.counts_b).sum(axis=1) / 2, self.cell_levels
+        full = [np.percentile(contents[levels == at.level], FULL_PERCENTILE) for at in self.levels]
+        unmatched = contents - self.intersections.sum(axis=1)
+        return np.asarray(unmatched / np.maximum(contents, np.take(full, levels)), np.float32)
 
     @property
     def intersections(self) -> Image:
@@ -45,7 +76,7 @@ class PyramidComparison:
     def agreement(self) -> Image:
         """How well each cell matches, from 0 to 1; NaN where it holds next to nothing."""
         mean = (self.counts_a + self.counts_b).sum(axis=1) / 2
-        matches, levels = self.intersections.sum(axis=1), self.pyramid.levels
+        matches, levels = self.intersections.sum(axis=1), self.cell_levels
         filled = mean > LEAST_FILLING * (np.bincount(levels, mean) / np.bincount(levels))[levels]
         return np.asarray(np.divide(matches, mean, np.full_like(mean, np.nan), where=filled))
 
@@ -54,6 +85,11 @@ class PyramidComparison:
 
 
 def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidComparison:
+    """Match two signatures' features level by level."""
+    from engine.brain.align.template import GRID
+    from engine.brain.pyramid.cells import OCTANT_NAMES, pyramid
+    from engine.brain.pyramid.matching import cell_matches
+
     cells, weights = pyramid(parameters), np.array(parameters.level_weights)
     similarities = cell_matches(a, b)
     norm = np.sqrt(a.sum(dtype=float) * b.sum(dtype=float))
@@ -64,5 +100,16 @@ def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidCompa
     dissimilarity = 0.0 if np.array_equal(a, b) else float(1 - similarities.sum())
     codes = a.shape[1] - (len(OCTANT_NAMES) if parameters.tissue_weight else 0)
     return PyramidComparison(
-        cells, codes, cells.counts(a), cells.counts(b), similarities, levels, dissimilarity
+        parameters=parameters,
+        cell_levels=cells.levels,
+        positions_zyx=cells.positions_zyx,
+        regions={name: frozenset(own.tolist()) for name, own in cells.named_regions().items()},
+        side_mm=float(GRID.shape[0] * GRID.spacing_mm[0]),
+        octant_names=OCTANT_NAMES,
+        codes=codes,
+        counts_a=cells.counts(a),
+        counts_b=cells.counts(b),
+        cell_similarities=similarities,
+        levels=levels,
+        dissimilarity=dissimilarity,
     )

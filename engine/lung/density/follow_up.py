@@ -27,12 +27,15 @@ class Change:
 
 
 @dataclass(frozen=True)
-class FollowUp:
+class Progression:
+    """The change between two scans, or the reasons why it cannot be told."""
+
     change: Change | None  # None if the scans are not comparable
     reasons: tuple[str, ...]  # why not, as sentences
 
 
-def follow_up(earlier: Facts, later: Facts) -> FollowUp:
+def progression(earlier: Facts, later: Facts) -> Progression:
+    """Give the change in volume and density, if protocol and breath were alike enough."""
     reasons = _protocol_differences(earlier, later)
     (before_ml, *before), (after_ml, *after) = (
         [facts.figures.get(name) or 0.0 for name in ("volume_ml", "ra950", "pd15")]
@@ -48,7 +51,7 @@ def follow_up(earlier: Facts, later: Facts) -> FollowUp:
             f"more than {MOST_VOLUME_CHANGE:.0%} apart."
         )
     if reasons:
-        return FollowUp(None, tuple(reasons))
+        return Progression(None, tuple(reasons))
     # The lung as a sponge: its mass stays, so density (HU + 1000) falls as volume rises.
     adjusted_hu = (after[1] + 1000) * after_ml / before_ml - 1000
     change = Change(
@@ -58,7 +61,7 @@ def follow_up(earlier: Facts, later: Facts) -> FollowUp:
         pd15=after[1] - before[1],
         pd15_adjusted=adjusted_hu - before[1],
     )
-    return FollowUp(change, ())
+    return Progression(change, ())
 
 
 def _protocol_differences(earlier: Facts, later: Facts) -> list[str]:

@@ -14,20 +14,11 @@ from engine.compute.l1 import Floats
 from engine.compute.threads import thread_map
 from engine.lung.matching import assignment as kernels
 from engine.lung.matching.assignment import MEASURES, PAPER_ROIS, Integers
+from engine.lung.matching.comparison import Matching
 from engine.method import Matrix, Stack
 
 # Rows of the matrix in one thread's task: enough to repay laying out its columns.
 TILE_ROWS = 128
-
-
-@dataclass(frozen=True, eq=False)
-class Matching:
-    """A dissimilarity with the pairs of ROIs that decide it."""
-
-    value: float
-    # [pair, 2]: an ROI of the first bag and one of the second.
-    pairs: Integers
-    costs: Matrix
 
 
 def dissimilarities(rows: Stack, columns: Stack | None, measures: Sequence[str]) -> Matrix:

@@ -6,8 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.lung.matching.bags import Matching
 from engine.method import Matrix
+
+# Within this factor of a typical dissimilarity, a value reads as that one.
+ALIKE_WITHIN = 1.4
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """A dissimilarity with the pairs of ROIs that decide it."""
+
+    value: float
+    # [pair, 2]: an ROI of the first bag and one of the second.
+    pairs: NDArray[np.int64]
+    costs: Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +40,21 @@ class Scale:
     same_scan: float
     different_people: float
 
+    def reading(self, value: float) -> str:
+        """Say in a sentence where a dissimilarity lies on this scale."""
+        if value <= self.same_scan * ALIKE_WITHIN:
+            return "As alike as one scan sampled twice."
+        if value < self.different_people / ALIKE_WITHIN:
+            return "More alike than two people typically are."
+        if value <= self.different_people * ALIKE_WITHIN:
+            return "About as unlike as two different people."
+        return "More unlike than two people typically are."
+
 
 @dataclass(frozen=True, eq=False)
 class BagComparison:
+    """The cost of every pair of two scans' ROIs, and the matching by each measure."""
+
     a: Side
     b: Side
     # [ROI of a, ROI of b].
@@ -42,6 +66,14 @@ class BagComparison:
     @property
     def dissimilarity(self) -> float:
         return self.matchings["assignment"].value
+
+    def costliest_first(self, measure: str) -> NDArray[np.int64]:
+        """Return [pair, 2]: the ROIs that a measure matches, or all pairs if it matches none."""
+        matching = self.matchings[measure]
+        if len(matching.pairs):
+            return matching.pairs[np.argsort(-matching.costs, kind="stable")]
+        order = np.argsort(-self.costs, axis=None, kind="stable")
+        return np.stack(np.unravel_index(order, self.costs.shape), axis=1)
 
     def summary(self) -> dict[str, object]:
         matching = self.matchings["assignment"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.lung.density.follow_up import follow_up
+from engine.lung.density.follow_up import progression
 from engine.lung.density.suitability import mismatches
 from engine.lung.measurement import measure_lungs
 from engine.method import Facts
@@ -70,7 +70,7 @@ def test_an_unlike_scan_has_a_reason_against_cohort_and_follow_up(traits, words)
     (reason,) = mismatches(scan, [facts(), facts(thickness_mm=1.25)])
     assert words in reason
     assert mismatches(scan, [facts(), scan]) == []
-    result = follow_up(facts(), scan)
+    result = progression(facts(), scan)
     assert result.change is None
     assert words in " ".join(result.reasons)
 
@@ -81,19 +81,19 @@ def test_small_differences_and_unknown_traits_are_no_mismatch():
 
 
 def test_follow_up_reports_later_minus_earlier():
-    change = follow_up(facts(), facts(5250.0, 7.0, -930.0)).change
+    change = progression(facts(), facts(5250.0, 7.0, -930.0)).change
     assert (change.volume_ml, change.ra950, change.pd15) == (250, 2, -10)
     assert change.pd15_adjusted == pytest.approx(70 * 1.05 - 80)
 
 
 def test_follow_up_refuses_another_breath_or_kernel():
-    assert "breath depth" in follow_up(facts(), facts(4000.0)).reasons[0]
-    assert "B30f and B31f" in follow_up(facts(), facts(kernel="B31f")).reasons[0]
+    assert "breath depth" in progression(facts(), facts(4000.0)).reasons[0]
+    assert "B30f and B31f" in progression(facts(), facts(kernel="B31f")).reasons[0]
 
 
 def test_a_deeper_breath_alone_leaves_adjusted_pd15_alone():
     volume, _ = demo_chest(None, None)
     first = measure_lungs(volume)
-    change = follow_up(first.facts, measure_lungs(breathe(volume, first.mask.labels, 1.08)).facts)
+    change = progression(first.facts, measure_lungs(breathe(volume, first.mask.labels, 1.08)).facts)
     assert change.change.pd15 < -6
     assert change.change.pd15_adjusted == pytest.approx(0, abs=3)

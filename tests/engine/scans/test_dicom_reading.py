@@ -38,7 +38,7 @@ def test_several_series_are_listed_and_one_recommended(tmp_path):
     write_dicom(tmp_path / "c", series=3, ConvolutionKernel="B30f", ContrastBolusAgent="Iodine")
     write_dicom(tmp_path / "d", series=4, SliceThickness=5)
     write_dicom(tmp_path / "e", *stored_as((1, 0, 2)), series=5)
-    with pytest.raises(SeveralSeriesError, match="--series") as refusal:
+    with pytest.raises(SeveralSeriesError, match="Choose one") as refusal:
         read_scan(tmp_path)
     (best,) = [series for series in refusal.value.series if series.recommended]
     assert best.number == 2

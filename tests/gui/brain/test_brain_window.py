@@ -33,10 +33,15 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
     driver.click(page.views[1], page.views[1].to_screen((page.views[1].index, 90, 30)))
     assert pair.matched.positions_zyx[pair.cell].tolist() == [2, 3, 1]
     assert page.viewpoints[0].cursor == page.viewpoints[1].cursor
-    counts = pair.matched.counts[:, pair.cell, : pair.matched.codes]
+    counts = np.stack([pair.matched.counts_a, pair.matched.counts_b])[
+        :, pair.cell, : pair.matched.codes
+    ]
     np.testing.assert_allclose(page.plots.codes.common.opts["height"], np.minimum(*counts))
     driver.click(page.worst)
-    assert pair.matched.mismatch[pair.cell] == pair.matched.mismatch[pair.matched.levels == 2].max()
+    assert (
+        pair.matched.mismatch[pair.cell]
+        == pair.matched.mismatch[pair.matched.cell_levels == 2].max()
+    )
 
     scan, places_mm = driver.session.pair[0], []
     images = {**scan.analysed.images, "original": scan.volume}

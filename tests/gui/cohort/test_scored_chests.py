@@ -116,7 +116,7 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     click_plot(driver.settle(), overview.matrix, 7.5, 2.5)
     assert [scan.name for scan in session.shown] == [layout.ids[2], layout.ids[7]]
     comparing = driver.find(LungCompare).comparing
-    assert comparing.match.values["assignment"] == pytest.approx(
+    assert comparing.match.comparison.measures["assignment"] == pytest.approx(
         layout.dissimilarity(2, 7), rel=1e-4
     )
 
@@ -127,7 +127,9 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     driver.settle()
     assert [scan.name for scan in session.shown] == [layout.ids[2], nearest]
     stored = next(match for match, analysed in early if match and not analysed)
-    assert stored.values == pytest.approx(comparing.match.values, rel=1e-4)
+    assert stored.comparison.measures == pytest.approx(
+        comparing.match.comparison.measures, rel=1e-4
+    )
 
 
 def test_view_shows_the_member_that_was_chosen_in_the_cohort(launch, made):

@@ -29,10 +29,11 @@ def pink_pixels(view):
 def assert_slices_show(page, pair):
     match = page.comparing.match
     assert page.comparing.chosen == tuple(pair)
-    for side, (view, bag) in enumerate(zip(page.matching.views, match.bags, strict=True)):
+    for side, (view, bag) in enumerate(zip(page.matching.views, match.pictures, strict=True)):
         assert abs(view.index - bag.centres_zyx[pair[side], 0]) <= 0.5 + 1e-6
         drawn = page.matching.histograms.curves[0][side].getData()[1]
-        assert drawn / drawn.sum() == pytest.approx(bag.histograms[pair[side], 0], abs=1e-4)
+        own = (match.comparison.matching.a, match.comparison.matching.b)[side]
+        assert drawn / drawn.sum() == pytest.approx(own.histograms[pair[side], 0], abs=1e-4)
 
 
 def test_the_window_shows_the_optimal_matching_that_the_command_gives(user, small, kinscan):
@@ -66,7 +67,7 @@ def test_a_line_a_node_a_row_a_box_and_a_key_each_take_both_slices_to_a_pair(use
     assert_slices_show(page, pairs[8])
     assert user.find(PairsSection).table.current == 8
 
-    view, centre = page.matching.views[0], match.bags[0].centres_zyx[pairs[3, 0]]
+    view, centre = page.matching.views[0], match.pictures[0].centres_zyx[pairs[3, 0]]
     user.wheel(view, round(centre[0]) - view.index)
     user.click(view, view.to_screen(centre))
     assert_slices_show(page, pairs[3])
@@ -111,12 +112,16 @@ def test_follow_up_says_why_two_kernels_are_not_comparable(launch, real):
     assert "Not comparable\nThe kernels differ: L and B." in user.text(section)
     assert [row[3] for row in section.table.rows] == [None] * 4
     sharp = user.session.pair[0].analysed
-    painted = sharp.findings.normalised_emphysema.sum() / np.count_nonzero(
+    painted = sharp.measures.images.normalised_emphysema.sum() / np.count_nonzero(
         sharp.images["mask"].voxels
     )
     assert 100 * painted == pytest.approx(
         sharp.signature.facts.figures["ra950_normalised"], abs=0.1
     )
+    user.session.show("view")
+    figures, shown = sharp.signature.facts.figures, user.settle().find(DensitySection).figures[1]
+    assert abs(figures["pd15_normalised"] - figures["pd15"]) > 10
+    assert shown.text() == f"−{-figures['pd15_normalised']:.0f} HU"
 
 
 def test_overlays_can_be_switched_off(launch, small):
@@ -152,13 +157,15 @@ def test_a_mask_exported_corrected_and_loaded_again_changes_the_figures(launch, 
     assert table.rows[0][1] == automatic_ml
 
 
-def test_table_plot_and_report_are_exported(launch, small, tmp_path):
+def test_table_plot_and_report_are_exported(launch, small, tmp_path, kinscan):
     user = launch(small.diseased)
     section = user.find(DensitySection)
     user.click(section.export_button)
     user.choose_file(tmp_path / "figures")
     both, *_ = csv.DictReader((tmp_path / "figures.csv").read_text("utf-8-sig").splitlines())
     assert float(both["ra950"]) == section.table.rows[0][2]
+    kinscan("measure", small.diseased, "--out", tmp_path / "command.csv")
+    assert (tmp_path / "command.csv").read_bytes() == (tmp_path / "figures.csv").read_bytes()
     user.click(section.plot.export_button)
     user.choose_file(tmp_path / "plot.svg")
     words = {text.strip() for text in ET.parse(tmp_path / "plot.svg").getroot().itertext()}

@@ -1,0 +1,215 @@
+"""List the scans in a file or folder, read one, and save it in another format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from engine.api.result import Result, Table
+from engine.compute.progress import Progress, part_of, silent
+from engine.errors import ScanError
+from engine.method import Kind
+from engine.methods import kind_of
+from engine.scans import read as files
+from engine.scans.choice import RULE, choose
+from engine.scans.listing import survey
+from engine.scans.series import Identity, Series
+from engine.scans.volume import Volume
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    """What the headers say of one series. Sizes run along x, y and z."""
+
+    id: str
+    modality: str | None
+    shape: tuple[int, ...]
+    spacing_mm: tuple[float, ...]
+    number: int | None
+    study: str
+    thickness_mm: float | None
+    kernel: str | None
+    contrast: bool | None
+    weighting: str | None
+    axial: bool
+    sampling: str
+    synthetic: bool
+    recommended: bool
+    problem: str | None
+    # In a few words: a DICOM series' protocol, or a volume file's name.
+    description: str
+
+    @classmethod
+    def of(cls, series: Series) -> Self:
+        scan = series.acquisition
+        return cls(
+            id=series.id,
+            modality=scan.modality or None,
+            shape=series.shape[::-1],
+            spacing_mm=tuple(round(step_mm, 6) for step_mm in series.spacing_mm[::-1]),
+            number=series.number,
+            study=series.study,
+            thickness_mm=scan.thickness_mm,
+            kernel=scan.kernel or None,
+            contrast=scan.contrast,
+            weighting=scan.weighting or None,
+            axial=series.is_axial,
+            sampling=series.outline.sampling,
+            synthetic=series.outline.synthetic,
+            recommended=series.recommended,
+            problem=series.problem or None,
+            description=series.protocol if series.is_dicom else series.reader.sources[0].name,
+        )
+
+    @property
+    def size(self) -> str:
+        return " × ".join(map(str, self.shape))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SeriesList(Result):
+    """The series in a file, folder or ZIP."""
+
+    series: tuple[SeriesSummary, ...]
+    # Who each shows, in the same order. For a screen only, and so in no JSON or table.
+    identities: tuple[Identity, ...] = field(default=(), repr=False)
+
+    def json_fields(self) -> Mapping[str, object]:
+        # A file's name may be the patient's.
+        records = [{k: v for k, v in vars(s).items() if k != "description"} for s in self.series]
+        return {"series": records, "rule": RULE}
+
+    def rows(self) -> Table:
+        is_choice = not all(series.recommended for series in self.series)
+        rows = []
+        for series in self.series:
+            notes = {
+                "recommended": series.recommended and is_choice,
+                series.sampling: series.sampling != "contiguous",
+                "synthetic": series.synthetic,
+                "damaged": series.problem,
+            }
+            spacing = " × ".join(f"{step_mm:.3g}" for step_mm in series.spacing_mm)
+            noted = ", ".join(note for note, applies in notes.items() if applies)
+            rows.append((series.id, series.description, series.size, spacing, noted))
+        return Table(("id", "series", "voxels", "spacing (mm)", "notes"), rows)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Conversion(Result):
+    """A scan that was saved in another format."""
+
+    out: Path
+    series: SeriesSummary
+
+    def json_fields(self) -> Mapping[str, object]:
+        return {"out": self.out, "series": self.series.id, "synthetic": self.series.synthetic}
+
+    def rows(self) -> Table:
+        return Table(list(self.json_fields()), [list(self.json_fields().values())])
+
+
+@dataclass(frozen=True, eq=False)
+class OpenedScan:
+    """A scan's voxels, with what a viewer needs to know of its files."""
+
+    volume: Volume
+    kind: Kind
+    identity: Identity
+    # All that was read: one chosen slice brings its whole series.
+    files: tuple[Path, ...]
+    # The files' state when they were read. See `examining.locate`.
+    stamp: str
+
+
+def info(path: str | Path, *, series: str | None = None, progress: Progress = silent) -> SeriesList:
+    """List the series in a file, folder or ZIP, or only the one named, from their headers."""
+    listing = survey(Path(path), progress)
+    found = [choose(listing.series, series, Path(path))] if series else listing.series
+    if all(each.problem for each in found):
+        raise ScanError(found[0].problem)
+    warnings = [
+        f"Series {each.id}: {warning}" if len(found) > 1 else warning
+        for each in found
+        for warning in (*each.outline.warnings, each.problem)
+        if warning
+    ]
+    return SeriesList(
+        series=tuple(map(SeriesSummary.of, found)),
+        warnings=(*warnings, *(file.reason for file in listing.unreadable)),
+    )
+
+
+def read(path: str | Path, *, series: str | None = None, progress: Progress = silent) -> Volume:
+    """Read a scan from DICOM (a folder, a ZIP or one slice), NIfTI, NRRD, MetaImage or MGZ."""
+    return files.read_scan(Path(path), series, progress)
+
+
+def convert(
+    scan: str | Path, out: str | Path, *, series: str | None = None, progress: Progress = silent
+) -> Conversion:
+    """Save a scan as it is read, as NIfTI or NRRD, without any patient details."""
+    from engine.scans.write import check_volume_output
+
+    scan, out = Path(scan), Path(out)
+    check_volume_output(out, [scan])
+    found = files.find_series(scan, series, part_of(progress, 0, 0.2))
+    volume = files.read_series(found, part_of(progress, 0.2, 0.6))
+    progress("Writing", 0.6)
+    save_volume(out, volume.voxels, volume, [scan, *found.files])
+    return Conversion(out=out, series=SeriesSummary.of(found), warnings=volume.warnings)
+
+
+def save_volume(
+    path: Path,
+    voxels: NDArray[Any],
+    like: Volume,
+    inputs: Sequence[Path] = (),
+    progress: Progress = silent,
+) -> None:
+    """Write `voxels` on the grid of the file that `like` came from, and never over `inputs`."""
+    from engine.scans.write import write_volume
+
+    write_volume(path, voxels, like, inputs)
+
+
+def open_scan(
+    path: Path,
+    series: str | None,
+    kind: Kind | None,
+    *,
+    may_ask: bool,
+    on_preview: Callable[[Volume], object],
+    progress: Progress = silent,
+) -> OpenedScan | SeriesList:
+    """Read a scan for a viewer, which gets the middle slice first where that is quicker.
+
+    If the path holds several scans and the viewer `may_ask` which is meant, return their list.
+    """
+    try:
+        found = files.find_series(path, series, part_of(progress, 0, 0.3))
+    except files.SeveralSeriesError as several:
+        if not may_ask:
+            raise
+        return SeriesList(
+            series=tuple(map(SeriesSummary.of, several.series)),
+            identities=tuple(map(files.read_identity, several.series)),
+        )
+    if found.is_dicom and found.is_axial and not found.problem:
+        on_preview(files.preview(found))
+    stamp = files.stamp(found)
+    volume = files.read_series(found, part_of(progress, 0.3, 1))
+    identity = files.read_identity(found)
+    return OpenedScan(volume, kind or kind_of(volume), identity, found.files, stamp)
+
+
+def previews(path: Path, progress: Progress = silent) -> Iterator[tuple[str, Volume]]:
+    """Yield the id and the middle slice of each series that can be read."""
+    found = files.list_series(path)
+    for number, series in enumerate(found):
+        progress("", number / len(found))
+        with suppress(ScanError):  # Opening it will give the reason.
+            yield series.id, files.preview(series)
