@@ -22,6 +22,9 @@ Matrix = NDArray[np.float64]
 # Numbers of a signature's parts: its ROIs, cells or instances, which are the rows of its features.
 Parts = NDArray[np.int64]
 
+# ROIs do not fill the lungs, so one answers for the points within this many of its widths.
+NEAR_WIDTHS = 1.5
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -76,6 +79,13 @@ class Places:
     centres_mm: Matrix
     sizes_mm: Matrix
     names: Sequence[str]
+
+    def part_at(self, point_mm: Matrix) -> int | None:
+        """Return the nearest of the smallest parts, or None if even that is far from the point."""
+        widths = self.sizes_mm[:, -1]
+        distances = np.linalg.norm(self.centres_mm - point_mm, axis=1)
+        part = int(np.where(widths > widths.min(), np.inf, distances).argmin())
+        return part if distances[part] < NEAR_WIDTHS * widths[part] else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.api.examining import ExaminedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
+from engine.api.searching import query_of
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError
 from engine.files import check_output, write_csv
@@ -153,18 +154,12 @@ def segment_examined(
 def _nearest_atlases(scan: ExaminedScan, k: int) -> tuple[dict[str, float], list[str]]:
     """Return the dissimilarities of up to k atlases by id, and warnings about the choice."""
     from engine.cohort.atlases.atlas_choice import allowed_atlases, are_atlases, normalised_from
-    from engine.cohort.query import neighbours, query_scan
+    from engine.cohort.query import neighbours
 
     located, cohort = scan.located, scan.located.cohort
     if cohort is None or not are_atlases(cohort).any():
         return {}, ["There are no labelled scans, so the template's tissue maps were used."]
-    query = query_scan(
-        cohort,
-        located.path or located.name,
-        series=located.series_id,
-        subject=located.subject,
-        signature=scan.signature,
-    )
+    query = query_of(scan)
     normalised = normalised_from(scan.signature.arrays)
     allowed = allowed_atlases(cohort, normalised, query.distances, query.same_subject)
     if not allowed.any():

@@ -29,6 +29,7 @@ COMMANDS = (
     "search",
     "evaluate",
     "score",
+    "similar",
     "segment",
     "agreement",
     "share",

@@ -13,7 +13,7 @@ from engine.cli.options import (
     SeriesOption,
     SubjectOption,
 )
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 MOST_LABELS_PRINTED = 5
 
@@ -22,6 +22,9 @@ def search(
     folder: CohortArgument,
     scan: QueryArgument,
     k: Annotated[int, Option("-k", min=1, help="How many neighbours.")] = 5,
+    region: Annotated[
+        str | None, Option(metavar="NAME", help="Compare only this structure, such as ventricles.")
+    ] = None,
     series: SeriesOption = None,
     mask: MaskOption = None,
     subject: SubjectOption = None,
@@ -33,24 +36,20 @@ def search(
 
     Example: kinscan search study new-scan/ -k 10
     """
-    from engine.cohort.query import neighbours, query_scan
-    from engine.cohort.store import open_cohort
+    from engine.api.searching import search
 
-    cohort = open_cohort(folder)
     with progress_bar() as progress:
-        query = query_scan(
-            cohort, scan, series=series, subject=subject, mask=mask, progress=progress
+        found = search(
+            folder,
+            scan,
+            k=k,
+            region=region,
+            series=series,
+            mask=mask,
+            subject=subject,
+            progress=progress,
         )
-    found = neighbours(cohort, query, k, ~query.itself if scan in cohort else None)
-    columns = cohort.columns[:MOST_LABELS_PRINTED]
-    rows = [
-        [n.id, n.dissimilarity, *map(n.labels.get, columns), "same subject" * n.same_subject]
-        for n in found
-    ]
-    emit(
-        as_json,
-        {"neighbours": found},
-        [Table(["id", "dissimilarity", *columns, ""], rows, f"Nearest to {query.name}")],
-        warnings=[*query.signature.facts.warnings, *query.warnings],
-        method=cohort.recipe,
-    )
+    table, labels = found.rows(), slice(3, 3 + MOST_LABELS_PRINTED)
+    rows = [[*row[:2], *row[labels], "same subject" if row[2] else ""] for row in table.rows]
+    shown = Table([*table.header[:2], *table.header[labels], ""], rows, table.title)
+    show(found, as_json, filter(None, (shown, found.region_sentence)))

@@ -1,4 +1,4 @@
-"""The stored names of whole-scan figures, as a reader would write them."""
+"""The stored names of whole-scan figures and of parts, as a reader would write them."""
 
 TITLES = {
     "pd15": "PD15",

@@ -8,16 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cohort.originals import read_member, recognise
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import group_subjects, hash_patient, named_subjects
-from engine.compute.progress import Progress, part_of, silent
 from engine.errors import ScanError
 from engine.method import Matrix, Signature, Stack
-from engine.methods import analyse_as
-from engine.scans.read import find_series, read_labels, read_scan, read_series
-from engine.scans.volume import Volume
+from engine.scans.read import find_series
+from engine.scans.series import Series
 
 # No scan has this id, since ids are never empty.
 VISITOR = ""
@@ -25,14 +22,8 @@ VISITOR = ""
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """The arrays follow `Cohort.scans`."""
+    """A scan as seen from a cohort. The arrays follow `Cohort.scans`."""
 
-    name: str
-    signature: Signature
-    # The cohort's own record of this scan, if it has one.
-    entry: Entry | None
-    path: Path | None
-    series: str | None
     distances: Matrix
     itself: NDArray[np.bool_]
     # True for the scan itself too.
@@ -49,57 +40,16 @@ class Neighbour:
     same_subject: bool
 
 
-def query_scan(
-    cohort: Cohort,
-    scan: str | Path,
-    *,
-    series: str | None = None,
-    subject: str | None = None,
-    mask: Path | None = None,
-    signature: Signature | None = None,
-    progress: Progress = silent,
-) -> Query:
-    """Place a file, or a member given by its id as a `str`, in the cohort.
-
-    A member's file is recognised by its content and not analysed again. Neither is a file whose
-    `signature` the caller has already made with `cohort.method`.
-    """
-    cohort.require_scans()
-    if isinstance(scan, str) and scan in cohort and not series:
-        entry = cohort[scan]
-        if mask:
-            signature = _analysed(cohort, read_member(entry), mask, progress)
-        return _placed(cohort, scan, entry, entry, signature or cohort.signature(entry), subject)
-    found, content, member = recognise(cohort, scan, series, part_of(progress, 0, 0.2))
-    visitor = Entry(
-        VISITOR,
-        str(found.path),
-        found.id,
-        fingerprint=content,
-        patient=hash_patient(found.patient_id, cohort.header.salt),
-    )
-    if signature is None and member and not mask:
-        signature = cohort.signature(member)
-    if signature is None:
-        volume = read_series(found, part_of(progress, 0.2, 0.4))
-        signature = _analysed(cohort, volume, mask, part_of(progress, 0.4, 1))
-    return _placed(cohort, Path(scan).name, visitor, member, signature, subject)
+def visitor_entry(cohort: Cohort, series: Series | None, fingerprint: str) -> Entry:
+    """Return what tells whose scan this is, for a scan that is no member."""
+    if series is None:
+        return Entry(VISITOR)
+    patient = hash_patient(series.patient_id, cohort.header.salt)
+    return Entry(VISITOR, str(series.path), series.id, fingerprint=fingerprint, patient=patient)
 
 
-def _analysed(cohort: Cohort, volume: Volume, mask: Path | None, progress: Progress) -> Signature:
-    cohort.require_current()
-    labels = read_labels(mask, volume.grid) if mask else None
-    return analyse_as(cohort.method, volume, labels, progress).signature
-
-
-def _placed(
-    cohort: Cohort,
-    name: str,
-    scan: Entry,
-    member: Entry | None,
-    signature: Signature,
-    subject: str | None,
-) -> Query:
+def place(cohort: Cohort, signature: Signature, scan: Entry, subject: str | None) -> Query:
+    """Compare a member or a visitor with each of the cohort's scans, and find its subject's."""
     method = cohort.method
     distances = method.dissimilarities(
         Stack.of([signature.features]), cohort.stack, measures=method.measures[:1]
@@ -107,7 +57,7 @@ def _placed(
     # A shared cohort keeps no fingerprints, but a scan still has the same features there.
     itself = np.array(
         [
-            bool(scan.fingerprint and other.fingerprint == scan.fingerprint) or other is member
+            bool(scan.fingerprint and other.fingerprint == scan.fingerprint) or other is scan
             for other in cohort.scans
         ]
     )
@@ -118,40 +68,19 @@ def _placed(
     names = named_subjects(cohort.entries) if subject else {}
     named = {cohort.subject_of[one] for one in names if subject in (names[one], one)}
     people |= named
-    people |= {cohort.subject_of[member.id]} if member else _people_of(cohort, scan)
+    people |= _people_of(cohort, scan) if scan.id == VISITOR else {cohort.subject_of[scan.id]}
     same_subject = np.array([person in people for person in cohort.subjects])
-    path = Path(scan.path) if scan.path else None
     unknown = (
         f"The cohort has no subject “{subject}”. If it holds other scans of this person, check "
-        "the spelling with `kinscan scans`."
+        "the spelling in its list of scans."
     )
-    warnings = (unknown,) if subject and not named else ()
-    return Query(
-        name,
-        signature,
-        member,
-        path,
-        scan.series or None,
-        distances,
-        itself,
-        same_subject,
-        warnings,
-    )
+    return Query(distances, itself, same_subject, (unknown,) if subject and not named else ())
 
 
 def _people_of(cohort: Cohort, visitor: Entry) -> set[str]:
     """The cohort's subjects whom a scan from outside belongs to, by its PatientID or BIDS name."""
-    joined = group_subjects([*cohort.entries, replace(visitor, id=VISITOR)])
+    joined = group_subjects([*cohort.entries, visitor])
     return {cohort.subject_of[e.id] for e in cohort.entries if joined[e.id] == joined[VISITOR]}
-
-
-def read_query(query: Query) -> Volume:
-    """The voxels of the scan that was asked about."""
-    entry = query.entry
-    if entry and (entry.path, entry.series) == (str(query.path or ""), query.series or ""):
-        return read_member(entry)
-    assert query.path  # Only a member can be without one.
-    return read_scan(query.path, query.series)
 
 
 def neighbours(

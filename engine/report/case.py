@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from engine.api.scoring import Score, score
+from engine.api.searching import AnalysedFile, Neighbour, search
 from engine.cohort.originals import member_series, recognise
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
-from engine.cohort.prediction.scoring import NEIGHBOURS, Score, score_scan
-from engine.cohort.query import Neighbour, Query, neighbours, query_scan
 from engine.cohort.records import Entry
 from engine.cohort.sharing import shareable_columns
 from engine.cohort.store import Cohort, open_cohort
@@ -119,14 +119,23 @@ def gather(request: Request, out: Path, progress: Progress = silent) -> Case:
     if cohort is None:
         return case
 
-    query = _query(cohort, scan, request)
-    nearest = tuple(neighbours(cohort, query, NEIGHBOURS, among=~query.itself))
+    query, subject = _query(scan, request), request.subject
+    nearest = search(cohort, query, others_only=True, subject=subject).neighbours
     if nearest and not second:
         entry = cohort[nearest[0].id]
         other = Scan(_reopen(entry), cohort.signature(entry))
         case = replace(case, other=other, other_name="Nearest scan")
-    score = score_scan(cohort, query, goal, part_of(progress, 0.8, 1)) if goal else None
-    return replace(case, neighbours=nearest, score=score)
+    if goal is None:
+        return replace(case, neighbours=nearest)
+    found = score(
+        cohort,
+        query,
+        goal.column,
+        positive=goal.positive,
+        as_classes=goal.as_classes,
+        subject=subject,
+    )
+    return replace(case, neighbours=nearest, score=found)
 
 
 def _cohort_of(request: Request) -> Cohort | None:
@@ -198,11 +207,9 @@ def _examine(method: Method, cohort: Cohort | None, source: Source, progress: Pr
     return Scan(source, analysis.signature, analysis)
 
 
-def _query(cohort: Cohort, scan: Scan, request: Request) -> Query:
+def _query(scan: Scan, request: Request) -> AnalysedFile | str:
     series, member = scan.source.series, scan.source.member
     if member and not scan.analysis:
-        return query_scan(cohort, member.id, subject=request.subject)
+        return member.id
     assert series
-    return query_scan(
-        cohort, series.path, series=series.id, subject=request.subject, signature=scan.signature
-    )
+    return AnalysedFile(series.path, series.id, request.subject, str(id(scan)), scan.signature)

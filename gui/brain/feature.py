@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from gui.brain.tasks import CellParts
 from gui.cohort.feature import cohorts_of
 from gui.shell.window import MainWindow
 
@@ -27,7 +26,6 @@ class Brains(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._cohorts = window, cohorts_of(window)
-        self._cohorts.cohort.parts["brain"] = CellParts()
         self._has_views = self._has_tabs = False
         self._add_commands()
         window.session.changed.connect(self._add_views)

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from engine.api.comparing import BrainComparison, PyramidComparison
 from engine.method import Signature
 from engine.scans.volume import Volume
-from gui.brain.tasks import PicturedBrains, match, within_cells
+from gui.brain.tasks import PicturedBrains, match
 from gui.cohort.feature import Cohorts
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
@@ -124,11 +124,8 @@ class BrainPair(QObject):
 
     def search(self, cells: frozenset[int]) -> None:
         """Rank the cohort on these cells alone. None at all is the whole brain."""
-        self.region, name = cells, f"{len(cells)} chosen cell{'s' * (len(cells) > 1)}"
-        if self.matched and cells == self.matched.regions["ventricles"]:
-            name = "the ventricles"
-        within = partial(within_cells, sorted(cells)) if cells else None
-        self.cohorts.views.placing.search_within(name * bool(cells), within)
+        self.region = cells
+        self.cohorts.views.placing.search_within(cells)
         self.changed.emit()
 
     def _follow(self) -> None:

@@ -3,21 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from engine.api.comparing import BrainComparison, aligned_brain, compare_signatures
 from engine.api.examining import member_signature
 from engine.compute.progress import Progress
-from engine.method import Arrays, Matrix, Method, Signature, Stack
+from engine.method import Signature
 from engine.methods import MethodSpec
 from engine.scans.volume import Volume
-from gui.cohort.scoring.parts import Likeness, Places
-
-if TYPE_CHECKING:
-    from engine.brain.method import BrainMethod
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +18,6 @@ class PicturedBrains:
 
     comparison: BrainComparison
     aligned: Sequence[Volume | None]
-
-
-def _brains(method: Method) -> "BrainMethod":
-    from engine.brain.method import BrainMethod
-
-    assert isinstance(method, BrainMethod)
-    return method
 
 
 def match(
@@ -46,37 +31,3 @@ def match(
         None if own is scan else aligned_brain(own) for own, scan in zip((a, b), pair, strict=True)
     ]
     return PicturedBrains(found, aligned)
-
-
-def within_cells(
-    cells: Sequence[int], method: Method, features: NDArray[Any], others: Stack
-) -> Matrix:
-    return method.within(features, np.array(cells), others)
-
-
-@dataclass(frozen=True)
-class CellParts:
-    """See `Parts`."""
-
-    noun: str = "cell"
-
-    def places(self, method: Method, arrays: Arrays) -> Places:
-        from engine.brain.align.template import GRID
-        from engine.registration.imaging import moved
-
-        cells = _brains(method).pyramid
-        sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]
-        centres = (cells.positions_zyx + 0.5) * sizes - 0.5
-        mni = np.rint(GRID.index_to_patient_mm(centres) * (-1, -1, 1)).astype(int).tolist()
-        names = [
-            f"Level {level} at {x}, {y}, {z}".replace("-", "−")
-            for level, (x, y, z) in zip(cells.levels.tolist(), mni, strict=True)
-        ]
-        grid = moved(GRID, arrays["affine"])
-        return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
-
-    def similar(
-        self, method: Method, features: NDArray[Any], part: int, others: Stack, count: int
-    ) -> list[Likeness]:
-        costs = within_cells([part], method, features, others)
-        return [Likeness(int(at), part, float(costs[at])) for at in np.argsort(costs)[:count]]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from engine.cohort.index import is_cohort
-from gui.cohort.scoring.bag_parts import BagParts
 from gui.cohort.state import OpenCohort
 from gui.shell.window import MainWindow
 from gui.widgets.controls import column
@@ -25,7 +24,6 @@ class Cohorts(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window, self.cohort = window, OpenCohort(window)
-        self.cohort.parts |= {"lung": BagParts("ROI"), "bags": BagParts("instance")}
         self._holder = column()
         self.pending = Pending(self._holder)
         self._listed: Path | None = None

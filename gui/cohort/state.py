@@ -15,7 +15,6 @@ from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.records import Entry
 from engine.compute.progress import Progress
 from engine.method import Kind
-from gui.cohort.scoring.parts import Parts
 from gui.cohort.snapshot import Layout, Snapshot, read_snapshot
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer, Job, Jobs
@@ -59,7 +58,6 @@ class OpenCohort(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window, self.session = window, window.session
-        self.parts: dict[Kind, Parts] = {}
         self.folder: Path | None = None
         self.snapshot: Snapshot | None = None
         self.reading: LingeringAnswer[Snapshot] = LingeringAnswer(self.session.jobs)

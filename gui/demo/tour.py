@@ -95,7 +95,7 @@ def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
         placing = cohorts.views.placing
         if not (placing.score.value and (found := placing.neighbours.value)):
             return False
-        cohorts.cohort.compare(session.add(a), found[0].id)
+        cohorts.cohort.compare(session.add(a), found.neighbours[0].id)
         reveal(cohorts.views.score)
         return True
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from engine import __version__
-from engine.cohort.prediction.scoring import Score
+from engine.api.scoring import Score
 from engine.learn.model import Vector
 from engine.learn.statistics import with_interval
 from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS

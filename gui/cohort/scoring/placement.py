@@ -1,23 +1,29 @@
 """The scan on screen against the open cohort, kept up to date as either changes."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
-from engine.cohort.index import checksum
+from engine.api.scoring import Score, score
+from engine.api.searching import AnalysedFile, Neighbours, search
+from engine.api.similar import SimilarRegions, similar_regions
 from engine.methods import KIND_NAMES
+from engine.scans.volume import Volume
 from gui.cohort.scoring import placement_tasks as tasks
-from gui.cohort.scoring.placement_tasks import Heat, Near, Painting, Scored, Subject, Within
+from gui.cohort.scoring.placement_tasks import Heat
 from gui.cohort.state import LingeringAnswer, OpenCohort
 from gui.state.jobs import Answer
-from gui.state.loading import Analysed
 from gui.state.scan import OpenScan
+from gui.worker.process import api_task
+
+SHOWN_NEIGHBOURS = 24
 
 
 class CohortPlacement(QObject):
-    """Its subject is the scan in View, A in Compare, and the chosen member in Cohort."""
+    """Asks about the scan in View, A in Compare, and the chosen member in Cohort."""
 
     changed = Signal()
 
@@ -25,16 +31,15 @@ class CohortPlacement(QObject):
         super().__init__(cohort)
         self.cohort, self.session, jobs = cohort, cohort.session, cohort.session.jobs
         self.scan: OpenScan | None = None
-        self.subject: Subject | None = None
-        # Why there is no subject.
+        # A member's id or an analysed file, or else why there is nothing to ask about.
+        self._asked: AnalysedFile | str | None = None
         self.obstacle = ""
         self.part: int | None = None
-        self.region_name = ""
-        self._within: Within | None = None
-        self.neighbours: LingeringAnswer[tuple[Near, ...]] = LingeringAnswer(jobs)
-        self.score: Answer[Scored] = Answer(jobs, "cohort")
+        self._region: tuple[int, ...] | None = None
+        self.neighbours: LingeringAnswer[Neighbours] = LingeringAnswer(jobs)
+        self.score: Answer[Score] = Answer(jobs, "cohort")
         self.heat: Answer[Heat] = Answer(jobs, "analysis")
-        self.similar: Answer[tuple[Near, ...]] = Answer(jobs, "cohort")
+        self.similar: Answer[SimilarRegions] = Answer(jobs, "cohort")
         self.patches: Answer[dict[str, NDArray[np.uint8]]] = Answer(jobs, "batch")
         self._advancing = self._stale = False
         for source in (self.neighbours, self.score, self.heat, self.similar, self.patches):
@@ -47,22 +52,20 @@ class CohortPlacement(QObject):
         return self.scan.name if self.scan else self.cohort.chosen or ""
 
     @property
-    def painting(self) -> Painting | None:
-        scan, explanation = self.scan, self.score.value.explanation if self.score.value else None
-        if not (explanation and scan and scan.volume and scan.analysed):
-            return None
-        analysed = scan.analysed
-        arrays, mask = analysed.signature.arrays, analysed.images.get("mask")
-        painting = Painting(analysed.recipe, arrays, scan.volume, mask, explanation.shares)
-        return painting if self._is_alike(analysed) else None
+    def painting(self) -> tuple[Score, Volume, Volume | None] | None:
+        """The score, the scan and the mask that a heat map is made from, once all are there."""
+        scan, found = self.scan, self.score.value
+        if found and found.explanation and found.places and scan and scan.volume and scan.analysed:
+            return found, scan.volume, scan.analysed.images.get("mask")
+        return None
 
     def choose_part(self, part: int | None) -> None:
         self.part = part
         self._advance()
 
-    def search_within(self, name: str, within: Within | None) -> None:
-        """Rank the neighbours on a region alone, or with None on the whole scan again."""
-        self.region_name, self._within = name, within
+    def search_within(self, parts: Iterable[int]) -> None:
+        """Rank the neighbours on these parts alone, or with none on the whole scan again."""
+        self._region = tuple(part + 1 for part in sorted(parts)) or None
         self._advance()
 
     def _advance(self) -> None:
@@ -74,7 +77,7 @@ class CohortPlacement(QObject):
         try:
             while self._stale:
                 self._stale = False
-                self._find_subject()
+                self._find_scan()
                 self._ask_score()
                 self._ask_neighbours()
                 self._ask_heat()
@@ -83,84 +86,80 @@ class CohortPlacement(QObject):
             self._advancing = False
         self.changed.emit()
 
-    def _is_alike(self, analysed: Analysed) -> bool:
-        snapshot = self.cohort.snapshot
-        return snapshot is not None and analysed.recipe.same_as(snapshot.recipe)
-
-    def _find_subject(self) -> None:
+    def _find_scan(self) -> None:
         self.scan = self.session.shown[0] if self.session.shown else None
-        found = self._subject_or_obstacle()
-        subject, self.obstacle = (None, found) if isinstance(found, str) else (found, "")
-        if subject != self.subject:
-            self.subject, self.part = subject, None
+        asked, self.obstacle = self._scan_or_obstacle()
+        if asked != self._asked:
+            self._asked, self.part = asked, None
 
-    def _subject_or_obstacle(self) -> Subject | str:
-        cohort, scan = self.cohort, self.scan
-        if cohort.kind is None:
-            return f"{cohort.coming or 'Reading the cohort'}…"
+    def _scan_or_obstacle(self) -> tuple[AnalysedFile | str | None, str]:
+        cohort, scan, snapshot = self.cohort, self.scan, self.cohort.snapshot
+        if snapshot is None or cohort.kind is None:
+            return None, f"{cohort.coming or 'Reading the cohort'}…"
         if scan is None:
             if (entry := cohort.entry) is None:
-                return "Choose a scan in the list to see its score and its neighbours."
-            return Subject(entry.id) if entry.slot else entry.failure or "It is not analysed yet."
+                return None, "Choose a scan in the list to see its score and its neighbours."
+            return (
+                (entry.id, "") if entry.slot else (None, entry.failure or "It is not analysed yet.")
+            )
         if scan.kind not in (None, cohort.kind):
-            return f"A {KIND_NAMES[cohort.kind]} cohort says nothing of this scan. Open another."
-        member, analysed = cohort.member_of(scan), scan.analysed
-        if analysed and self._is_alike(analysed):
-            made = checksum(np.ascontiguousarray(analysed.signature.features).data)
-            if member and member.slot and member.slot.checksum == made:
-                return Subject(member.id)
-            series, name = scan.source.series, member.id if member else None
-            return Subject(scan.source.path, series, name, made, analysed.signature)
+            kind = KIND_NAMES[cohort.kind]
+            return None, f"A {kind} cohort says nothing of this scan. Open another."
+        source, analysed = scan.source, scan.analysed
+        if analysed and analysed.recipe.same_as(snapshot.recipe):
+            member = cohort.member_of(scan)
+            return AnalysedFile.of(source.path, source.series, member, analysed.signature), ""
         if scan.obstacle and scan.obstacle.state in ("failed", "cancelled"):
-            return "The scan must be analysed first."
+            return None, "The scan must be analysed first."
         if stored := cohort.stored_as(scan):
-            return Subject(stored[1])
-        return "Waiting for the analysis…"
+            return stored[1], ""
+        return None, "Waiting for the analysis…"
 
     def _ask_neighbours(self) -> None:
-        snapshot = self.cohort.snapshot
-        if not (
-            snapshot
-            and self.subject
-            and (self.cohort.settled_revision or snapshot.having("analysed"))
-        ):
+        snapshot, asked, region = self.cohort.snapshot, self._asked, self._region
+        if not (snapshot and asked and snapshot.having("analysed")):
             return self.neighbours.clear()
-        task = partial(tasks.find_neighbours, snapshot.folder, self.subject, self._within)
-        about, key = (snapshot.folder, self.subject), (snapshot.revision, self._within)
+        task = api_task(
+            search, snapshot.folder, asked, k=SHOWN_NEIGHBOURS, region=region, others_only=True
+        )
+        about, key = (snapshot.folder, asked), (snapshot.revision, region)
         return self.neighbours.ask_about(about, key, "Searching", task)
 
     def _ask_score(self) -> None:
-        cohort, goal = self.cohort, self.cohort.goal
-        if not (
-            cohort.folder and cohort.kind and self.subject and goal and cohort.settled_revision
-        ):
+        cohort, asked, goal = self.cohort, self._asked, self.cohort.goal
+        if not (cohort.folder and asked and goal and cohort.settled_revision):
             return self.score.clear()
-        parts = cohort.parts[cohort.kind]
-        task = partial(tasks.find_score, cohort.folder, self.subject, goal, parts)
-        return self.score.ask((cohort.settled_revision, self.subject, goal), "Scoring", task)
+        task = api_task(
+            score,
+            cohort.folder,
+            asked,
+            goal.column,
+            positive=goal.positive,
+            as_classes=goal.as_classes,
+        )
+        return self.score.ask((cohort.settled_revision, asked, goal), "Scoring", task)
 
     def _ask_heat(self) -> None:
-        painting, scored = self.painting, self.score.value
-        if not (painting and scored and scored.heat_reach and self.scan):
+        painting = self.painting
+        if not (painting and painting[0].heat_reach and self.scan):
             return self.heat.clear()
         key = self.score.key, id(self.scan.analysed)
         if self.session.workspace == "view":
-            task = partial(tasks.paint_heat, painting, scored.heat_reach)
-            self.heat.ask(key, "Painting the heat map", task)
+            self.heat.ask(key, "Painting the heat map", partial(tasks.paint_heat, *painting))
         elif key != self.heat.key:
             self.heat.clear()
         return None
 
     def _ask_similar(self) -> None:
-        cohort, goal, part = self.cohort, self.cohort.goal, self.part
-        if cohort.folder and cohort.kind and self.subject and goal and part is not None:
-            parts = cohort.parts[cohort.kind]
-            task = partial(tasks.find_similar, cohort.folder, self.subject, goal, parts, part)
+        folder, goal, part = self.cohort.folder, self.cohort.goal, self.part
+        if folder and self._asked and goal and part is not None:
+            task = api_task(similar_regions, folder, self._asked, part=part + 1, target=goal.column)
             self.similar.ask((self.score.key, part), "Finding similar regions", task)
         else:
             self.similar.clear()
-        if cohort.folder and (regions := self.similar.value) and regions[0].centre_mm:
-            picturing = partial(tasks.picture_regions, cohort.folder, regions)
-            self.patches.ask(regions, "Reading similar regions", picturing)
+        if (found := self.similar.value) and any(region.centre_mm for region in found.regions):
+            self.patches.ask(
+                found, "Reading similar regions", partial(tasks.picture_regions, found)
+            )
         else:
             self.patches.clear()

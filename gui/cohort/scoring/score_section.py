@@ -1,13 +1,16 @@
 """The results panel's score, on the cohort's distribution, and the nearest scans."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSize
 
+from engine.api.scoring import Score
+from engine.api.searching import Neighbour
 from gui.cohort.colouring import by_label
 from gui.cohort.gallery import Card, Gallery, Thumbnails
 from gui.cohort.scoring.placement import CohortPlacement
-from gui.cohort.scoring.placement_tasks import Near, Scored
 from gui.cohort.target_choice import TargetChoice
 from gui.cohort.workspace.pickable import Pick, Scatter
 from gui.shell.results import Section
@@ -24,7 +27,7 @@ GALLERY_ROWS = 2
 class ScoreSection(Section):
     def __init__(self, placing: CohortPlacement, labelling: Remedy) -> None:
         self._placing, self._cohort, self._labelling = placing, placing.cohort, labelling
-        self._shown: Scored | None = None
+        self._shown: Score | None = None
         self.name, self.target = Line(role="muted"), TargetChoice(self._cohort)
         self.figure, self.interval = Label(role="figure"), Line(role="muted")
         self.caption, self.notes = Label(role="caption", wrap=True), Notes()
@@ -65,19 +68,18 @@ class ScoreSection(Section):
         if (scored := placing.score.value) and scored is not self._shown:
             self._show(scored)
 
-    def _show(self, scored: Scored) -> None:
+    def _show(self, scored: Score) -> None:
         self._shown = scored
         value, _, interval = scored.figure.partition(" ")
         self.figure.setText(value or "Withheld")
-        self.interval.setText(f"95%: {interval.strip('()')}" * bool(value))
+        self.interval.setText(f"95%: {interval.strip('()')}" if value else "")
         self.caption.setText(" ".join(scored.captions))
-        self.notes.say([*scored.withheld, *scored.warnings])
+        self.notes.say([*scored.withheld, *scored.caveats])
         self.plot.mark_synthetic(self._cohort.is_synthetic)
         self.plot.title.setText(scored.title)
         heights = np.random.default_rng(0).uniform(-0.3, 0.3, len(scored.cohort_scores))
         heights += scored.cohort_values if scored.classes else 0
-        name = self._cohort.goal.column if self._cohort.goal else ""
-        colouring = by_label(scored.cohort_values, scored.classes, name)
+        colouring = by_label(scored.cohort_values, scored.classes, scored.column)
         self.plot.show_points(np.column_stack([scored.cohort_scores, heights]), colouring, 6)
         self.plot.item.setYRange(-0.5, max(len(scored.classes), 1) - 0.5)
         extent = [*scored.cohort_scores, *(scored.interval or ())]
@@ -103,11 +105,16 @@ def compare_with(placing: CohortPlacement, scan_id: str) -> None:
     placing.cohort.compare(placing.scan or placing.name, scan_id)
 
 
-def card_of(placing: CohortPlacement, near: Near, rank: int) -> Card:
-    label = "same subject" if near.same_subject else placing.cohort.label_of(near.id)
-    detail = " · ".join(filter(None, (f"{near.dissimilarity:#.3g}", label)))
-    colour = ORANGE if near.same_subject else MUTED
-    return Card(near.id, near.id, detail, colour, "The number is the dissimilarity.", rank)
+def cards_of(placing: CohortPlacement, found: Iterable[Neighbour]) -> list[Card]:
+    cards = []
+    for rank, near in enumerate(found, 1):
+        label = "same subject" if near.same_subject else placing.cohort.label_of(near.id)
+        detail = " · ".join(filter(None, (f"{near.dissimilarity:#.3g}", label)))
+        colour = ORANGE if near.same_subject else MUTED
+        cards.append(
+            Card(near.id, near.id, detail, colour, "The number is the dissimilarity.", rank)
+        )
+    return cards
 
 
 class NeighbourSection(Section):
@@ -133,13 +140,13 @@ class NeighbourSection(Section):
     def _reflect(self) -> None:
         placing, found = self._placing, self._placing.neighbours.shown
         self.setVisible(placing.neighbours.state != "empty")
-        self.region.say(placing.region_name and f"Ranked on {placing.region_name} alone.")
+        self.region.say(found.region_sentence if found else "")
         if found is None:
             self.gallery.show_cards(())
             self.pending.show_answer(placing.neighbours, "No neighbours")
-        elif not found:
+        elif not found.neighbours:
             self.pending.show_empty("", "The cohort holds no other scan. Add some.")
         else:
-            self.gallery.show_cards([card_of(placing, n, rank) for rank, n in enumerate(found, 1)])
+            self.gallery.show_cards(cards_of(placing, found.neighbours))
             self.gallery.reflect(placing.cohort.chosen if len(placing.session.shown) == 2 else None)
             self.pending.show_content()

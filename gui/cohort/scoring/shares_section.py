@@ -7,11 +7,11 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage
 
-from engine.cohort.figure_names import title_of
+from engine.api.scoring import Score
 from gui.cohort.gallery import Gallery
 from gui.cohort.scoring.placement import CohortPlacement
-from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, Scored, write_heat
-from gui.cohort.scoring.score_section import card_of
+from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, write_heat
+from gui.cohort.scoring.score_section import cards_of
 from gui.shell.results import Section
 from gui.slices.overlays import Boxes, Overlay, Tint
 from gui.state.scan import OpenScan
@@ -21,7 +21,7 @@ from gui.widgets.dialogs import NIFTI, ask_output
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
 from gui.widgets.pictures import as_image
-from gui.widgets.table import ROW_PX, Cell, Column, TableView
+from gui.widgets.table import ROW_PX, Column, TableView
 from gui.widgets.text import Label, signed
 
 HEAT_MAP, CHOSEN_REGION = "Heat map", "Chosen region"
@@ -40,14 +40,10 @@ def heat_overlay(heat: Heat) -> Tint:
     return Tint(HEAT_MAP, [key], lambda cut: cut.of(heat.codes), colours)
 
 
-def _title_of(term: str, figure: float | None) -> str:
-    return f"{title_of(term)}: {'unknown' if figure is None else signed(f'{figure:.4g}')}"
-
-
 class SharesSection(Section):
     def __init__(self, placing: CohortPlacement) -> None:
         self._placing, self._window = placing, placing.cohort.window
-        self._shown: Scored | None = None
+        self._shown: Score | None = None
         self._ranked: list[int] = []
         self._painted: tuple[OpenScan, Heat] | None = None
         self._boxed: tuple[OpenScan, object, int] | None = None
@@ -88,7 +84,7 @@ class SharesSection(Section):
             return self.ranked.export()
 
         def write(path: Path) -> None:
-            task = partial(write_heat, painting, path, window.input_paths())
+            task = partial(write_heat, *painting, path, window.input_paths())
             jobs = window.session.jobs
             jobs.submit("Saving the heat map", task, done=lambda _: window.tell(f"Saved {path}"))
 
@@ -109,36 +105,24 @@ class SharesSection(Section):
         else:
             self.likeness.setText("The most similar regions in labelled scans:")
             self.pending.show_answer(placing.similar, "No similar regions")
-        regions = enumerate(placing.similar.value or (), 1)
-        self.similar.show_cards([card_of(placing, near, rank) for rank, near in regions])
+        found = placing.similar.value
+        self.similar.show_cards(cards_of(placing, found.regions if found else ()))
         self.similar.redraw()
         self._overlay(part)
 
-    def _list(self, scored: Scored | None) -> None:
-        cohort, self._ranked = self._placing.cohort, []
-        if not (scored and cohort.kind and (explanation := scored.explanation)):
+    def _list(self, scored: Score | None) -> None:
+        self._ranked = []
+        if not (scored and scored.explanation):
             return
-        noun, shares = cohort.parts[cohort.kind].noun, explanation.shares
-        names = scored.places.names if scored.places else None
-        self._ranked = np.argsort(-shares, kind="stable").tolist()
+        parts = scored.ranked_parts()
+        self._ranked = [part - 1 for part, _, _ in parts]
         self.ranked.show_rows(
-            [Column(title_of(noun)), Column("Rank", "d"), SHARE],
-            [
-                (
-                    names[part] if names else f"{title_of(noun)} {part + 1}",
-                    rank,
-                    float(shares[part]),
-                )
-                for rank, part in enumerate(self._ranked, 1)
-            ],
+            [Column(scored.part_title), Column("Rank", "d"), SHARE],
+            [(name, rank, share) for rank, (_, name, share) in enumerate(parts, 1)],
         )
-        typical = f"Baseline: typical of “{scored.classes[0]}”" if scored.classes else "Baseline"
-        terms = zip(scored.terms.items(), explanation.terms.tolist(), strict=True)
-        rows: list[tuple[Cell, Cell]] = [
-            (typical, explanation.baseline),
-            (f"All {len(shares):,} {noun}s", float(shares.sum())),
-            *((_title_of(*term), share) for term, share in terms),
-            ("Sum: the raw output", explanation.raw),
+        rows = [
+            (name if figure is None else f"{name}: {signed(f'{figure:.4g}')}", share)
+            for name, figure, share in scored.breakdown()
         ]
         self.sum.show_rows([Column("Term"), SHARE], rows)
 
@@ -160,15 +144,12 @@ class SharesSection(Section):
             _swap(CHOSEN_REGION, was and was[0], scan, box)
 
     def _choose_at(self, index_zyx: tuple[float, ...]) -> None:
-        """Of the smallest parts, the nearest."""
         scan, places = self._placing.scan, self._shown.places if self._shown else None
         shown = self._window.session.display.look.shows(HEAT_MAP) and self._painted
         if shown and scan and scan.volume and places:
-            offsets = places.centres_mm - scan.volume.grid.index_to_patient_mm(index_zyx)
-            widths = places.sizes_mm[:, -1]
-            distances = np.where(widths > widths.min(), np.inf, np.linalg.norm(offsets, axis=1))
-            part = int(distances.argmin())
-            self._placing.choose_part(part if distances[part] < 1.5 * widths[part] else None)
+            self._placing.choose_part(
+                places.part_at(scan.volume.grid.index_to_patient_mm(index_zyx))
+            )
 
     def _patch_of(self, scan_id: str) -> QImage | None:
         patches = self._placing.patches.value or self._placing.patches.partial
@@ -176,7 +157,9 @@ class SharesSection(Section):
         return None if found is None else as_image(found)
 
     def _visit(self, scan_id: str) -> None:
-        near = next(near for near in self._placing.similar.value or () if near.id == scan_id)
+        found = self._placing.similar.value
+        assert found
+        near = next(near for near in found.regions if near.id == scan_id)
         cohort, viewpoint = self._placing.cohort, self._window.view_page.viewpoint
         if (scan := cohort.scan_of(scan_id)) is None:
             return

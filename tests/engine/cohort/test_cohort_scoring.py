@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from engine.api.examining import ExaminedScan, LocatedScan
+from engine.api.scoring import score
 from engine.cohort.prediction import scoring
 from engine.cohort.prediction.evaluation import evaluate
 from engine.cohort.prediction.evaluation_data import Goal
 from engine.cohort.prediction.evaluation_design import Question
-from engine.cohort.prediction.scoring import score_scan
-from engine.cohort.query import Query, query_scan
-from engine.method import Stack
 from tests.support.planted_cohorts import (
     ROIS,
     planted_scans,
@@ -34,10 +33,8 @@ def newcomer(cohort, extent, traits=None, seed=99):
 
 
 def scored(cohort, signature, goal=DIAGNOSIS):
-    distances = cohort.method.dissimilarities(Stack.of([signature.features]), cohort.stack)[0, 0]
-    nobody = np.zeros(len(distances), bool)
-    query = Query("new", signature, None, None, None, distances, nobody, nobody)
-    return score_scan(cohort, query, goal)
+    scan = ExaminedScan(LocatedScan("new", cohort=cohort), signature, cohort.recipe)
+    return score(cohort, scan, goal.column)
 
 
 def test_the_score_rises_with_the_disease_and_lies_in_its_interval(cohort):
@@ -82,7 +79,7 @@ def test_a_member_is_scored_as_if_its_subject_had_never_been_added(tmp_path, pre
     scans = with_twins(planted_scans(16))
     whole = stored(tmp_path / "whole", scans, preset)
     without = stored(tmp_path / "without", scans[:6] + scans[8:], preset)
-    member = score_scan(whole, query_scan(whole, "s0003"), DIAGNOSIS)
+    member = score(whole, "s0003", "diagnosis")
     stranger = scored(without, scans[6][1])
     assert member.left_out == ("s0003", "s0003-again")
     assert (member.score, *member.interval) == pytest.approx((stranger.score, *stranger.interval))
@@ -93,9 +90,7 @@ def test_a_large_cohort_shares_models_that_still_never_saw_the_subject(tmp_path,
     monkeypatch.setattr(scoring, "SHARED_MODELS_FROM_SCANS", 10)
     monkeypatch.setattr(scoring, "SHARED_MODELS", 3)
     cohort = stored(tmp_path, planted_scans(36))
-    first, second = (
-        score_scan(cohort, query_scan(cohort, s), DIAGNOSIS) for s in ("s0001", "s0004")
-    )
+    first, second = (score(cohort, s, "diagnosis") for s in ("s0001", "s0004"))
     assert first.cohort_ids == second.cohort_ids
     assert not {"s0001", "s0004"} & set(first.cohort_ids)
 
@@ -103,7 +98,7 @@ def test_a_large_cohort_shares_models_that_still_never_saw_the_subject(tmp_path,
 def test_a_kept_accuracy_is_reused_until_the_labels_change(tmp_path, monkeypatch):
     def accuracy(name, labels):
         cohort = stored(tmp_path / name, relabelled(planted_scans(12), "diagnosis", labels))
-        return score_scan(cohort, query_scan(cohort, "s0001"), DIAGNOSIS).accuracy
+        return score(cohort, "s0001", "diagnosis").accuracy
 
     monkeypatch.setenv("KINSCAN_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(scoring, "ACCURACY_KEPT_FROM_SCANS", 0)
@@ -115,7 +110,7 @@ def test_a_kept_accuracy_is_reused_until_the_labels_change(tmp_path, monkeypatch
 
 def test_the_accuracy_is_that_of_evaluate_and_few_own_scans_are_withheld(cohort):
     evaluation = evaluate(cohort, Question(DIAGNOSIS))
-    scores = [score_scan(cohort, query_scan(cohort, scan.id), DIAGNOSIS) for scan in cohort.scans]
+    scores = [score(cohort, scan.id, "diagnosis") for scan in cohort.scans]
     estimate = evaluation.default.estimate
     assert (scores[0].accuracy.value, scores[0].accuracy.ci95) == (estimate.value, estimate.ci95)
     assert sum(each.score is None for each in scores) == evaluation.withheld <= 2

@@ -11,8 +11,9 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from engine.api.searching import search
 from engine.cohort.index import INDEX_NAME
-from engine.cohort.query import neighbours, query_scan, shared_subjects
+from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.cohort.subjects import group_subjects, hash_patient
@@ -93,7 +94,7 @@ def test_a_moved_cohort_opens_and_reading_changes_nothing(folder, tmp_path):
     before = {path: path.stat().st_mtime_ns for path in (moved, *moved.rglob("*"))}
     cohort = open_cohort(moved)
     np.testing.assert_array_equal(cohort.matrix(), expected)
-    assert neighbours(cohort, query_scan(cohort, "s0003"), 1)[0].id == "s0003"
+    assert len(search(moved, "s0003").neighbours) == 5
     assert {path: path.stat().st_mtime_ns for path in (moved, *moved.rglob("*"))} == before
 
 
@@ -133,7 +134,7 @@ def test_pickled_arrays_are_never_loaded(folder, tmp_path):
 
     np.savez(folder / "arrays" / "0.npz", thumbnail=np.array([Payload()], object))
     with pytest.raises(CohortError, match="damaged"):
-        query_scan(open_cohort(folder), "s0000")
+        search(folder, "s0000")
     assert not (tmp_path / "ran").exists()
 
 

@@ -171,7 +171,7 @@ def test_a_new_scan_is_scored_explained_and_reported(launch, study, made, tmp_pa
     pages = PdfReader(tmp_path / "report.pdf").pages
     assert "Score: diagnosis" in " ".join(page.extract_text() for page in pages)
 
-    region = views.placing.similar.value[0]
+    region = views.placing.similar.value.regions[0]
     assert cohort_of(driver).label_of(region.id) == "COPD"
     assert views.shares.similar.picture_of(region.id)
     driver.click_row(views.shares.similar, 0)
