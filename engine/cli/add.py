@@ -1,6 +1,5 @@
 """`kinscan add`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,16 +19,12 @@ from engine.cli.options import (
     SeedOption,
     SeriesOption,
 )
-from engine.cli.output import EXIT_SOME_FAILED, emit, progress_bar
+from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
+from engine.cli.relabel import better_options
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.cohort.adding import Added
-    from engine.cohort.intake.discovery import Plan
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-# More come from a wildcard, which may catch a table by chance.
-MOST_TYPED_PATHS = 2
+    from engine.api.cohorts.adding import AddedScans, PlannedScans
 
 
 def add(
@@ -82,117 +77,60 @@ def add(
 
     Example: kinscan add study scans/ --table labels.xlsx
     """
-    from engine.cohort.adding import add_scans, candidates_of
-    from engine.cohort.choices import Choices
-    from engine.cohort.intake.discovery import Filters, Join, Plan, plan_scans
-    from engine.compute.executor import Compute
+    from engine.api.cohorts import adding
 
-    choices = Choices(kind, preset, seed, learn_vocabulary, like, rebuild)
-    compute, plan = Compute(jobs, scheduler), Plan(())
     if features and (paths or table or dry_run):
         raise InputError("--features goes alone: leave out the paths, --table and --dry-run.")
+    selection = adding.Selection(
+        id_column=id_column,
+        id_pattern=id_pattern,
+        subject=subject,
+        series=series,
+        max_thickness=max_thickness,
+        kernel=kernel,
+        contrast=contrast,
+        all_series=all_series,
+    )
+    if dry_run:
+        with progress_bar() as progress:
+            plan = adding.plan(paths or (), table=table, progress=progress, **selection)
+        show(plan, as_json, [_planned(plan), *_left_out(plan), *better_options(plan)])
+        return
     with progress_bar() as progress:
-        if paths or table:
-            filters = Filters(
-                max_thickness_mm=max_thickness,
-                kernel=kernel,
-                contrast=contrast,
-                series=series,
-                all_series=all_series,
-            )
-            plan = plan_scans(
-                paths or [],
-                table,
-                join=Join(id_column, id_pattern),
-                filters=filters,
-                subject_column=subject,
-                preview=dry_run,
-                progress=progress,
-            )
-            if not dry_run and not table:
-                _require_something(paths or [], plan)
-        outcome = None
-        if features:
-            from engine.cohort.bags import add_bags
-
-            outcome = add_bags(folder, features, choices, compute, progress)
-        elif not dry_run:
-            outcome = add_scans(folder, candidates_of(plan, table), choices, compute, progress)
-    if outcome is None:
-        _print_plan(plan, as_json)
-    else:
-        _print_outcome(folder, plan, outcome, as_json)
-
-
-def _require_something(paths: list[Path], plan: "Plan") -> None:
-    """A mistyped command is a refusal, not a failed scan that the cohort should remember."""
-    for path in paths:
-        if path.suffix.lower() in TABLE_SUFFIXES and len(paths) <= MOST_TYPED_PATHS:
-            raise InputError(f"{path.name} is a table. Give it as --table {path}.")
-    if plan.scans and not any(
-        scan.path.is_file() or any(scan.path.glob("*")) for scan in plan.scans
-    ):
-        raise InputError(plan.scans[0].problem)
-
-
-def _left_out(plan: "Plan") -> list[Table | str]:
-    rows = [[str(other.path), other.what, other.reason] for other in plan.left_out]
-    return [Table(["path", "what", "why"], rows, "Left out"), plan.rule] if rows else []
-
-
-def _print_plan(plan: "Plan", as_json: bool) -> None:
-    columns = list(dict.fromkeys(name for scan in plan.scans for name in scan.labels))
-    planned = [
-        {
-            "id": scan.id,
-            "path": scan.path,
-            "series": scan.series.id if scan.series else None,
-            "subject": scan.subject,
-            "labels": scan.labels,
-            "problem": scan.problem or None,
-        }
-        for scan in plan.scans
-    ]
-    rows = [
-        [s.id, s.problem or (s.series and s.series.summary), s.subject, *map(s.labels.get, columns)]
-        for s in plan.scans
-    ]
-    emit(
-        as_json,
-        {"added": [], "skipped": [], "failed": [], "planned": planned, "left_out": plan.left_out},
-        [Table(["id", "scan", "subject", *columns], rows, "Would be added"), *_left_out(plan)],
-        warnings=plan.warnings,
-        settings={"series_rule": plan.rule},
-    )
-
-
-def _print_outcome(folder: Path, plan: "Plan", outcome: "Added", as_json: bool) -> None:
-    from engine.cohort.store import open_cohort
-
-    cohort, readable = open_cohort(folder), _left_out(plan)
+        outcome = adding.add(
+            folder,
+            paths or (),
+            table=table,
+            features=features,
+            kind=kind,
+            preset=preset,
+            seed=seed,
+            learn_vocabulary=learn_vocabulary,
+            like=like,
+            rebuild=rebuild,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            **selection,
+        )
+    readable = _left_out(outcome)
     if outcome.failed:
-        rows = [[scan.id, scan.reason] for scan in outcome.failed]
-        readable.append(Table(["id", "reason"], rows, "Failed"))
-    readable.append(
-        f"Added {len(outcome.added)}, skipped {len(outcome.skipped)} already done, "
-        f"{len(outcome.failed)} failed. {folder} holds {len(cohort.scans)} analysed scans."
-    )
-    # Scans of one protocol share their warnings, so each is said once.
-    warned: dict[str, list[str]] = {}
-    for name in outcome.added:
-        for warning in cohort[name].facts.warnings:
-            warned.setdefault(warning, []).append(name)
-    warnings = [
-        f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {warning}"
-        for warning, ids in warned.items()
-    ]
-    emit(
-        as_json,
-        asdict(outcome) | {"left_out": plan.left_out},
-        readable,
-        warnings=[*plan.warnings, *warnings],
-        method=cohort.recipe,
-        settings={"series_rule": plan.rule},
-    )
+        readable.append(Table(["id", "reason"], list(outcome.failed.items()), "Failed"))
+    show(outcome, as_json, [*readable, outcome.sentence])
     if outcome.failed:
         raise typer.Exit(EXIT_SOME_FAILED)
+
+
+def _left_out(result: "PlannedScans | AddedScans") -> list[Table | str]:
+    rows = [[str(other.path), other.what, other.reason] for other in result.left_out]
+    rule = str(result.settings["series_rule"])
+    return [Table(["path", "what", "why"], rows, "Left out"), rule] if rows else []
+
+
+def _planned(plan: "PlannedScans") -> Table:
+    columns, described = plan.columns, plan.descriptions.get
+    rows = [
+        [s.id, s.failure or described(s.id), s.subject or None, *map(s.labels.get, columns)]
+        for s in plan.entries
+    ]
+    return Table(["id", "scan", "subject", *columns], rows, "Would be added")

@@ -12,7 +12,7 @@ from engine.cli.options import (
     ScreenshotOption,
     SeedOption,
 )
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show, show_window
 from engine.errors import InputError
 
 
@@ -40,16 +40,15 @@ def demo(
             "`kinscan view` or `kinscan add`."
         )
     if reset or prepare:
-        from engine.compute.executor import Compute
-        from engine.demo.cohorts import DEMOS
+        from engine.api.cohorts.demos import prepare_demo, reset_demo
 
         if reset:
-            DEMOS[kind].reset()
+            reset_demo(kind)
         if prepare:
             with progress_bar() as progress:
-                folder = DEMOS[kind].prepare(Compute(jobs, scheduler), progress)
-            emit(as_json, {"cohort": folder}, [f"The synthetic {kind} cohort is ready in {folder}"])
+                made = prepare_demo(kind, jobs=jobs, scheduler=scheduler, progress=progress)
+            show(made, as_json, [f"The synthetic {kind} cohort is ready in {made.folder}"])
             return
     status = context.obj([], demo=kind, screenshot=screenshot)
-    emit(as_json, {"screenshot": screenshot}, [])
+    show_window(as_json, screenshot)
     raise typer.Exit(status)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from engine.cli.options import CohortArgument, IdsArgument, JsonOption
-from engine.cli.output import emit
+from engine.cli.output import show
 from engine.errors import InputError
 
 
@@ -20,10 +20,9 @@ def exclude(
 
     Example: kinscan exclude study case-007 --reason "mask leaks into the stomach"
     """
-    from engine.cohort.upkeep import exclude_scans
+    from engine.api.cohorts.upkeep import exclude, include
 
     if bool(reason.strip()) == undo:
         raise InputError("Give a --reason to exclude scans, or --undo to take them back.")
-    exclude_scans(folder, ids, reason)
-    done = "included" if undo else "excluded"
-    emit(as_json, {done: ids}, [f"{done.capitalize()} {', '.join(ids)}."])
+    changed = include(folder, ids) if undo else exclude(folder, ids, reason=reason)
+    show(changed, as_json, [changed.sentence])

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, csv_name
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 
 def matrix(
@@ -25,22 +25,11 @@ def matrix(
 
     Example: kinscan matrix study --out matrix.csv
     """
-    from engine.cohort.store import open_cohort
-    from engine.compute.executor import Compute
-    from engine.files import check_output, write_csv
+    from engine.api.cohorts.matrices import matrix
 
-    cohort = open_cohort(folder)
-    cohort.require_scans()
-    check_output(out, cohort.inputs)
     with progress_bar() as progress:
-        values = cohort.matrix(measure, progress, Compute(jobs, scheduler))
-    ids = [scan.id for scan in cohort.scans]
-    rows = ([name, *row.tolist()] for name, row in zip(ids, values, strict=True))
-    write_csv(out, ["id", *ids], rows)
-    measure = measure or cohort.header.measures[0]
-    emit(
-        as_json,
-        {"out": out, "measure": measure, "ids": ids},
-        [f"Wrote {len(ids)} × {len(ids)} dissimilarities ({measure}) to {out}"],
-        method=cohort.recipe,
-    )
+        found = matrix(
+            folder, measure=measure, out=out, jobs=jobs, scheduler=scheduler, progress=progress
+        )
+    count = len(found.ids)
+    show(found, as_json, [f"Wrote {count} × {count} dissimilarities ({found.measure}) to {out}"])

@@ -1,13 +1,16 @@
 """`kinscan relabel`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from engine.api.result import Table
 from engine.cli.options import CohortArgument, IdColumnOption, IdPatternOption, JsonOption
-from engine.cli.output import emit
+from engine.cli.output import show
+
+if TYPE_CHECKING:
+    from engine.api.cohorts.labelling import Labelling
 
 
 def relabel(
@@ -24,17 +27,20 @@ def relabel(
 
     Example: kinscan relabel study --table spirometry.xlsx --id-column "Case no"
     """
-    from engine.cohort.intake.joining import Join
-    from engine.cohort.store import open_cohort
-    from engine.cohort.upkeep import label_changes, relabel_scans
+    from engine.api.cohorts.labelling import relabel
 
-    join, changes = label_changes(open_cohort(folder), table, Join(id_column, id_pattern))
-    labels = {change.id: change.labels for change in changes}
-    if dry_run:
-        pairs = [[name, row.line, row.cells[join.column]] for name, row in join.rows.items()]
-        shown: Table | str = Table(["scan", "line", join.column], pairs)
-    else:
-        join.check()
-        relabel_scans(folder, changes)
-        shown = f"Labelled {len(changes)} scans."
-    emit(as_json, {"labels": labels}, [shown], warnings=join.warnings)
+    found = relabel(folder, table, id_column=id_column, id_pattern=id_pattern, dry_run=dry_run)
+    assert found.join is not None
+    column = found.join.column
+    pairs = [[name, row.line, row.cells[column]] for name, row in found.join.rows.items()]
+    shown = Table(["scan", "line", column], pairs) if dry_run else f"Labelled {len(pairs)} scans."
+    show(found, as_json, [shown, *better_options(found)])
+
+
+def better_options(found: "Labelling") -> list[str]:
+    """Spell out the options that would match more scans with their rows, if there are any."""
+    if not (found.join and found.join.suggestions):
+        return []
+    join, _ = found.join.suggestions[0]
+    pattern = f' --id-pattern "{join.pattern}"' if join.pattern else ""
+    return [f'Try --id-column "{join.column}"{pattern}, and check the pairs with --dry-run.']

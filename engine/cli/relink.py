@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from engine.cli.options import CohortArgument, JsonOption
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 
 def relink(
@@ -18,12 +18,8 @@ def relink(
 
     Example: kinscan relink study /archive/scans
     """
-    from engine.cohort.store import open_cohort
-    from engine.cohort.upkeep import moved_scans, relink_scans
+    from engine.api.cohorts.upkeep import relink
 
     with progress_bar() as progress:
-        found = relink_scans(folder, root, progress)
-    missing = [scan.id for scan in moved_scans(open_cohort(folder))]
-    warnings = [f"Still missing: {', '.join(missing)}."] if missing else []
-    result = {"relinked": found, "missing": missing}
-    emit(as_json, result, [f"Relinked {len(found)} scans."], warnings=warnings)
+        found = relink(folder, root, progress=progress)
+    show(found, as_json, [found.sentence])

@@ -1,7 +1,7 @@
 """`kinscan remove`."""
 
 from engine.cli.options import CohortArgument, IdsArgument, JsonOption
-from engine.cli.output import emit
+from engine.cli.output import show
 
 
 def remove(folder: CohortArgument, ids: IdsArgument, as_json: JsonOption = False) -> None:
@@ -9,7 +9,7 @@ def remove(folder: CohortArgument, ids: IdsArgument, as_json: JsonOption = False
 
     Example: kinscan remove study case-007 case-012
     """
-    from engine.cohort.upkeep import remove_scans
+    from engine.api.cohorts.upkeep import remove
 
-    remove_scans(folder, ids)
-    emit(as_json, {"removed": ids}, [f"Removed {', '.join(ids)}."])
+    changed = remove(folder, ids)
+    show(changed, as_json, [changed.sentence])

@@ -7,7 +7,7 @@ from typer import Option
 
 from engine.api.result import Table
 from engine.cli.options import CohortArgument, JsonOption, csv_name
-from engine.cli.output import emit
+from engine.cli.output import show
 
 MOST_COLUMNS_PRINTED = 10
 
@@ -26,17 +26,15 @@ def scans(
 
     Example: kinscan scans study --out scans.csv
     """
-    from engine.cohort.listing import scan_table
-    from engine.cohort.store import open_cohort
+    from engine.api.cohorts.contents import describe
     from engine.files import write_csv
 
-    cohort = open_cohort(folder)
-    header, rows = scan_table(cohort)
+    found = describe(folder)
+    header, rows = found.listing.header, found.listing.rows
     shown: Table | str = Table(
         header[:MOST_COLUMNS_PRINTED], [row[:MOST_COLUMNS_PRINTED] for row in rows]
     )
     if out:
-        write_csv(out, header, rows, cohort.inputs)
+        write_csv(out, header, rows, found.inputs)
         shown = f"Wrote {len(rows)} scans to {out}"
-    result = {"scans": [dict(zip(header, row, strict=True)) for row in rows]}
-    emit(as_json, result, [shown], method=cohort.recipe)
+    show(found, as_json, [shown])

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from engine.cli.options import CohortArgument, JsonOption
-from engine.cli.output import emit, progress_bar
+from engine.cli.output import progress_bar, show
 
 
 def share(
@@ -24,16 +24,11 @@ def share(
 
     Example: kinscan share study study-shared --target copd
     """
-    from engine.cohort.sharing import share_cohort, shareable_columns
-    from engine.cohort.store import open_cohort
+    from engine.api.cohorts.sharing import share
 
-    cohort = open_cohort(folder)
-    columns = [cohort.column(name) for name in targets or shareable_columns(cohort)]
     with progress_bar() as progress:
-        count = share_cohort(cohort, out, columns, progress)
-    left_out = [name for name in cohort.columns if name not in columns]
-    lines = [f"Wrote {count} scans to {out}. Labels: {', '.join(columns) or 'none'}."]
-    if left_out:
-        lines.append(f"Left out: {', '.join(left_out)}. Name columns with --target.")
-    result = {"out": out, "scans": count, "columns": columns, "left_out": left_out}
-    emit(as_json, result, lines, method=cohort.recipe)
+        copy = share(folder, out, targets=targets or None, progress=progress)
+    lines = [copy.sentence]
+    if copy.left_out:
+        lines.append(f"Left out: {', '.join(copy.left_out)}. Name columns with --target.")
+    show(copy, as_json, lines)

@@ -13,7 +13,6 @@ from engine.cohort.index import is_cohort
 from engine.cohort.intake.discovery import Plan
 from engine.cohort.records import Entry
 from engine.cohort.store import MASK_NAME, Cohort, open_cohort
-from engine.cohort.upkeep import moved_scans
 from engine.cohort.writer import Writer, check_room_for_cohort, editing
 from engine.compute.executor import LOCAL, Compute, Failure, run_jobs
 from engine.compute.progress import Progress, part_of, silent
@@ -116,7 +115,7 @@ def _check_takes_scans(cohort: Cohort, choices: Choices) -> None:
             raise CohortError(
                 "A shared copy holds no scans, so it cannot be rebuilt. Ask for a new copy."
             )
-        if lost := [scan.id for scan in moved_scans(cohort) if scan.slot]:
+        if lost := [scan.id for scan in cohort.in_slot_order if scan.has_moved]:
             raise CohortError(
                 f"A rebuild needs the original scans, and {len(lost)} cannot be found, such as "
                 f"{lost[0]}. First point the cohort to their new place, or remove them.",

@@ -30,6 +30,12 @@ def is_cohort(folder: Path) -> bool:
     return (folder / INDEX_NAME).is_file()
 
 
+def commit_mark(folder: Path) -> tuple[bytes, int]:
+    """Return the index's time and SQLite's own header, which counts the commits."""
+    with (folder / INDEX_NAME).open("rb") as file:
+        return file.read(100), (folder / INDEX_NAME).stat().st_mtime_ns
+
+
 def damaged(folder: Path) -> CohortError:
     return CohortError(
         f"The index of the cohort {folder} is damaged. Restore the folder from a backup, or add "

@@ -1,6 +1,7 @@
 """What a cohort's index says of itself and of each scan."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -91,6 +92,11 @@ class Entry:
         if self.slot is None:
             return "failed" if self.failure else "waiting"
         return "excluded" if self.excluded else "analysed"
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether its file or folder is no longer where it was."""
+        return bool(self.path) and not os.access(self.path, os.R_OK)
 
     @classmethod
     def from_json(cls, text: bytes, folder: Path) -> Self:

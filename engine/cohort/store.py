@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.cohort.distances import BLOCK_ROWS, compute_rows, row_key
-from engine.cohort.index import INDEX_NAME, checksum, damaged, transaction
+from engine.cohort.index import checksum, commit_mark, damaged, transaction
 from engine.cohort.records import Entry, Header, Slot
 from engine.cohort.subjects import group_subjects
 from engine.compute.executor import LOCAL, Compute
@@ -253,11 +253,8 @@ def _mirrored(lower: Matrix) -> Matrix:
 
 def open_cohort(folder: Path) -> Cohort:
     """The cohort as it is now. While it is unchanged, a process gets the same object again."""
-    path = folder.absolute() / INDEX_NAME
     try:
-        with path.open("rb") as file:
-            # SQLite's own header counts the commits.
-            return _opened(path.parent, (file.read(100), path.stat().st_mtime_ns))
+        return _opened(folder.absolute(), commit_mark(folder))
     except PermissionError as error:
         raise CohortError(
             f"The cohort {folder} is private to its owner. Ask for a copy made by `kinscan share`."

@@ -97,7 +97,9 @@ class Demo:
                 failed = add().failed
         if failed:
             raise CohortError(
-                f"The demo could not be made. {failed[0].reason} Try `kinscan demo --reset`."
+                f"The demo could not be made. {failed[0].reason} Try to reset it.",
+                use="demo",
+                argument="reset",
             )
         return self.folder
 

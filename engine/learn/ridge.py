@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.learn.folds import Fold
 from engine.learn.model import LinearModel, TermScale, Vector
 from engine.learn.targets import Indices, Target, codes
 from engine.method import Matrix
@@ -180,3 +181,15 @@ def _votes(errors: Matrix, subjects: int) -> Vector:
     evidence = -subjects / 2 * np.log((errors**2).sum(axis=(1, 2)) + np.finfo(float).tiny)
     votes = np.exp(evidence - evidence.max())
     return np.asarray(votes / votes.sum())
+
+
+def ridge_outputs(
+    matrix: Matrix | None, terms: Matrix | None, target: Target, fold: Fold
+) -> Matrix:
+    """Return [test scan, output] of a model that saw only the fold's training scans."""
+    terms = np.empty((len(target), 0)) if terms is None else terms
+    among = None if matrix is None else matrix[np.ix_(fold.train, fold.train)].astype(np.float64)
+    model = fit_ridge(among, target.take(fold.train), terms[fold.train]).model
+    shape = len(fold.test), len(fold.train)
+    across = np.zeros(shape) if matrix is None else matrix[np.ix_(fold.test, fold.train)]
+    return model.outputs(across, terms[fold.test])

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from statistics import NormalDist
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +25,17 @@ class Estimate:
     # Of Student's t. None for a normal distribution.
     degrees_of_freedom: int | None = None
     limits: tuple[float, float] = (-np.inf, np.inf)
+    # Kept, so that an unpickled estimate is shown without loading SciPy.
+    ci95: tuple[float, float] = field(init=False)
+
+    def __post_init__(self) -> None:
+        from scipy.special import ndtri, stdtrit
+
+        freedom, (lowest, highest) = self.degrees_of_freedom, self.limits
+        quantile = float(ndtri(0.975) if freedom is None else stdtrit(freedom, 0.975))
+        margin = quantile * self.standard_error
+        interval = max(lowest, self.value - margin), min(highest, self.value + margin)
+        object.__setattr__(self, "ci95", interval)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         deviations = self.deviations - other.deviations
@@ -34,16 +44,6 @@ class Estimate:
     @property
     def standard_error(self) -> float:
         return float(np.linalg.norm(self.deviations))
-
-    @property
-    def ci95(self) -> tuple[float, float]:
-        quantile = NormalDist().inv_cdf(0.975)
-        if self.degrees_of_freedom is not None:
-            from scipy.special import stdtrit
-
-            quantile = float(stdtrit(self.degrees_of_freedom, 0.975))
-        margin = quantile * self.standard_error
-        return max(self.limits[0], self.value - margin), min(self.limits[1], self.value + margin)
 
     @property
     def p_value(self) -> float:

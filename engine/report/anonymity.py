@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from engine.cohort.sharing import shareable_columns
+from engine.cohort.columns import plain_columns
 from engine.cohort.store import Cohort
 from engine.learn.targets import MIN_SUBJECTS, as_number
 from engine.report.case import Case
@@ -36,7 +36,7 @@ def without_names(sentences: Iterable[str], case: Case) -> list[str]:
 
 def printable_columns(case: Case) -> list[str]:
     """The label columns that hold classes or measurements, the score's first."""
-    columns = shareable_columns(case.cohort) if case.cohort else []
+    columns = plain_columns(case.cohort.entries) if case.cohort else []
     if (score := case.score) and (score.classes or score.column in columns):
         columns.insert(0, score.column)
     return list(dict.fromkeys(columns))

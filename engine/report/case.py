@@ -7,10 +7,10 @@ from pathlib import Path
 
 from engine.api.scoring import Score, score
 from engine.api.searching import AnalysedFile, Neighbour, search
+from engine.cohort.columns import plain_columns
 from engine.cohort.originals import member_series, recognise
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
 from engine.cohort.records import Entry
-from engine.cohort.sharing import shareable_columns
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError, ScanError
@@ -152,7 +152,7 @@ def _cohort_of(request: Request) -> Cohort | None:
 
 def _usable_targets(cohort: Cohort) -> tuple[str, ...]:
     usable = []
-    for column in shareable_columns(cohort):
+    for column in plain_columns(cohort.entries):
         with suppress(CohortError):
             usable.append(Labelled.of(cohort, Goal(column)).goal.column)
     return tuple(usable)

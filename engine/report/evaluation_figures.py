@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from engine.cohort.prediction.evaluation_results import Evaluation
+from engine.api.cohorts.evaluation_result import Evaluation
 from engine.report.colours import COLOURS, FAINT, INK
 from engine.report.style import new_figure
 
@@ -31,7 +31,8 @@ def _start(
 ) -> tuple[Figure, Axes]:
     figure = new_figure(width_in, height_in)
     heading = f"{_short(evaluation.column)}: {title}"
-    heading += " (SYNTHETIC)" * evaluation.synthetic
+    if evaluation.synthetic:
+        heading += " (SYNTHETIC)"
     # Matplotlib's own wrapping parses mathtext, even where that is switched off.
     figure.suptitle(fill(heading, int(width_in * TITLE_LETTERS_PER_INCH)), x=0.02, ha="left")
     return figure, figure.add_subplot()
@@ -42,13 +43,14 @@ def _short(text: str) -> str:
 
 
 def _all_rows(evaluation: Evaluation) -> Figure:
-    rows = evaluation.rows
+    rows = evaluation.results
     figure, axes = _start(evaluation, "all methods", 7, 1.1 + 0.2 * len(rows))
     for place, row in enumerate(rows):
         colour = COLOURS[0] if row is evaluation.default else INK
         axes.plot(row.estimate.ci95, [place, place], color=colour, linewidth=1)
         axes.plot(row.estimate.value, place, "o", color=colour, markersize=4)
-    labels = [_short(row.label) + " (default)" * (row is evaluation.default) for row in rows]
+    labels = [_short(row.label) for row in rows]
+    labels[0] += " (default)"
     axes.set_yticks(range(len(rows)), labels)
     axes.get_yticklabels()[0].set_color(COLOURS[0])
     axes.set_ylim(len(rows) - 0.4, -0.6)
@@ -66,7 +68,7 @@ def _roc_curves(evaluation: Evaluation) -> Figure:
         f"“{_short(classes[1])}”" if len(classes) == 2 else "each class against the rest, averaged"
     )
     figure, axes = _start(evaluation, f"ROC of {which}", 5, 5.6)
-    shown = [evaluation.default, *(row for row in evaluation.rows if row.family == "baseline")]
+    shown = [evaluation.default, *(row for row in evaluation.results if row.family == "baseline")]
     for row, colour in zip(shown, cycle(COLOURS)):
         first, label = row is shown[0], f"{row.label}, AUC {row.estimate.describe(2)}"
         curve = evaluation.roc(row.method).T

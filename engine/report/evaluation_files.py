@@ -1,17 +1,12 @@
 """An evaluation as a folder of tables, figures and a methods paragraph."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 
-import numpy as np
-
-from engine.cohort.prediction.evaluation_results import Evaluation
+from engine.api.cohorts.evaluation_result import Evaluation
+from engine.compute.progress import Progress, silent
 from engine.errors import InputError
 from engine.files import whole_file, write_csv
-from engine.report.evaluation_text import methods_paragraph
-
-Table = tuple[list[str], list[list[object]]]
 
 
 def prepare_folder(folder: Path, inputs: Sequence[Path]) -> None:
@@ -29,61 +24,31 @@ def prepare_folder(folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def write_evaluation(
-    evaluation: Evaluation, folder: Path, inputs: Sequence[Path] = ()
+    evaluation: Evaluation,
+    folder: Path,
+    inputs: Sequence[Path] = (),
+    *,
+    progress: Progress = silent,
 ) -> list[Path]:
-    """Return the files written. None of them replaces one of the `inputs`."""
+    """Write the tables, figures and methods, over none of the `inputs`, and return the files."""
     from engine.report.evaluation_figures import evaluation_figures
     from engine.report.style import save_figure, styled
 
     prepare_folder(folder, inputs)
     written = [folder / "methods.txt"]
     with whole_file(written[-1], inputs) as draft:
-        draft.write_text(methods_paragraph(evaluation) + "\n", "utf-8")
+        draft.write_text(evaluation.methods_paragraph + "\n", "utf-8")
     tables = {
-        "results": results_table,
-        "comparisons": comparisons_table,
-        "predictions": predictions_table,
+        "results": evaluation.rows(),
+        "comparisons": evaluation.comparison_rows(),
+        "predictions": evaluation.prediction_rows(),
     }
     for name, table in tables.items():
         written.append(folder / f"{name}.csv")
-        write_csv(written[-1], *table(evaluation), inputs)
+        write_csv(written[-1], table.header, table.rows, inputs)
     with styled():
         for name, figure in evaluation_figures(evaluation):
             for suffix in ("png", "svg"):
                 written.append(folder / f"{name}.{suffix}")
                 save_figure(figure, written[-1], inputs)
     return written
-
-
-def results_table(evaluation: Evaluation) -> Table:
-    header = ["method", "description", evaluation.metric, "ci95_low", "ci95_high", "default"]
-    return header, [
-        [row.method, row.label, row.estimate.value, *row.estimate.ci95, row is evaluation.default]
-        for row in evaluation.rows
-    ]
-
-
-def comparisons_table(evaluation: Evaluation) -> Table:
-    """The paired test between every two rows."""
-    rows: list[list[object]] = []
-    for first, second in combinations(evaluation.rows, 2):
-        gap = first.estimate - second.estimate
-        rows.append([first.method, second.method, gap.value, *gap.ci95, gap.p_value])
-    return ["method", "versus", "difference", "ci95_low", "ci95_high", "p_value"], rows
-
-
-def predictions_table(evaluation: Evaluation) -> Table:
-    """Each tested scan's held-out raw output from every method, after its frozen score if any."""
-    columns = {row.method: evaluation.predictions(row.method) for row in evaluation.rows}
-    if evaluation.test_scores is not None:
-        columns = {"score": evaluation.test_scores, **columns}
-    classes = evaluation.classes
-    suffixes = [f":{name}" for name in classes] if len(classes) > 2 else [""]
-    header = ["id", "subject", "label", "withheld", *(c + s for c in columns for s in suffixes)]
-    # A number stays one, or a negative label would be escaped as text.
-    labels = [scan.label for scan in evaluation.scans] if classes else evaluation.values.tolist()
-    numbers = np.hstack(list(columns.values())).tolist()
-    return header, [
-        [scan.id, scan.subject, label, " ".join(scan.withheld), *outputs]
-        for scan, label, outputs in zip(evaluation.scans, labels, numbers, strict=True)
-    ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from engine.cohort.index import is_cohort
+from engine.api.cohorts import is_cohort
 from gui.cohort.state import OpenCohort
 from gui.shell.window import MainWindow
 from gui.widgets.controls import column
@@ -46,9 +46,12 @@ class Cohorts(QObject):
         self.window.session.show("cohort")
 
     def ask_for_scans(self, purpose: "Purpose") -> None:
-        from gui.cohort.dialogs.importing import ImportDialog
+        from gui.cohort.dialogs.importing import ImportDialog, ask_rebuild
 
-        ImportDialog(self.cohort, purpose, lambda: self.views.evaluating.start()).open()
+        if purpose == "add" and self.cohort.is_outdated and self.cohort.can_rebuild:
+            ask_rebuild(self.cohort)
+        else:
+            ImportDialog(self.cohort, purpose, lambda: self.views.evaluating.start()).open()
 
     def _open_chosen(self, folder: Path) -> None:
         if is_cohort(folder):
@@ -80,6 +83,8 @@ class Cohorts(QObject):
             ("Share…", "A copy without images, paths or ids", later("upkeep", "share")),
         ):
             add(text, tip, run, enabled=is_open)
+        tip = "Analyse every scan again, by this version of the method"
+        add("Rebuild…", tip, later("importing", "ask_rebuild"), enabled=lambda: cohort.can_rebuild)
         tip = "Choose the positive class, covariates, groups or an external test"
         evaluate = lambda: self.views.evaluating.ask_design()  # noqa: E731
         add("Evaluate…", tip, evaluate, enabled=lambda: is_open() and cohort.goal)

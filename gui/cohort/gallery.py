@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,13 @@ from PySide6.QtCore import QAbstractListModel, QObject, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import QImage, QPainter, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from gui.cohort.snapshot import read_thumbnails
+from engine.api.cohorts.contents import thumbnails
 from gui.cohort.state import OpenCohort
 from gui.theme import MUTED, SELECTED, TEXT
 from gui.widgets.pictures import as_image
 from gui.widgets.table import Index
 from gui.widgets.text import as_markup, set_tip
+from gui.worker.process import api_task
 
 LINE_PX, GAP_PX, SCROLL_BAR_PX = 14, 3, 14
 # About 60 MB of pictures.
@@ -68,7 +68,7 @@ class Thumbnails(QObject):
                 self._images.pop(key, None)
 
         if folder := self._cohort.folder:
-            task = partial(read_thumbnails, folder, list(wanted))
+            task = api_task(thumbnails, folder, list(wanted))
             self._cohort.session.jobs.submit(
                 "Reading pictures", task, lane="cohort", done=keep, failed=str, cancelled=forget
             )

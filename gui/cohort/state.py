@@ -9,22 +9,26 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from PySide6.QtCore import QObject, QTimer, Signal
+from xxhash import xxh3_64_hexdigest
 
-from engine.cohort.index import checksum, is_cohort
-from engine.cohort.prediction.evaluation_data import Goal
-from engine.cohort.records import Entry
+from engine.api.cohorts import Entry, Goal, is_cohort
+from engine.api.cohorts.contents import CohortContents, change_mark, describe, is_outdated
 from engine.compute.progress import Progress
 from engine.method import Kind
-from gui.cohort.snapshot import Layout, Snapshot, read_snapshot
+from gui.cohort.workspace.shading import ShadedMap
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer, Job, Jobs
 from gui.state.loading import Source
 from gui.state.scan import OpenScan
+from gui.worker.process import api_task
 
 Result = TypeVar("Result")
 
 # While scans are being added, the views catch up this often.
 CATCH_UP_MS = 1500
+# How often the window looks whether another program has changed the cohort. It asks the disk,
+# because a network drive sends no notice.
+WATCH_MS = 1000
 
 
 class LingeringAnswer(Answer[Result]):
@@ -54,14 +58,16 @@ class OpenCohort(QObject):
     pointed = Signal(tuple)
     # A scan was wanted whose files have moved.
     relink_wanted = Signal()
+    # An outdated cohort has met a scan that it does not hold.
+    rebuild_wanted = Signal()
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window, self.session = window, window.session
         self.folder: Path | None = None
-        self.snapshot: Snapshot | None = None
-        self.reading: LingeringAnswer[Snapshot] = LingeringAnswer(self.session.jobs)
-        self.layout: LingeringAnswer[Layout] = LingeringAnswer(self.session.jobs)
+        self.snapshot: CohortContents | None = None
+        self.reading: LingeringAnswer[CohortContents] = LingeringAnswer(self.session.jobs)
+        self.layout: LingeringAnswer[ShadedMap] = LingeringAnswer(self.session.jobs)
         self.goal: Goal | None = None
         self.chosen: str | None = None
         # The batch that is adding scans, and the last revision that none was changing.
@@ -71,14 +77,22 @@ class OpenCohort(QObject):
         # Said while there is no folder to read yet.
         self.coming = ""
         self._readings = 0
+        self._read_at: object = None
+        self._outdated: Answer[bool] = Answer(self.session.jobs, "batch")
+        self._rebuild_offered = False
         self._by_path: dict[Path, list[Entry]] = {}
         self._given_masks: WeakSet[OpenScan] = WeakSet()
         self._followed: OpenScan | None = None
         self._unopened: OpenScan | None = None
         self._catch_up = QTimer(self, singleShot=True, interval=CATCH_UP_MS)
         self._catch_up.timeout.connect(self._refresh_if_idle)
+        self._watch = QTimer(self, interval=WATCH_MS)
+        self._watch.timeout.connect(self._refresh_if_changed)
         self.reading.changed.connect(self._note_reading)
+        self._outdated.changed.connect(self._note_outdated)
         self.session.changed.connect(self._follow_session)
+        # A result may already come from a cohort that has changed since the last look.
+        self.session.jobs.succeeded.connect(self._refresh_if_changed)
         self.session.stored_as = self.stored_as
         window.report_context = lambda: (self.folder if self.snapshot else None, self.goal)
         window.protected.append(lambda: self.snapshot.inputs if self.snapshot else ())
@@ -97,6 +111,16 @@ class OpenCohort(QObject):
         return self.snapshot is not None and self.snapshot.synthetic
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether it can compare only its own scans, until it is rebuilt."""
+        return bool(self._outdated.value)
+
+    @property
+    def can_rebuild(self) -> bool:
+        """A shared copy and a feature table have no scans to be rebuilt from."""
+        return bool(self._by_path)
+
+    @property
     def is_changing(self) -> bool:
         return self.reading.state == "busy" or any(job.outcome is None for job in self._writes)
 
@@ -104,16 +128,18 @@ class OpenCohort(QObject):
         """None closes the cohort. A folder that is none yet is read once `fill` has begun it."""
         self.folder, self.goal, self.coming = folder, goal or self._remembered(folder), coming
         self.chosen = self.settled_revision = self.filling = self._followed = None
-        self.reading.clear()
-        self.layout.clear()
+        self._rebuild_offered = False
+        self._watch.start() if folder else self._watch.stop()
+        for answer in (self.reading, self.layout, self._outdated):
+            answer.clear()
         self._note_reading()
         if folder and not coming:
             self.refresh()
 
     def refresh(self) -> None:
         if self.folder and (not self.coming or is_cohort(self.folder)):
-            self._readings += 1
-            task = partial(read_snapshot, self.folder)
+            self._readings, self._read_at = self._readings + 1, change_mark(self.folder)
+            task = api_task(describe, self.folder)
             self.reading.ask_about(self.folder, self._readings, "Reading the cohort", task)
 
     def aim_at(self, goal: Goal) -> None:
@@ -223,7 +249,7 @@ class OpenCohort(QObject):
         return entry.labels.get(self.goal.column, "") if entry and self.goal else ""
 
     def _goal_key(self, folder: Path | None) -> str:
-        return f"targets/{checksum(os.fsencode(folder or ''))}"
+        return f"targets/{xxh3_64_hexdigest(os.fsencode(folder or ''))}"
 
     def _remembered(self, folder: Path | None) -> Goal | None:
         column = self.window.preferences.store.value(self._goal_key(folder))
@@ -235,6 +261,16 @@ class OpenCohort(QObject):
         elif self.filling:
             self.refresh()
 
+    def _refresh_if_changed(self) -> None:
+        """Read the cohort again if another program has written to it. All results then follow."""
+        is_idle = not (self.coming or self.is_changing)
+        if self.folder and is_idle and change_mark(self.folder) != self._read_at:
+            self.refresh()
+
+    def _note_outdated(self) -> None:
+        self._follow_session()
+        self.changed.emit()
+
     def _note_reading(self) -> None:
         snapshot = self.reading.shown
         if snapshot is not self.snapshot:
@@ -244,6 +280,10 @@ class OpenCohort(QObject):
                     self._by_path.setdefault(Path(entry.path), []).append(entry)
         if snapshot and self.reading.state == "done" and not self.filling:
             self.settled_revision = snapshot.revision
+            made_by = snapshot.folder, repr(snapshot.recipe.parameters)
+            self._outdated.ask(
+                made_by, "Checking the cohort", api_task(is_outdated, snapshot.folder)
+            )
             if not (self.goal and self.goal.column in snapshot.columns):
                 self.goal = Goal(snapshot.targets[0]) if snapshot.targets else None
         if self.reading.state == "failed" and not self.session.attended:
@@ -256,7 +296,7 @@ class OpenCohort(QObject):
         session = self.session
         # An analysis under way is most likely by the same recipe, and is not thrown away.
         if not any(scan.analysing.state == "busy" for scan in session.scans):
-            recipe = self.snapshot.recipe if self.snapshot else None
+            recipe = self.snapshot.recipe if self.snapshot and not self.is_outdated else None
             if recipe or session.recipe:
                 session.use_recipe(recipe)
         for scan in session.shown:
@@ -266,6 +306,11 @@ class OpenCohort(QObject):
                     session.add(replace(scan.source, mask=Path(entry.mask)))
                     session.show(session.workspace)
         last = session.shown[-1] if session.shown else None
+        is_stranger = last and last.kind == self.kind and not self.member_of(last)
+        if is_stranger and self.is_outdated and self.can_rebuild and not self._rebuild_offered:
+            self._rebuild_offered = True
+            if session.attended:
+                self.rebuild_wanted.emit()
         if self.snapshot and last is not self._followed:
             self._followed = last
             if last:

@@ -1,6 +1,6 @@
 """The drop-down list of what to predict."""
 
-from engine.cohort.prediction.evaluation_data import Goal
+from engine.api.cohorts import Goal
 from gui.cohort.state import OpenCohort
 from gui.widgets.controls import Choice
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gui.cohort.dialogs import upkeep
+from gui.cohort.dialogs import importing, upkeep
 from gui.cohort.gallery import Thumbnails
 from gui.cohort.scoring.placement import CohortPlacement
 from gui.cohort.scoring.score_section import NeighbourSection, ScoreSection
@@ -35,4 +35,5 @@ class CohortViews:
         window.results.add(self.neighbours, WORKSPACES, 13)
         window.results.add(self.shares, ["view", "cohort"], 14)
         cohort.relink_wanted.connect(partial(upkeep.relink, cohort))
+        cohort.rebuild_wanted.connect(partial(importing.ask_rebuild, cohort))
         cohort.session.mask_replaced.connect(partial(upkeep.keep_mask, cohort))

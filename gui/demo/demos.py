@@ -1,21 +1,19 @@
 """The demos: the first pair shows at once, and the cohort fills in behind it."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QObject
 
+from engine.api.cohorts.demos import DemoCohort, DemoKind, find_demo, prepare_demo, reset_demo
 from gui.cohort.feature import cohorts_of
 from gui.demo import tasks
-from gui.demo.tasks import Stored
 from gui.demo.tour import Tour, tour_of
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer
 from gui.state.loading import Source
 from gui.state.scan import OpenScan
-
-if TYPE_CHECKING:
-    from engine.demo.cohorts import DemoKind
+from gui.worker.process import api_task, publish
 
 COMING = "Generating the synthetic cohort"
 
@@ -31,7 +29,7 @@ class Demos(QObject):
         self.tour = Tour(window)
         # One scan a lane, so that they are generated side by side.
         self._scans: list[Answer[Source]] = [Answer(jobs, "quick"), Answer(jobs, "analysis")]
-        self._stored: Answer[Stored] = Answer(jobs, "cohort")
+        self._stored: Answer[DemoCohort] = Answer(jobs, "cohort")
         self._answers: list[Answer[Any]] = [*self._scans, self._stored]
         self._opened = self._to_fill = False
         for answer in self._answers:
@@ -47,12 +45,12 @@ class Demos(QObject):
         add("Reset the demo", tip, self.reset, enabled=lambda: self.pair)
         window.commands.separate("Help")
 
-    def start(self, kind: "DemoKind") -> None:
+    def start(self, kind: DemoKind) -> None:
         self._leave()
         self.kind = kind
         for person, answer in enumerate(self._scans):
-            answer.ask(kind, "Preparing the demo", partial(tasks.demo_scan, kind, person))
-        self._stored.ask(kind, "Preparing the demo", partial(tasks.find_stored, kind))
+            answer.ask(kind, "Preparing the demo", partial(tasks.demo_source, kind, person))
+        self._stored.ask(kind, "Preparing the demo", api_task(find_demo, kind))
 
     def reset(self) -> None:
         if kind := self.kind:
@@ -62,7 +60,7 @@ class Demos(QObject):
             self._session.jobs.cancel_all()
             self._cohort.open(None)
             self._window.preferences.store.remove(f"tours/{kind}")
-            task, again = partial(tasks.reset, kind), lambda _: self.start(kind)
+            task, again = api_task(reset_demo, kind), lambda _: self.start(kind)
             self._session.jobs.submit("Resetting the demo", task, lane="batch", done=again)
 
     def show_tour(self) -> None:
@@ -114,7 +112,8 @@ class Demos(QObject):
             steps = [scan.obstacle for scan in self._session.shown if scan.obstacle]
             if not any(step.state in ("empty", "busy") for step in steps):
                 self._to_fill = False
-                self._cohort.change(COMING, partial(tasks.prepare, self.kind), fills=True)
+                task = api_task(prepare_demo, self.kind, on_scan=publish)
+                self._cohort.change(COMING, task, fills=True)
 
 
 def add_demos(window: MainWindow) -> None:

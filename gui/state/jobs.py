@@ -37,6 +37,8 @@ class Jobs(QObject):
     """
 
     changed = Signal()
+    # A job's result has been handed to its callback.
+    succeeded = Signal()
     # A job with no `failed` callback of its own has failed, for the reason given.
     failed = Signal(str)
     _arrived = Signal()
@@ -113,6 +115,8 @@ class Jobs(QObject):
             del self._active[job.ticket]
             job.ticket.task = _spent
         job.listener(message)
+        if job.outcome == "done":
+            self.succeeded.emit()
         self.changed.emit()
 
 

@@ -9,27 +9,29 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.cohort.prediction.evaluation import method_results
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
 from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question
-from engine.cohort.prediction.evaluation_rows import all_outputs
 from engine.compute.progress import silent
-from engine.learn.statistics import accuracies
 from tests.support.planted_cohorts import planted_scans, stored, with_twins
 
 
-def shuffled_estimates(cohort, shuffles):
-    """Each row's estimates, one for each shuffle."""
-    labelled, rows = Labelled.of(cohort, Goal("diagnosis")), {}
+def shuffled_designs(cohort, shuffles):
+    labelled = Labelled.of(cohort, Goal("diagnosis"))
     subjects = labelled.target.subjects
     labels = labelled.target.values[np.unique(subjects, return_index=True)[1]]
     for seed in range(shuffles):
         values = np.random.default_rng([1, seed]).permutation(labels)[subjects]
         shuffled = replace(labelled, target=replace(labelled.target, values=values))
-        design = EvaluationSplit.of(shuffled, Question(labelled.goal, seed=seed))
-        outputs = all_outputs(design, (), silent)
-        found = accuracies(np.stack([row.values for row in outputs]), design.target, design.scheme)
-        for row, estimate in zip(outputs, found, strict=True):
-            rows.setdefault(row.method, []).append(estimate)
+        yield EvaluationSplit.of(shuffled, Question(labelled.goal, seed=seed))
+
+
+def shuffled_estimates(cohort, shuffles):
+    """Each row's estimates, one for each shuffle, the default's first."""
+    rows = {}
+    for design in shuffled_designs(cohort, shuffles):
+        for row in method_results(design, (), silent):
+            rows.setdefault(row.method, []).append(row.estimate)
     return rows
 
 

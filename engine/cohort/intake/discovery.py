@@ -173,7 +173,7 @@ def _from_rows(
         if len(found) != 1 and not filters.all_series:
             problem = (
                 f"{path.name} holds {len(found)} scans that pass the filters. Name one scan's file "
-                "or folder, or give its id from `kinscan info` in a column called series."
+                "or folder, or give its series id in a column called series."
             )
             found = [Found(scan_name(path.name), path, problem=problem)]
         listed += [(row, scan) for scan in found]

@@ -30,7 +30,7 @@ class Filters:
     # Part of the kernel's name.
     kernel: str | None = None
     contrast: bool | None = None
-    # An id or number from `kinscan info`.
+    # A series' id or number.
     series: str | None = None
     all_series: bool = False
 

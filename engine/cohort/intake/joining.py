@@ -40,6 +40,15 @@ class JoinResult:
     # Other joins that match more scans, the best first, with how many.
     suggestions: tuple[tuple[Join, int], ...] = ()
 
+    @property
+    def advice(self) -> str:
+        """The best of the suggestions in words, or ""."""
+        if not self.suggestions:
+            return ""
+        join, count = self.suggestions[0]
+        pattern = f" with the id pattern {join.pattern}" if join.pattern else ""
+        return f"The id column “{join.column}”{pattern} would match {count} of the scans."
+
     def labels(self, scan: str) -> Mapping[str, str]:
         labels = self.rows[scan].labels if scan in self.rows else {}
         return {name: cell for name, cell in labels.items() if name != self.column}
@@ -50,7 +59,9 @@ class JoinResult:
     def check(self) -> None:
         """Refuse a join that labels no scan at all."""
         if not self.rows:
-            raise CohortError(" ".join(["The table matches none of the scans.", *self.warnings]))
+            message = " ".join(["The table matches none of the scans.", *self.warnings])
+            has_pattern = self.suggestions and self.suggestions[0][0].pattern
+            raise CohortError(message, argument="id_pattern" if has_pattern else "id_column")
 
 
 def join_table(
@@ -168,11 +179,6 @@ def _warnings(result: JoinResult, table: LabelTable) -> list[str]:
         "Lines without an id": [row.line for row in table.rows if not row.cells[result.column]],
     }
     warnings = [f"{what}: {some_of(names)}." for what, names in lists.items() if names]
-    if result.suggestions:
-        join, count = result.suggestions[0]
-        pattern = f' --id-pattern "{join.pattern}"' if join.pattern else ""
-        warnings.append(
-            f'--id-column "{join.column}"{pattern} would match {count} of the scans; '
-            "check the pairs with --dry-run."
-        )
+    if result.advice:
+        warnings.append(result.advice)
     return warnings + empty_label_warnings({scan: result.labels(scan) for scan in result.rows})

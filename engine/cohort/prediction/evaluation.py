@@ -1,4 +1,4 @@
-"""How well a cohort's signatures predict a label, by the default classifier and its rivals."""
+"""The steps of an evaluation: the methods' results, the tested scans, and what to beware of."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,24 +7,21 @@ from contextlib import AbstractContextManager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine.cohort.prediction.evaluation_data import Labelled, cells_of, covariate_columns
+from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns
 from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question, groups_of
-from engine.cohort.prediction.evaluation_protocol import check_protocol
 from engine.cohort.prediction.evaluation_results import (
     Counts,
-    Evaluation,
     GroupResult,
+    MethodResult,
     Prediction,
-    Row,
 )
-from engine.cohort.prediction.evaluation_rows import COVARIATES, COVARIATES_AND_SCORE, all_outputs
-from engine.cohort.prediction.scoring_grounds import TrainingRange, is_synthetic
+from engine.cohort.prediction.evaluation_rows import all_outputs
+from engine.cohort.prediction.scoring_grounds import TrainingRange
 from engine.cohort.store import Cohort
 from engine.cohort.subjects import named_subjects
-from engine.compute.progress import Progress, part_of, silent
+from engine.compute.progress import Progress
 from engine.compute.threads import thread_count
 from engine.errors import CohortError
-from engine.learn.calibration import operation
 from engine.learn.folds import Scheme
 from engine.learn.statistics import accuracies, accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Target
@@ -35,65 +32,22 @@ from engine.method import Matrix
 THREADED_ALGEBRA_FROM_SCANS = 800
 
 
-def evaluate(cohort: Cohort, question: Question, progress: Progress = silent) -> Evaluation:
-    """Raises CohortError if the labels cannot answer the question."""
-    labelled = Labelled.of(cohort, question.goal)
-    design = EvaluationSplit.of(labelled, question)
-    target, scheme, own = design.target, design.scheme, len(labelled.rows)
-    with algebra_threads(own):
-        rows = _rows(design, question.covariates, part_of(progress, 0, 0.95))
-        scores = _frozen_scores(design) if design.external else None
-    progress("Checking the protocols", 0.95)
-    confounders, within, confounded = check_protocol(design, rows[0].values)
-    scans = tuple(_tested_scans(design))
-    estimates = {row.method: row.estimate for row in rows}
-    tested = target.take(np.unique(scheme.tested))
-    synthetic = any(is_synthetic(scan.facts) for scan in design.scans)
-    warnings = [
-        *(["These results come from synthetic scans."] if synthetic else []),
-        *confounded,
-        *labelled.warnings,
-        *_warnings(design, question, rows[0], scans),
-        *(row.note for row in rows if row.note),
-    ]
-    return Evaluation(
-        column=labelled.goal.column,
-        settings=cohort.settings,
-        seed=design.seed,
-        rows=rows,
-        scans=scans,
-        counts=_counts(cohort, labelled.target),
-        target=target,
-        scheme=scheme,
-        synthetic=synthetic,
-        confounders=confounders,
-        within_protocol=within,
-        groups=tuple(_groups(design, question.group, rows[0])) if question.group else (),
-        covariates=question.covariates,
-        added_value=(
-            estimates[COVARIATES_AND_SCORE] - estimates[COVARIATES] if question.covariates else None
-        ),
-        test_counts=_counts(design.external, tested) if design.external else None,
-        test_scores=scores,
-        operation=operation(scores, tested) if scores is not None and target.classes else (),
-        warnings=tuple(dict.fromkeys(warnings)),
-    )
-
-
 def algebra_threads(scans: int) -> AbstractContextManager[object]:
+    """Limit linear algebra to the threads that pay off for a cohort of this size."""
     limit: AbstractContextManager[object]
     limit = threadpool_limits(thread_count() if scans >= THREADED_ALGEBRA_FROM_SCANS else 1, "blas")
     return limit
 
 
-def _rows(
+def method_results(
     design: EvaluationSplit, covariates: Sequence[str], progress: Progress
-) -> tuple[Row, ...]:
+) -> tuple[MethodResult, ...]:
+    """Run every method through the folds, and return their results, the default's first."""
     outputs = all_outputs(design, covariates, progress)
     outputs.sort(key=lambda row: row.method != design.labelled.default_name)
     estimates = accuracies(np.stack([row.values for row in outputs]), design.target, design.scheme)
     rows = [
-        Row(**vars(row), estimate=found)
+        MethodResult(**vars(row), estimate=found)
         for row, found in zip(outputs, estimates, strict=True)
         if found
     ]
@@ -102,7 +56,8 @@ def _rows(
     return tuple(rows)
 
 
-def _frozen_scores(design: EvaluationSplit) -> Matrix:
+def frozen_scores(design: EvaluationSplit) -> Matrix:
+    """Score the external scans with the default classifier, trained on the whole cohort."""
     labelled, own = design.labelled, len(design.labelled.rows)
     matrix = design.matrix(labelled.cohort.method.measures[0])
     trained = train(
@@ -111,7 +66,7 @@ def _frozen_scores(design: EvaluationSplit) -> Matrix:
     return trained.calibration.scores(trained.model.outputs(matrix[own:], design.terms[own:]))
 
 
-def _tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:
+def tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:
     labelled, cohort = design.labelled, design.external or design.labelled.cohort
     grounds, matrix = TrainingRange.of(labelled), design.matrix(labelled.cohort.method.measures[0])
     column, subjects = cohort.column(labelled.goal.column), design.target.subjects
@@ -123,7 +78,7 @@ def _tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:
         yield Prediction(scan.id, names[person] or person, scan.labels[column], reasons)
 
 
-def _counts(cohort: Cohort, target: Target) -> Counts:
+def count_scans(cohort: Cohort, target: Target) -> Counts:
     statuses = Counter(entry.status for entry in cohort.entries)
     return Counts(
         found=len(cohort.entries),
@@ -137,7 +92,9 @@ def _counts(cohort: Cohort, target: Target) -> Counts:
     )
 
 
-def _groups(design: EvaluationSplit, name: str, default: Row) -> Iterator[GroupResult]:
+def group_results(
+    design: EvaluationSplit, name: str, default: MethodResult
+) -> Iterator[GroupResult]:
     names, start = groups_of(design.scans, name), 0
     for fold in design.scheme.folds:
         outputs = default.values[start : (start := start + len(fold.test))]
@@ -147,14 +104,14 @@ def _groups(design: EvaluationSplit, name: str, default: Row) -> Iterator[GroupR
         yield GroupResult(names[fold.test[0]], len(np.unique(target.subjects)), estimate)
 
 
-def _warnings(
-    design: EvaluationSplit, question: Question, default: Row, scans: Sequence[Prediction]
+def caveats(
+    design: EvaluationSplit, question: Question, default: MethodResult, scans: Sequence[Prediction]
 ) -> Iterator[str]:
     target, scheme, estimate = design.target, design.scheme, default.estimate
     if withheld := [scan for scan in scans if scan.withheld]:
         yield (
-            f"`score` would withhold {len(withheld)} of the {len(scans)} tested scans, which count "
-            f"here all the same. For example {withheld[0].id}: {withheld[0].withheld[0]}"
+            f"{len(withheld)} of the {len(scans)} tested scans would not be scored singly, and "
+            f"count here all the same. For example {withheld[0].id}: {withheld[0].withheld[0]}"
         )
     for name in question.covariates:
         if missing := np.isnan(covariate_columns(cells_of(design.scans, name))[0]).sum():

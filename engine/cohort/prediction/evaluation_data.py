@@ -31,6 +31,8 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """The analysed scans of a cohort that have a label in the goal's column."""
+
     cohort: Cohort
     goal: Goal
     # Positions in `cohort.scans`.
@@ -39,7 +41,7 @@ class Labelled:
 
     @classmethod
     def of(cls, cohort: Cohort, goal: Goal) -> "Labelled":
-        """Refuses a target with too few subjects."""
+        """Read the goal's column as a target, and refuse one with too few subjects."""
         cohort.require_scans()
         goal = Goal(cohort.column(goal.column), goal.positive, goal.as_classes)
         rows, labels, subjects = labels_of(cohort, goal.column)
@@ -83,9 +85,9 @@ class Labelled:
         """Where the reading of the labels was a guess."""
         classes, column, values = self.target.classes, self.goal.column, self.target.values
         if not classes and len(np.unique(values)) <= MOST_CODES and (values % 1 == 0).all():
-            return [f"{column} was read as a number. If its values are classes, give --classes."]
+            return [f"{column} was read as a number. Its values can be read as classes instead."]
         if len(classes) == 2 and self.goal.positive is None and not is_control(classes[0]):
-            return [f"“{classes[1]}” was taken as the positive class. --positive names another."]
+            return [f"“{classes[1]}” was taken as the positive class. Another can be chosen."]
         return []
 
 
@@ -95,8 +97,8 @@ def labels_of(cohort: Cohort, column: str) -> tuple[Indices, list[str], list[str
     rows = [row for row, label in enumerate(labels) if label]
     if not rows:
         raise CohortError(
-            f"No analysed scan of {cohort.folder.name} has a value for {column}. "
-            "Load labels with `kinscan relabel COHORT --table F`."
+            f"No analysed scan of {cohort.folder.name} has a value for {column}. Load labels.",
+            use="relabel",
         )
     return np.array(rows), [str(labels[row]) for row in rows], [subjects[row] for row in rows]
 

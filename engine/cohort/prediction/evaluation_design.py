@@ -19,6 +19,8 @@ from engine.method import Arrays, Matrix, Stack
 
 @dataclass(frozen=True)
 class Question:
+    """What an evaluation is asked."""
+
     goal: Goal
     # An external cohort to test on, with everything frozen.
     test: Path | None = None
@@ -46,7 +48,7 @@ class EvaluationSplit:
         cohort, scans, target = labelled.cohort, labelled.scans, labelled.target
         seed = cohort.settings.seed if question.seed is None else question.seed
         if question.test and question.group:
-            raise CohortError("--test and --group are two ways to hold scans out. Give only one.")
+            raise CohortError("Test on another cohort or leave groups out, not both.")
         if question.test:
             external = open_cohort(question.test)
             more, target = _joined(labelled, external)
@@ -137,6 +139,7 @@ def _require_alike(cohort: Cohort, external: Cohort) -> None:
     if not cohort.recipe.same_as(theirs) or cohort.header.width != external.header.width:
         raise CohortError(
             "The two cohorts were made with another kind, preset or vocabulary, so their "
-            "signatures cannot be compared. Make the test cohort with "
-            f"`kinscan add TEST ... --like {cohort.folder}`."
+            "signatures cannot be compared. Make the test cohort like the training cohort.",
+            use="add",
+            argument="like",
         )

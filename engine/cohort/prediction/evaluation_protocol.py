@@ -5,19 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.cohort.prediction.evaluation_design import EvaluationSplit
-from engine.cohort.prediction.evaluation_results import Confounder
+from engine.cohort.prediction.evaluation_results import PROTOCOL_TRAITS, Confounder
 from engine.learn.folds import repeated_folds
 from engine.learn.plain import category_outputs
 from engine.learn.statistics import Estimate, accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, codes
 from engine.method import Matrix
-
-PROTOCOL_TRAITS = {
-    "scanner": "scanner",
-    "kernel": "kernel",
-    "thickness_mm": "slice thickness",
-    "contrast": "contrast agent",
-}
 
 
 def check_protocol(

@@ -2,19 +2,19 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns, figures_of
 from engine.cohort.prediction.evaluation_design import EvaluationSplit
+from engine.cohort.prediction.evaluation_results import HeldOutOutputs
 from engine.compute.progress import Progress, part_of
 from engine.errors import CohortError
 from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.paper_table import CLASSIFIERS, table_line
 from engine.learn.plain import figure_outputs
+from engine.learn.ridge import ridge_outputs
 from engine.learn.targets import Indices, is_control
-from engine.learn.validation import ridge_outputs
 from engine.method import Matrix, Stack
 
 COVARIATES, COVARIATES_AND_SCORE = "covariates", "covariates_and_score"
@@ -34,20 +34,9 @@ CLASSIFIER_LABELS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Outputs:
-    method: str
-    label: str
-    # "model" (the default and its ingredients), "baseline", "table" or "roi".
-    family: str
-    # [tested scan, output]
-    values: Matrix
-    note: str = ""
-
-
 def all_outputs(
     design: EvaluationSplit, covariates: Sequence[str], progress: Progress
-) -> list[Outputs]:
+) -> list[HeldOutOutputs]:
     measures = design.labelled.cohort.method.measures
     design.matrix(measures[0], part_of(progress, 0, 0.1))
     rows = [
@@ -58,7 +47,9 @@ def all_outputs(
         progress(f"Classifiers on {measure}", 0.5 + 0.25 * done / len(measures))
         line = table_line(design.matrix(measure), design.target, design.scheme)
         rows += [
-            Outputs(f"{measure}_{key}", f"{measure}: {CLASSIFIER_LABELS[key]}", "table", values)
+            HeldOutOutputs(
+                f"{measure}_{key}", f"{measure}: {CLASSIFIER_LABELS[key]}", "table", values
+            )
             for key, values in zip(CLASSIFIERS, line, strict=True)
         ]
     return [*rows, *_instance_rows(design, part_of(progress, 0.75, 1))]
@@ -67,6 +58,7 @@ def all_outputs(
 def cross_validated_ridge(
     design: EvaluationSplit, matrix: Matrix | None, terms: Matrix | None, progress: Progress
 ) -> Matrix:
+    """Return [tested scan, output] of kernel ridge, fitted to each fold's training scans alone."""
     outputs = []
     for done, fold in enumerate(design.scheme.folds):
         progress("Cross-validating", done / len(design.scheme.folds))
@@ -84,7 +76,7 @@ def default_outputs(
 
 def _ridge_rows(
     design: EvaluationSplit, covariates: Sequence[str], progress: Progress
-) -> Iterator[Outputs]:
+) -> Iterator[HeldOutOutputs]:
     labelled, measure = design.labelled, design.labelled.cohort.method.measures[0]
     matrix, terms = design.matrix(measure), design.terms
     models: list[tuple[str, str, Matrix | None, Matrix | None]] = []
@@ -101,7 +93,9 @@ def _ridge_rows(
         models.append((COVARIATES_AND_SCORE, f"{names} and the scan: kernel ridge", matrix, both))
     for done, (method, label, pairs, figures) in enumerate(models):
         part = part_of(progress, done / len(models), (done + 1) / len(models))
-        yield Outputs(method, label, "model", cross_validated_ridge(design, pairs, figures, part))
+        yield HeldOutOutputs(
+            method, label, "model", cross_validated_ridge(design, pairs, figures, part)
+        )
 
 
 def _covariates(design: EvaluationSplit, names: Sequence[str]) -> Matrix:
@@ -121,7 +115,7 @@ def _covariates(design: EvaluationSplit, names: Sequence[str]) -> Matrix:
     return np.stack(columns, axis=1)
 
 
-def _baseline_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outputs]:
+def _baseline_rows(design: EvaluationSplit, progress: Progress) -> Iterator[HeldOutOutputs]:
     method, target = design.labelled.cohort.method, design.target
     figures = figures_of([scan.facts for scan in design.scans], list(method.baseline_figures))
     # A figure points towards disease, which is the positive class unless that is the controls.
@@ -132,17 +126,17 @@ def _baseline_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outp
             values = figure_outputs(towards * sign * figure, target, design.scheme)
             note = f"{missing} scans have no {name}, and were given the training median."
             family = "model" if name in method.terms else "baseline"
-            yield Outputs(name, f"{name} alone", family, values, note if missing else "")
+            yield HeldOutOutputs(name, f"{name} alone", family, values, note if missing else "")
     progress("Computing the baselines", 0)
     classifier = "SVM" if design.labelled.uses_svm else "kernel ridge"
     for name, matrix in method.baselines(design.stack, design.arrays).items():
         own = matrix[:, : len(design.labelled.rows)].astype(np.float64)
         values = default_outputs(design, own, None, progress)
         label = f"{name.replace('_', ' ')}: {classifier}"
-        yield Outputs(name.replace(" ", "_"), label, "baseline", values)
+        yield HeldOutOutputs(name.replace(" ", "_"), label, "baseline", values)
 
 
-def _instance_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outputs]:
+def _instance_rows(design: EvaluationSplit, progress: Progress) -> Iterator[HeldOutOutputs]:
     bags = design.labelled.cohort.method.instances(design.stack)
     if bags is None:
         return
@@ -160,7 +154,7 @@ def _instance_rows(design: EvaluationSplit, progress: Progress) -> Iterator[Outp
             rule = f"quantile {FUSION_QUANTILES[fusion]:g}" if fusion != "mean" else "the mean"
             label = f"ROI {NEIGHBOURHOOD_LABELS[size]}, fused by {rule}"
             thin = most < sizes[: len(design.labelled.rows)].max()
-            yield Outputs(f"roi_{size}_{fusion}", label, "roi", values, note if thin else "")
+            yield HeldOutOutputs(f"roi_{size}_{fusion}", label, "roi", values, note if thin else "")
 
 
 def _largest_bag(sizes: Indices, total: int) -> int:

@@ -9,17 +9,12 @@ from typing import Literal
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from engine.cohort.adding import Added
-from engine.cohort.choices import AS_STORED, Choices
-from engine.cohort.index import is_cohort
-from engine.cohort.intake.joining import Join
-from engine.cohort.prediction.evaluation_data import Goal
-from engine.cohort.writer import check_room_for_cohort
+from engine.api.cohorts import Goal, is_cohort
+from engine.api.cohorts.adding import AddedScans, Selection, add, check_folder, plan
+from engine.api.cohorts.labelling import Labelling, relabel
 from engine.compute.progress import Progress
 from engine.errors import InputError
-from gui.cohort.dialogs import importing_tasks as tasks
 from gui.cohort.dialogs.forms import Form, PathField, text_field
-from gui.cohort.dialogs.importing_tasks import Intake, Preview
 from gui.cohort.state import OpenCohort
 from gui.state.jobs import Answer
 from gui.widgets.controls import Choice, button, column, row
@@ -27,6 +22,7 @@ from gui.widgets.dialogs import ask_file, ask_folder
 from gui.widgets.pending import Pending
 from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Notes, as_caption
+from gui.worker.process import api_task, publish
 
 Purpose = Literal["create", "add", "label"]
 
@@ -47,7 +43,8 @@ ask_table = partial(ask_file, filters=TABLE_FILES)
 class ImportDialog(Form):
     def __init__(self, cohort: OpenCohort, purpose: Purpose, evaluate: Callable[[], None]) -> None:
         self._cohort, self._purpose, self._evaluate = cohort, purpose, evaluate
-        self.previewing: Answer[Preview] = Answer(cohort.session.jobs, "batch")
+        self.previewing: Answer[Labelling] = Answer(cohort.session.jobs, "batch")
+        self._listed: Labelling | None = None
         hint = "DICOM, NIfTI or BIDS. Not needed if the spreadsheet has a path column."
         self.scans = PathField("The folder that holds the scans", ask_folder, hint)
         self.sheet = PathField("The labels, one row a scan", ask_table, "CSV, TSV or XLSX")
@@ -59,10 +56,12 @@ class ImportDialog(Form):
         self.target = Choice("The column to evaluate once the scans are in", str)
         self.folder = PathField("A new folder, where the cohort is kept", ask_folder)
         matching = row((self.id_column, 2), Label("Pattern", "muted"), (self.pattern, 4))
-        fields: list[tuple[str, QWidget]] = [("Scans", self.scans)] * (purpose != "label")
-        fields += [("Spreadsheet", self.sheet), ("Id column", matching)]
-        fields += [("Subject", self.subject)] * (purpose != "label") + [("Predict", self.target)]
-        fields += [("Keep it in", self.folder)] * (purpose == "create")
+        fields: list[tuple[str, QWidget]] = [("Spreadsheet", self.sheet), ("Id column", matching)]
+        if purpose != "label":
+            fields = [("Scans", self.scans), *fields, ("Subject", self.subject)]
+        fields.append(("Predict", self.target))
+        if purpose == "create":
+            fields.append(("Keep it in", self.folder))
         self.summary, self.notes = Label(wrap=True), Notes()
         self.refusal = Label(role="warning", wrap=True)
         self.better = button("", "Match the scans in this way", self._take_suggestion, "link")
@@ -93,24 +92,37 @@ class ImportDialog(Form):
         self._reflect()
 
     @property
-    def intake(self) -> Intake:
-        named = self.id_column.currentText() if self.id_column.currentIndex() > 0 else None
-        join = Join(named, self.pattern.text() or None)
-        member_of = self._cohort.folder if self._purpose == "label" else None
-        subject = self.subject.currentText() if self.subject.currentIndex() > 0 else None
-        return Intake(self.scans.path, self.sheet.path, join, member_of, subject)
+    def _selection(self) -> Selection:
+        def chosen(choice: Choice) -> str | None:
+            return choice.currentText() if choice.currentIndex() > 0 else None
+
+        return Selection(
+            id_column=chosen(self.id_column),
+            id_pattern=self.pattern.text() or None,
+            subject=chosen(self.subject),
+        )
+
+    def _labelling(self, *, dry_run: bool) -> Callable[[Progress], Labelling]:
+        """Return the task that matches the table with the cohort's scans, or with new ones."""
+        folder, table, chosen = self._cohort.folder, self.sheet.path, self._selection
+        if self._purpose != "label" or not (folder and table):
+            return api_task(plan, self.scans.path or (), table=table, **chosen)
+        column, pattern = chosen["id_column"], chosen["id_pattern"]
+        return api_task(
+            relabel, folder, table, id_column=column, id_pattern=pattern, dry_run=dry_run
+        )
 
     def _wait(self, change: object) -> None:
         self.go.setEnabled(False)
         self._typing.start()
 
     def _preview(self) -> None:
-        intake = self.intake
-        if source := intake.scans or intake.table:
+        if source := self.scans.path or self.sheet.path:
             if self._purpose == "create" and self.folder.line.text() == self._suggested:
                 self._suggested = str(_beside(source))
                 self.folder.line.setText(self._suggested)
-            self.previewing.ask(intake, "Looking for scans", partial(tasks.preview, intake))
+            key = self.scans.path, self.sheet.path, *self._selection.values()
+            self.previewing.ask(key, "Looking for scans", self._labelling(dry_run=True))
         else:
             self.previewing.clear()
         self._reflect()
@@ -127,55 +139,59 @@ class ImportDialog(Form):
             self.pending.show_empty("", f"Choose the {wanted}. You will see how they match.")
             return
         self.pending.show_answer(self.previewing, "This cannot be used")
-        if found is None or found.rows is self.table.rows:
+        if found is None or found is self._listed:
             return
-        self.summary.setText(found.summary)
-        # Advice on a command's options has its button here.
-        self.notes.say([note for note in found.warnings if note[:2] != "--"][:WARNINGS_SHOWN])
-        self.table.show_rows(
-            list(map(Column, ("Scan", "State", "Subject", *found.columns))), found.rows
-        )
-        self.id_column.reflect(self.id_column.currentIndex(), ["Automatic", *found.id_columns])
-        self.subject.reflect(self.subject.currentIndex(), [USUAL_SUBJECT, *found.id_columns])
-        self.target.setPlaceholderText("No column has enough labels" * bool(found.columns))
+        self._listed, advice = found, found.join.advice if found.join else ""
+        self.summary.setText(found.sentence)
+        self.notes.say([note for note in found.warnings if note != advice][:WARNINGS_SHOWN])
+        self.better.setText(as_caption(f"{advice} Use it."))
+        self.better.setVisible(bool(advice))
+        rows = found.rows().rows
+        self.table.show_rows(list(map(Column, ("Scan", "State", "Subject", *found.columns))), rows)
+        self.id_column.reflect(self.id_column.currentIndex(), ["Automatic", *found.table_columns])
+        self.subject.reflect(self.subject.currentIndex(), [USUAL_SUBJECT, *found.table_columns])
+        self.target.setPlaceholderText("No column has enough labels" if found.columns else "")
         targets, before = list(found.targets), self.target.currentText()
         self.target.reflect(targets.index(before) if before in targets else 0, targets)
-        self.better.setVisible(found.suggestion is not None)
-        if found.suggestion:
-            join, count = found.suggestion
-            pattern = f" and the pattern {join.pattern}" if join.pattern else ""
-            self.better.setText(as_caption(f"Use the column {join.column}{pattern}: {count} match"))
 
     def _take_suggestion(self) -> None:
-        if (found := self.previewing.value) and found.suggestion:
-            join = found.suggestion[0]
+        if (found := self.previewing.value) and found.join and found.join.suggestions:
+            join, _ = found.join.suggestions[0]
             self.id_column.setCurrentText(join.column or "")
             self.pattern.setText(join.pattern or "")
 
     def _start(self) -> None:
-        cohort, intake, choices = self._cohort, self.intake, AS_STORED
+        cohort, session = self._cohort, self._cohort.session
         goal = Goal(self.target.currentText()) if self.target.currentText() else None
         if self._purpose == "create" and (folder := self.folder.path):
-            if not is_cohort(folder):
-                choices = Choices(cohort.session.kind, cohort.session.preset, cohort.session.seed)
             begin(cohort, folder, goal)
             self._evaluate()
         elif goal:
             cohort.aim_at(goal)
         assert cohort.folder is not None
-        if intake.member_of and intake.table:
-            task = partial(tasks.load_labels, cohort.folder, intake.table, intake.join)
-            cohort.change(
-                "Loading labels", task, lambda n: cohort.window.tell(f"Scans labelled: {n}")
-            )
-        else:
-            fill_with(cohort, partial(tasks.add, cohort.folder, intake, choices))
+        if self._purpose == "label":
+            task = self._labelling(dry_run=False)
+            cohort.change("Loading labels", task, lambda done: cohort.window.tell(done.sentence))
+            return
+        is_new = not is_cohort(cohort.folder)
+        adding = api_task(
+            add,
+            cohort.folder,
+            self.scans.path or (),
+            table=self.sheet.path,
+            kind=session.kind if is_new else None,
+            preset=session.preset if is_new else None,
+            seed=session.seed if is_new else None,
+            on_scan=publish,
+            **self._selection,
+        )
+        fill_with(cohort, adding)
 
 
 def _objection_to(folder: Path | None) -> str:
     try:
-        if folder and not is_cohort(folder):
-            check_room_for_cohort(folder)
+        if folder:
+            check_folder(folder)
     except (InputError, OSError) as refusal:
         return str(refusal)
     return ""
@@ -192,28 +208,42 @@ def begin(cohort: OpenCohort, folder: Path, goal: Goal | None = None) -> None:
     cohort.session.show("cohort")
 
 
-def fill_with(cohort: OpenCohort, task: Callable[[Progress], Added]) -> None:
+def fill_with(cohort: OpenCohort, task: Callable[[Progress], AddedScans]) -> None:
     cohort.change("Adding scans", task, partial(_report, cohort), fills=True)
 
 
-def _report(cohort: OpenCohort, outcome: Added) -> None:
-    news = f"Added {len(outcome.added)}, skipped {len(outcome.skipped)} already done, "
-    cohort.window.tell(f"{news}{len(outcome.failed)} failed.")
+def _report(cohort: OpenCohort, outcome: AddedScans) -> None:
+    cohort.window.tell(outcome.sentence)
     if outcome.failed:
         table = TableView(
             "failed-scans", "Point at a reason to read all of it. Right-click to export."
         )
-        rows = [(scan.id, scan.reason) for scan in outcome.failed]
+        rows = list(outcome.failed.items())
         table.show_rows([Column("Scan"), Column("Reason")], rows)
         reason = Label(rows[0][1], "warning", wrap=True)
         table.chosen.connect(lambda row: reason.setText(rows[row][1]))
-        advice = f"{news}and these failed. Mend them and add them again, or go on without them."
+        advice = f"{outcome.sentence} Mend these and add them again, or go on without them."
         form = Form(
             cohort.window, "Some scans failed", advice, [], ("Go on", str), (table, 1), reason
         )
         form.dismiss.hide()
         form.resize(720, 380)
         form.open()
+
+
+def ask_rebuild(cohort: OpenCohort) -> None:
+    """Offer to analyse all of the open cohort's scans again."""
+    if cohort.folder is None:
+        return
+    advice = (
+        "Every scan is analysed again, which takes as long as adding it did. Labels, exclusions "
+        "and corrected masks stay. The cohort is in use as it is until all are done."
+    )
+    if cohort.is_outdated:
+        advice = f"Another version of the method made it, so it cannot meet new scans. {advice}"
+    task = api_task(add, cohort.folder, rebuild=True)
+    start = partial(cohort.change, "Rebuilding the cohort", task, partial(_report, cohort))
+    Form(cohort.window, "Rebuild the cohort", advice, [], ("Rebuild", start)).open()
 
 
 def ask_feature_table(cohort: OpenCohort) -> None:
@@ -224,7 +254,7 @@ def ask_feature_table(cohort: OpenCohort) -> None:
     def create() -> None:
         if sheet.path and folder.path:
             begin(cohort, folder.path)
-            fill_with(cohort, partial(tasks.add_feature_table, folder.path, sheet.path))
+            fill_with(cohort, api_task(add, folder.path, features=sheet.path))
 
     advice = "Each bag of feature vectors stands in for a scan."
     fields = [("Table", sheet), ("Keep it in", folder)]

@@ -2,28 +2,27 @@
 
 from functools import partial
 
-from engine.cohort.adding import set_mask
-from engine.cohort.upkeep import relink_scans
-from gui.cohort.dialogs import upkeep_tasks as tasks
+from engine.api.cohorts import labelling, sharing, upkeep
 from gui.cohort.dialogs.forms import Form, PathField, Ticks, text_field
 from gui.cohort.state import OpenCohort
 from gui.state.scan import OpenScan
 from gui.widgets.controls import Choice
 from gui.widgets.dialogs import ask_folder
+from gui.worker.process import api_task
 
 
 def exclude(cohort: OpenCohort) -> None:
-    """An excluded scan is taken back."""
-    if not (cohort.folder and (entry := cohort.entry)):
+    """Ask why the chosen scan should be excluded, or take it back if it is."""
+    if not ((folder := cohort.folder) and (entry := cohort.entry)):
         return
-    task = partial(tasks.exclude, cohort.folder, entry.id)
     if entry.excluded:
-        cohort.change(f"Including {entry.id}", partial(task, ""))
+        cohort.change(f"Including {entry.id}", api_task(upkeep.include, folder, entry.id))
         return
     reason = text_field("Why this scan should not count", hint="Such as: the mask leaks")
 
     def apply() -> None:
-        cohort.change(f"Excluding {entry.id}", partial(task, reason.text()))
+        task = api_task(upkeep.exclude, folder, entry.id, reason=reason.text())
+        cohort.change(f"Excluding {entry.id}", task)
 
     advice = "It stays listed and counted with this reason, and is left out of every result."
     form = Form(
@@ -44,7 +43,9 @@ def relabel(cohort: OpenCohort) -> None:
     label.setText(entry.labels.get(name.currentText(), ""))
 
     def apply() -> None:
-        change = partial(tasks.relabel, snapshot.folder, entry.id, name.currentText(), label.text())
+        change = api_task(
+            labelling.set_label, snapshot.folder, entry.id, name.currentText(), label.text()
+        )
         cohort.change(f"Relabelling {entry.id}", change)
 
     advice = "The results follow. To change many labels, load a spreadsheet."
@@ -59,7 +60,7 @@ def relabel(cohort: OpenCohort) -> None:
 
 def remove(cohort: OpenCohort) -> None:
     if cohort.folder and (entry := cohort.entry):
-        task = partial(tasks.remove, cohort.folder, entry.id)
+        task = api_task(upkeep.remove, cohort.folder, entry.id)
         action = "Remove", partial(cohort.change, f"Removing {entry.id}", task)
         advice = "Its signature and labels are erased from the cohort. Its own files stay."
         form = Form(cohort.window, f"Remove {entry.id}", advice, [], action)
@@ -72,15 +73,15 @@ def relink(cohort: OpenCohort) -> None:
         return
     root = PathField("A folder that holds the scans now", ask_folder)
 
-    def tell(found: list[str]) -> None:
-        if found:
-            cohort.window.tell(f"Scans found again: {len(found)}")
+    def tell(found: upkeep.RelinkedScans) -> None:
+        if found.ids:
+            cohort.window.tell(found.sentence)
         else:
             cohort.window.refuse("None of the moved scans is in that folder. Choose another.")
 
     def apply() -> None:
         if root.path:
-            cohort.change("Relinking", partial(relink_scans, snapshot.folder, root.path), tell)
+            cohort.change("Relinking", api_task(upkeep.relink, snapshot.folder, root.path), tell)
 
     advice = "The cohort refers to scans that have moved. They are recognised by their content."
     form = Form(cohort.window, "Relink scans", advice, [("Look in", root)], ("Relink", apply))
@@ -101,8 +102,8 @@ def share(cohort: OpenCohort) -> None:
         if path := out.path:
             cohort.change(
                 "Sharing",
-                partial(tasks.share, snapshot.folder, path, columns.ticked),
-                lambda count: cohort.window.tell(f"Saved {count} signatures in {path}"),
+                api_task(sharing.share, snapshot.folder, path, targets=columns.ticked),
+                lambda copy: cohort.window.tell(copy.sentence),
             )
 
     advice = (
@@ -116,10 +117,10 @@ def share(cohort: OpenCohort) -> None:
 
 
 def keep_mask(cohort: OpenCohort, scan: OpenScan) -> None:
-    """A member's corrected mask becomes the cohort's."""
+    """Store a member's corrected mask in the cohort."""
     if cohort.folder and (entry := cohort.member_of(scan)):
         cohort.change(
             f"Keeping the mask of {entry.id}",
-            partial(set_mask, cohort.folder, entry.id, scan.source.mask),
+            api_task(upkeep.set_mask, cohort.folder, entry.id, scan.source.mask),
             lambda _: cohort.window.tell(f"The cohort now uses this mask for {entry.id}."),
         )

@@ -1,17 +1,19 @@
 """The cohort's scans as lists: a short one on the left, and one with all that is known."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from engine.api.cohorts.contents import FIRST_COLUMNS, CohortContents
 from gui.cohort.dialogs.forms import text_field
-from gui.cohort.snapshot import Snapshot
 from gui.cohort.state import OpenCohort
 from gui.widgets.controls import fill, icon_button, row
 from gui.widgets.table import Cell, Column, TableView
 
 WIDEST_COLUMN_PX = 240
+STATUS_AT = FIRST_COLUMNS.index("status")
 
 
 class MemberList(QWidget):
@@ -64,21 +66,22 @@ class MemberList(QWidget):
                 self.table.setColumnWidth(number, min(self.table.columnWidth(number), widest))
         self.table.reflect(self._ids.index(chosen) if chosen and chosen in self._ids else None)
 
-    def _in_short(self, snapshot: Snapshot) -> tuple[list[Column], list[list[Cell]]]:
-        goal = self._cohort.goal
-        names = [f"{goal.column} (label)", goal.column] if goal else []
-        at = snapshot.header.index(next((n for n in names if n in snapshot.header), "status"))
-        rows: list[list[Cell]] = [
+    def _in_short(self, snapshot: CohortContents) -> tuple[list[Column], list[list[Cell]]]:
+        """List each scan with its label of the target, or else with its status."""
+        goal, (columns, rows) = self._cohort.goal, _in_full(snapshot)
+        is_labelled = goal and goal.column in snapshot.columns
+        at = snapshot.position_of(goal.column) if goal and is_labelled else STATUS_AT
+        return [Column("Scan"), columns[at]], [
             [entry.id, cells[at] if entry.status == "analysed" else f"({entry.status})"]
-            for entry, cells in zip(snapshot.entries.values(), snapshot.rows, strict=True)
+            for entry, cells in zip(snapshot.entries.values(), rows, strict=True)
         ]
-        return [Column("Scan"), _column(snapshot, at)], rows
 
 
-def _column(snapshot: Snapshot, at: int) -> Column:
-    is_numeric = any(isinstance(cells[at], int | float) for cells in snapshot.rows)
-    return Column(snapshot.header[at], ".5g" * is_numeric)
-
-
-def _in_full(snapshot: Snapshot) -> tuple[list[Column], Sequence[Sequence[Cell]]]:
-    return [_column(snapshot, at) for at in range(len(snapshot.header))], snapshot.rows
+@lru_cache(maxsize=1)
+def _in_full(snapshot: CohortContents) -> tuple[list[Column], list[list[Cell]]]:
+    table = snapshot.rows()
+    rows = [["yes" if c is True else "no" if c is False else c for c in row] for row in table.rows]
+    return [
+        Column(name, ".5g" if any(isinstance(row[at], int | float) for row in rows) else "")
+        for at, name in enumerate(table.header)
+    ], rows

@@ -6,12 +6,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter
 
-from engine.cohort.figure_names import title_of
+from engine.api.cohorts import title_of
 from gui.cohort.colouring import by_label
-from gui.cohort.snapshot import Layout, lay_out
 from gui.cohort.state import OpenCohort
 from gui.cohort.workspace.pickable import MatrixPlot, Pick, Scatter
 from gui.cohort.workspace.results_view import ResultsView
+from gui.cohort.workspace.shading import ShadedMap, shaded_map
 from gui.widgets.controls import Choice, column, row
 from gui.widgets.pending import Pending
 
@@ -20,7 +20,7 @@ class Overview(QSplitter):
     def __init__(self, cohort: OpenCohort, results: ResultsView) -> None:
         super().__init__(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
         self._cohort, self.results = cohort, results
-        self._shown: Layout | None = None
+        self._shown: ShadedMap | None = None
         self._places: dict[str, int] = {}
         self.measure = Choice("The dissimilarity in the matrix and the map", lambda _: self._ask())
         self.matrix = MatrixPlot()
@@ -61,7 +61,7 @@ class Overview(QSplitter):
             advice = "The matrix and the map appear with the second analysed scan."
             self.pending.show_empty("Too few scans so far", advice)
         else:
-            task = partial(lay_out, *about)
+            task = partial(shaded_map, *about)
             cohort.layout.ask_about(about, snapshot.revision, "Drawing the cohort", task)
             self._mark(())
 

@@ -1,13 +1,11 @@
 """The Cohort workspace: tabs that each show the whole cohort, beside what to predict."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from engine.method import Kind
-from engine.methods import KIND_NAMES
 from gui.cohort.gallery import Thumbnails
 from gui.cohort.state import OpenCohort
 from gui.cohort.target_choice import TargetChoice
@@ -52,7 +50,10 @@ class CohortPage(QWidget):
         self.moved = Label(role="warning", wrap=True)
         self.relink = button("Relink…", "Say where the scans are now", cohort.relink_wanted.emit)
         self._moved = row((self.moved, 1), self.relink, margins=(8, 4, 8, 4), role="panel")
-        fill(self, self._moved, (column(self.tabs, role="panel"), 1))
+        self.outdated = Label(role="warning", wrap=True)
+        self.rebuild = button("Rebuild…", "Analyse every scan again", cohort.rebuild_wanted.emit)
+        self._outdated = row((self.outdated, 1), self.rebuild, margins=(8, 4, 8, 4), role="panel")
+        fill(self, self._moved, self._outdated, (column(self.tabs, role="panel"), 1))
         cohort.changed.connect(self._reflect)
         self._reflect()
 
@@ -71,6 +72,13 @@ class CohortPage(QWidget):
         self.moved.setText(
             f"Scans that are no longer where they were: {len(snapshot.moved)}. Search and scores "
             "still work. Relink them to see them."
+        )
+        self._outdated.setVisible(self._cohort.is_outdated)
+        self.rebuild.setVisible(self._cohort.can_rebuild)
+        remedy = "rebuild it" if self._cohort.can_rebuild else "ask for a new copy"
+        self.outdated.setText(
+            "Another version of the method made this cohort. Among its own scans everything works. "
+            f"To compare new scans with them, {remedy}."
         )
         for tab, kind in self._only_for.items():
             self.tabs.setTabVisible(self.tabs.indexOf(tab), self._cohort.kind == kind)
@@ -102,15 +110,10 @@ class CohortSection(Section):
         self.setVisible(snapshot is not None)
         if snapshot is None:
             return
-        statuses = Counter(entry.status for entry in snapshot.entries.values())
-        counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
-        settings = snapshot.recipe.settings
-        kind = f"{'synthetic ' * snapshot.synthetic}{KIND_NAMES[settings.kind]}"
-        made = f"{kind}, {settings.preset} preset"
-        self.counts.setText(f"{made[0].upper()}{made[1:]}: {counts or 'empty'}.")
+        self.counts.setText(snapshot.sentence)
         self.name.setText(snapshot.folder.name)
         set_tip(self.name, str(snapshot.folder))
-        self.failed.setVisible("failed" in statuses)
-        self.headline.say(found.headline if found else "")
+        self.failed.setVisible(bool(snapshot.having("failed")))
+        self.headline.say(found.summary if found else "")
         self.notes.say(found.warnings if found else ())
         self.export_button.setEnabled(found is not None)

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent
 
 from engine.method import Matrix
 from gui.cohort.colouring import Colouring
-from gui.cohort.snapshot import Layout
+from gui.cohort.workspace.shading import ShadedMap
 from gui.theme import CHOSEN, faded, ramp
 from gui.widgets.legend import Key
 from gui.widgets.plot import Plot
@@ -147,7 +147,7 @@ class MatrixPlot(Pickable):
             self.item.addItem(image)
         self.item.addItem(self._cross, ignoreBounds=True)
 
-    def show_layout(self, layout: Layout, colouring: Colouring) -> None:
+    def show_layout(self, layout: ShadedMap, colouring: Colouring) -> None:
         self.count, self.pick = len(layout.ids), ()
         self.cells.setImage(layout.shades, autoLevels=False, levels=None, lut=ramp(LIKENESS))
         palette = np.array([QColor(colour).getRgb() for colour in colouring.palette], np.uint8)

@@ -5,10 +5,10 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QSizePolicy
 
+from engine.api.cohorts.evaluation_result import Evaluation
 from gui.cohort.colouring import plain
 from gui.cohort.state import OpenCohort
 from gui.cohort.workspace.evaluating import Evaluating
-from gui.cohort.workspace.evaluation_tasks import Evaluated
 from gui.cohort.workspace.pickable import Pick, Scatter
 from gui.theme import MUTED, ORANGE, SKY
 from gui.widgets.controls import Choice, column, icon_button, row
@@ -24,7 +24,8 @@ PLOT_PX = 270
 class ResultsView(Pending):
     def __init__(self, cohort: OpenCohort, evaluating: Evaluating, labelling: Remedy) -> None:
         self._cohort, self._evaluating, self._labelling = cohort, evaluating, labelling
-        self._shown: Evaluated | None = None
+        self._shown: Evaluation | None = None
+        self._tested: list[str] = []
         self.table = TableView(
             "results", "Choose a method to draw it and to test it against another"
         )
@@ -49,15 +50,14 @@ class ResultsView(Pending):
 
     def mark(self, ids: tuple[str, ...]) -> None:
         if self._shown and not self._shown.classes:
-            self.predicted.mark([self._shown.ids.index(i) for i in ids if i in self._shown.ids])
+            self.predicted.mark([self._tested.index(name) for name in ids if name in self._tested])
 
     def _ids(self, pick: Pick) -> tuple[str, ...]:
-        return tuple(self._shown.ids[at] for at in pick) if self._shown else ()
+        return tuple(self._tested[at] for at in pick)
 
     def _open(self, pick: Pick) -> None:
         snapshot, (name,) = self._cohort.snapshot, self._ids(pick)
-        question = self._evaluating.question
-        if question and question.test:
+        if self._shown and self._shown.test_counts:
             self._cohort.window.tell(f"{name} belongs to the external cohort. Open that to see it.")
         elif snapshot and name in snapshot.entries:
             self._cohort.show(name)
@@ -77,14 +77,15 @@ class ResultsView(Pending):
             advice = "In a cohort of this size, it can take a few minutes."
             self.show_empty("Not evaluated yet", advice, ("Evaluate", evaluating.start))
         if (found := evaluating.value) and found is not self._shown:
-            self._shown = found
+            self._shown, self._tested = found, [scan.id for scan in found.scans]
             for plot in (self.roc, self.predicted):
-                plot.mark_synthetic(cohort.is_synthetic)
+                plot.mark_synthetic(found.synthetic)
             self.roc.setVisible(bool(found.classes))
             self.predicted.setVisible(not found.classes)
-            self.against.reflect(found.rival, found.labels)
+            versus = found.results.index(found.row(found.versus))
+            self.against.reflect(versus, found.titles)
             self.table.reflect(None)
-            self._list(found.rival)
+            self._list(versus)
 
     def _list(self, other: int) -> None:
         if (found := self._shown) is None:
@@ -100,18 +101,19 @@ class ResultsView(Pending):
             Column("To", style, "The upper end of the 95% interval"),
             Column("p", ".2g", "Of the paired difference from the method tested against"),
         ]
+        titles, versus = found.titles, found.results[other].method
         rows = [
-            (label, *estimate, None if at == other else p)
-            for at, (label, estimate, p) in enumerate(
-                zip(
-                    found.labels,
-                    found.estimates.tolist(),
-                    found.tests[:, other, 3].tolist(),
-                    strict=True,
-                )
+            (
+                title,
+                result.estimate.value,
+                *result.estimate.ci95,
+                None
+                if result.method == versus
+                else found.differences[result.method, versus].p_value,
             )
+            for title, result in zip(titles, found.results, strict=True)
         ]
-        self.table.notes = [found.headline, f"p: against {found.labels[other]}", *found.warnings]
+        self.table.notes = [found.summary, f"p: against {titles[other]}", *found.warnings]
         self.table.show_rows(columns, rows)
         header = self.table.horizontalHeader()
         header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
@@ -124,27 +126,34 @@ class ResultsView(Pending):
         if (found := self._shown) is None:
             return
         other = self.against.currentIndex()
-        gap, low, high, p = found.tests[chosen, other]
-        test = signed(f"{gap:+z.3f} (95%: {low:+z.3f} to {high:+z.3f})") + f", p = {p:.2g}"
+        method = found.results[chosen].method
+        gap = found.differences[method, found.results[other].method]
+        low, high = gap.ci95
+        test = (
+            signed(f"{gap.value:+z.3f} (95%: {low:+z.3f} to {high:+z.3f})")
+            + f", p = {gap.p_value:.2g}"
+        )
         self.test.setText(
             "Choose another row to test it against this method."
             if chosen == other
             else f"Chosen row minus that method: {test}"
         )
         if not found.classes:
-            name = self._cohort.goal.column if self._cohort.goal else ""
-            self.predicted.label_axes(f"True {name}", "Predicted, held out")
-            colouring = plain(len(found.ids), "A scan, by the chosen row")
-            self.predicted.show_points(found.curves[chosen], colouring, 7)
+            self.predicted.label_axes(f"True {found.column}", "Predicted, held out")
+            colouring = plain(len(found.scans), "A scan, by the chosen row")
+            points = np.column_stack([found.values, found.predictions(method)[:, 0]])
+            self.predicted.show_points(points, colouring, 7)
             self.predicted.legend.show_keys([*colouring.keys, Key("Exact", MUTED)])
             return
         self.roc.item.clear()
         self.roc.item.addItem(pg.PlotCurveItem(np.arange(2), np.arange(2), pen=_dashed()))
-        for method, colour in ((other, ORANGE), (chosen, SKY)):
-            false, true = found.curves[method].T
+        # A row that is tested against itself is drawn once, as the chosen one.
+        colours = {other: ORANGE, chosen: SKY}
+        for at, colour in colours.items():
+            false, true = found.roc(found.results[at].method).T
             self.roc.curve(false, true, colour).setPen(colour, width=2)
-        names = [_short(found.labels[method]) for method in (chosen, other)]
-        self.roc.legend.show_keys(map(Key, names, (SKY, ORANGE)))
+        keys = [Key(_short(found.titles[at]), colour) for at, colour in colours.items()]
+        self.roc.legend.show_keys(keys[::-1])
 
 
 def _short(label: str, most: int = 26) -> str:

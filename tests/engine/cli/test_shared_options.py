@@ -60,7 +60,8 @@ def test_an_unknown_subject_is_pointed_out(kinscan, folder, first):
 def test_evaluate_does_not_pretend_to_group_by_a_label_column(kinscan, folder):
     run = kinscan("evaluate", folder, "--target", "diagnosis", "--subject", "family")
     assert run.status == 2
-    assert "--table F --subject family" in run.err
+    assert "column 'family'" in run.err
+    assert "kinscan add --subject" in run.err
 
 
 @pytest.mark.parametrize("heading", ["Patient ID", "subject_id", "patient"])
@@ -112,7 +113,7 @@ def test_an_unforeseen_error_is_one_line(kinscan, monkeypatch, error, status, sa
     def fail(folder):
         raise error
 
-    monkeypatch.setattr("engine.cohort.store.open_cohort", fail)
+    monkeypatch.setattr("engine.api.cohorts.contents.open_cohort", fail)
     run = kinscan("scans", "study")
     assert (run.status, run.err.count("\n")) == (status, 1)
     assert said in run.err

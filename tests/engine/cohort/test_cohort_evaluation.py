@@ -4,19 +4,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.api.cohorts.evaluation import evaluate
 from engine.cohort.prediction import evaluation_rows
-from engine.cohort.prediction.evaluation import evaluate
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
 from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question
-from engine.cohort.prediction.evaluation_rows import all_outputs
+from engine.cohort.prediction.evaluation_rows import all_outputs, default_outputs
 from engine.cohort.records import Entry
-from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
 from engine.compute.progress import silent
 from engine.errors import CohortError
 from engine.learn import folds
-from engine.learn.validation import cross_validate
-from tests.studies.null_labels import coverage, shuffled_estimates
+from engine.learn.statistics import accuracy
+from tests.studies.null_labels import coverage, shuffled_designs, shuffled_estimates
 from tests.support.planted_cohorts import (
     planted_scans,
     planted_signature,
@@ -40,7 +39,7 @@ def one_repeat(monkeypatch):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_every_cell_of_table_1_is_there_and_the_default_finds_the_signal(tmp_path, preset):
-    found = evaluate(stored(tmp_path, planted_scans(), preset), DIAGNOSIS)
+    found = evaluate(stored(tmp_path, planted_scans(), preset).folder, "diagnosis")
     found = pickle.loads(pickle.dumps(found))
     cells = {
         f"{measure}_{classifier}"
@@ -48,7 +47,7 @@ def test_every_cell_of_table_1_is_there_and_the_default_finds_the_signal(tmp_pat
         for classifier in ("svm", "space_1nn", "space_sqrt_nn", "1nn", "sqrt_nn")
     }
     cells |= {f"roi_{k}_{rule}" for k in ("1nn", "sqrt_nn") for rule in ("mean", "median", "max")}
-    assert {row.method for row in found.rows} >= {*cells, "ra950", "pd15", "mean_histogram"}
+    assert {row.method for row in found.results} >= {*cells, "ra950", "pd15", "mean_histogram"}
     assert (
         found.default.method == {"default": "assignment_ridge", "paper": "assignment_svm"}[preset]
     )
@@ -59,7 +58,7 @@ def test_every_cell_of_table_1_is_there_and_the_default_finds_the_signal(tmp_pat
 
 @pytest.mark.usefixtures("one_repeat")
 def test_densitometry_keeps_its_direction_when_the_controls_are_positive(cohort):
-    flipped = evaluate(cohort, Question(Goal("diagnosis", positive="healthy")))
+    flipped = evaluate(cohort.folder, "diagnosis", positive="healthy")
     assert flipped.classes == ("COPD", "healthy")
     assert min(flipped.row(name).estimate.value for name in ("ra950", "pd15")) > 0.7
 
@@ -67,7 +66,7 @@ def test_densitometry_keeps_its_direction_when_the_controls_are_positive(cohort)
 @pytest.mark.usefixtures("one_repeat")
 @pytest.mark.parametrize(("column", "outputs"), [("stage", 3), ("fev1", 1)])
 def test_several_classes_and_numbers_are_targets_too(cohort, column, outputs):
-    found = evaluate(cohort, Question(Goal(column)))
+    found = evaluate(cohort.folder, column)
     assert found.predictions("sum_svm").shape == (36, outputs)
     value = found.default.estimate.value
     assert value > 0.75 if found.metric == "auc" else value < 0.6 * found.values.std()
@@ -101,14 +100,20 @@ def test_shuffled_labels_put_every_row_at_chance_despite_twins(tmp_path):
 
 
 def test_the_default_interval_covers_chance_nine_times_in_ten(cohort):
-    labelled, rng = Labelled.of(cohort, DIAGNOSIS.goal), np.random.default_rng(0)
-    estimates = [
-        cross_validate(
-            labelled.matrix(), rng.permutation(labelled.target.values), None, labelled.terms
-        )
-        for _ in range(100)
-    ]
+    """By the steps that `evaluate` takes for its default row, which the last lines confirm."""
+
+    def default_estimate(design):
+        outputs = default_outputs(design, design.matrix("assignment"), design.terms, silent)
+        return accuracy(outputs, design.target, design.scheme)
+
+    estimates = list(map(default_estimate, shuffled_designs(cohort, 100)))
     assert coverage(estimates) >= 0.9
+    unshuffled = default_estimate(
+        EvaluationSplit.of(Labelled.of(cohort, DIAGNOSIS.goal), DIAGNOSIS)
+    )
+    assert unshuffled.ci95 == pytest.approx(
+        evaluate(cohort.folder, "diagnosis").default.estimate.ci95
+    )
 
 
 @pytest.mark.usefixtures("one_repeat")
@@ -119,7 +124,7 @@ def test_counts_account_for_every_scan_and_an_outsider_is_counted_not_dropped(tm
     stored(tmp_path, scans)
     with editing(tmp_path) as writer:
         writer.update([Entry("broken", failure="Truncated.")])
-    found = evaluate(open_cohort(tmp_path), DIAGNOSIS)
+    found = evaluate(tmp_path, "diagnosis")
     counts = found.counts
     assert (counts.found, counts.failed, counts.excluded, counts.unlabelled) == (31, 1, 1, 1)
     assert counts.analysed == len(found.scans) == 28
@@ -141,7 +146,7 @@ def test_a_kernel_that_gives_the_label_away_is_named(tmp_path, group):
         )
         for entry, old in scans
     ]
-    found = evaluate(stored(tmp_path, scans), replace(DIAGNOSIS, group=group))
+    found = evaluate(stored(tmp_path, scans).folder, "diagnosis", group=group)
     assert {c.trait: c.predicts_label for c in found.confounders} == {
         "kernel": True,
         "scanner": False,
@@ -152,7 +157,7 @@ def test_a_kernel_that_gives_the_label_away_is_named(tmp_path, group):
 
 
 def test_each_site_is_left_out_in_turn(cohort):
-    found = evaluate(cohort, replace(DIAGNOSIS, group="Site"))
+    found = evaluate(cohort.folder, "diagnosis", group="Site")
     assert [(group.name, group.subjects) for group in found.groups] == [(s, 12) for s in "ABC"]
     by_site = [group.estimate.value for group in found.groups]
     assert found.default.estimate.value == pytest.approx(np.mean(by_site))
@@ -160,7 +165,7 @@ def test_each_site_is_left_out_in_turn(cohort):
 
 def test_the_scan_adds_to_an_idle_covariate_and_not_to_one_that_tells_all(cohort):
     idle, telling = (
-        evaluate(cohort, replace(DIAGNOSIS, covariates=names)).added_value
+        evaluate(cohort.folder, "diagnosis", covariates=names).added_value
         for names in (("age", "site"), ("stage", "RA950"))
     )
     assert idle.ci95[0] > 0.1
@@ -171,8 +176,8 @@ def test_an_external_test_is_frozen(cohort, tmp_path):
     scans = planted_scans(24, seed=1, prefix="t")
     stored(tmp_path / "all", scans)
     stored(tmp_path / "some", relabelled(scans[:12], "diagnosis", ["COPD", "healthy"] * 6))
-    whole, part = (evaluate(cohort, replace(DIAGNOSIS, test=tmp_path / n)) for n in ("all", "some"))
-    for row in whole.rows:
+    whole, part = (evaluate(cohort.folder, "diagnosis", test=tmp_path / n) for n in ("all", "some"))
+    for row in whole.results:
         np.testing.assert_allclose(part.row(row.method).values, row.values[:12], atol=1e-5)
     np.testing.assert_allclose(part.test_scores, whole.test_scores[:12])
     (found,) = whole.operation
@@ -189,12 +194,12 @@ def test_an_unfit_test_cohort_is_refused(cohort, tmp_path, fault):
         scans = relabelled(scans, "diagnosis", ["healthy", "asthma"] * 6)
     stored(tmp_path, scans, "paper" if "preset" in fault else "default")
     with pytest.raises(CohortError, match=fault):
-        evaluate(cohort, replace(DIAGNOSIS, test=tmp_path))
+        evaluate(cohort.folder, "diagnosis", test=tmp_path)
 
 
 @pytest.mark.usefixtures("one_repeat")
 def test_very_many_rois_are_thinned_and_that_is_said(cohort, monkeypatch):
     monkeypatch.setattr(evaluation_rows, "MOST_PROTOTYPES", 36 * 6)
-    found = evaluate(cohort, DIAGNOSIS)
+    found = evaluate(cohort.folder, "diagnosis")
     assert any("at most 6 ROIs" in warning for warning in found.warnings)
     assert found.row("roi_sqrt_nn_mean").estimate.value > 0.8

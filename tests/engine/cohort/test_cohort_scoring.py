@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from engine.api.cohorts.evaluation import evaluate
 from engine.api.examining import ExaminedScan, LocatedScan
 from engine.api.scoring import score
 from engine.cohort.prediction import scoring
-from engine.cohort.prediction.evaluation import evaluate
 from engine.cohort.prediction.evaluation_data import Goal
-from engine.cohort.prediction.evaluation_design import Question
 from tests.support.planted_cohorts import (
     ROIS,
     planted_scans,
@@ -109,7 +108,7 @@ def test_a_kept_accuracy_is_reused_until_the_labels_change(tmp_path, monkeypatch
 
 
 def test_the_accuracy_is_that_of_evaluate_and_few_own_scans_are_withheld(cohort):
-    evaluation = evaluate(cohort, Question(DIAGNOSIS))
+    evaluation = evaluate(cohort.folder, "diagnosis")
     scores = [score(cohort, scan.id, "diagnosis") for scan in cohort.scans]
     estimate = evaluation.default.estimate
     assert (scores[0].accuracy.value, scores[0].accuracy.ci95) == (estimate.value, estimate.ci95)

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.api.cohorts.upkeep import exclude, remove
 from engine.cohort.adding import add_scans
 from engine.cohort.candidates import Candidate
 from engine.cohort.choices import Choices
 from engine.cohort.index import transaction
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
-from engine.cohort.upkeep import exclude_scans, remove_scans
 from engine.compute.executor import Compute
 from engine.errors import CohortError
 from engine.scans.write import write_volume
@@ -50,7 +50,7 @@ def original(tmp_path_factory):
         write_volume(folder / f"{name}.nii", volume.voxels, replace(volume, synthetic=True))
         scans.append(Candidate(Entry(name, str(folder / f"{name}.nii"), labels={"group": name})))
     add_scans(folder / "cohort", scans, compute=HERE)
-    exclude_scans(folder / "cohort", ["c"], "It moved.")
+    exclude(folder / "cohort", ["c"], reason="It moved.")
     return Cohort(folder / "cohort")
 
 
@@ -88,7 +88,7 @@ def test_a_removed_scan_is_erased_from_a_stopped_rebuild_too(folder):
     with pytest.raises(KeyError):
         add_scans(folder, [], REBUILD, HERE, on_scan={}.__getitem__)
     assert len(list(folder.rglob("*.npz"))) == 3 + 1
-    remove_scans(folder, ["a"])
+    remove(folder, ["a"])
     assert len(list(folder.rglob("*.npz"))) == 2
 
 

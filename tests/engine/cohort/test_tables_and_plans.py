@@ -151,7 +151,7 @@ def test_part_of_a_name_is_suggested_but_never_assumed(tmp_path, written):
     for name in ("IXI533-Guys-1066-T1", "IXI012-HH-533-T1"):
         write_nifti(tmp_path / "t1" / f"{name}.nii.gz")
     table = written("IXI_ID,age\n533,30\n12,40\n1066,50\n")
-    with pytest.raises(CohortError, match="--id-pattern"):
+    with pytest.raises(CohortError, match=r"id pattern .* would match 2"):
         plan_scans([tmp_path / "t1"], table)
     join, count = plan_scans([tmp_path / "t1"], table, preview=True).join.suggestions[0]
     assert (join, count) == (Join("IXI_ID", r"\d+"), 2)

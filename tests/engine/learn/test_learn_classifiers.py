@@ -15,7 +15,6 @@ from engine.learn.paper_table import table_line
 from engine.learn.svm import svm_model
 from engine.learn.targets import make_target
 from engine.learn.trained import train
-from engine.learn.validation import cross_validate
 from engine.method import Stack
 
 
@@ -150,9 +149,13 @@ def test_the_output_keeps_rising_with_disease_among_the_severe(monkeypatch):
 def test_constant_and_missing_inputs_do_no_harm():
     matrix, labels, _ = problem()
     useless = np.column_stack([np.full(40, 0.1), np.full(40, np.nan)])
-    plain = cross_validate(matrix, labels, repeats=1).value
-    assert cross_validate(matrix, labels, None, useless, repeats=1).value == pytest.approx(plain)
-    assert cross_validate(np.zeros((40, 40)), labels, repeats=1).value == 0.5
+    target = make_target(labels)
+    for fold in repeated_folds(target).folds[:5]:
+        plain = ridge.ridge_outputs(matrix, None, target, fold)
+        np.testing.assert_allclose(
+            ridge.ridge_outputs(matrix, useless, target, fold), plain, atol=1e-6
+        )
+        assert np.ptp(ridge.ridge_outputs(np.zeros((40, 40)), None, target, fold)) < 1e-12
 
 
 def test_a_score_assumes_equal_priors_and_its_interval_shrinks_with_subjects():

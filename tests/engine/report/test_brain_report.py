@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.api.cohorts.sharing import share
 from engine.brain.pyramid.cells import pyramid
 from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.pyramid.presets import PRESETS
-from engine.cohort.sharing import share_cohort
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
 from engine.report.case import Request, gather
@@ -43,7 +43,7 @@ def test_volumes_are_those_of_segment_and_the_score_that_of_score(
 @pytest.mark.parametrize("how", ["moved", "shared"])
 def test_a_member_without_its_file_gets_a_score_but_no_volumes(report, brains, tmp_path, how):
     if how == "shared":
-        share_cohort(brains, tmp_path / "c", ["growth"])
+        share(brains.folder, tmp_path / "c", targets=["growth"])
     else:
         relabelled(tmp_path / "c", brains, path=str(tmp_path / "gone.nii"))
     pdf, result = report("scan-0001" if how == "shared" else "brain4", "--cohort", tmp_path / "c")

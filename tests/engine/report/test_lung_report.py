@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.cohort.sharing import share_cohort
+from engine.api.cohorts.sharing import share as share_cohort
 from engine.learn.explanation import Explanation
 from engine.report.case import Request, gather
 from engine.report.layout.blocks import Text
@@ -180,7 +180,7 @@ def test_a_cohort_without_its_scans_gives_the_same_score(report, kinscan, slices
     expected = kinscan("score", slices.folder, "case03", "--target", "diagnosis", "--json").json
     cohort, member = tmp_path / "c", "scan-0001" if how == "shared" else "case03"
     if how == "shared":
-        share_cohort(slices, cohort, ["diagnosis"])
+        share_cohort(slices.folder, cohort, targets=["diagnosis"])
     else:
         relabelled(cohort, slices, path=str(tmp_path / "elsewhere.nii"))
     if how == "changed":

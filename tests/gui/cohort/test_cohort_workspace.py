@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QWidget
 
-from engine.cohort.prediction.evaluation import evaluate
-from engine.cohort.prediction.evaluation_data import Goal
-from engine.cohort.prediction.evaluation_design import Question
+from engine.api.cohorts.evaluation import evaluate
+from engine.api.cohorts.labelling import relabel
+from engine.api.cohorts.sharing import share
 from engine.cohort.store import open_cohort
 from gui.cohort.dialogs.forms import Form, PathField, Ticks
 from gui.cohort.dialogs.importing import ImportDialog
@@ -53,15 +53,18 @@ def test_the_matrix_the_map_and_the_results_are_the_engines_and_are_linked(launc
     assert [cohort.label_of(name) for name in layout.ids] == ["healthy"] * 10 + [HOSTILE] * 10
     assert HOSTILE in [key.text for key in page.overview.map.legend.keys]
 
-    expected = evaluate(planted, Question(Goal("diagnosis")))
+    expected = evaluate(planted.folder, "diagnosis")
     assert [row[1] for row in page.results.table.rows] == pytest.approx(
-        [row.estimate.value for row in expected.rows]
+        [row.estimate.value for row in expected.results]
+    )
+    assert [row[4] for row in page.results.table.rows[1:]] == pytest.approx(
+        [row["p_value"] for row in expected.to_json()["results"][1:]]
     )
     driver.click_row(page.results.table, 2)
-    gap = expected.rows[2].estimate - expected.rows[page.results.against.currentIndex()].estimate
+    gap = expected.results[2].estimate - expected.row(expected.versus).estimate
     assert f"p = {gap.p_value:.2g}" in page.results.test.text()
     drawn = np.transpose(page.results.roc.item.items[-1].getData())
-    np.testing.assert_allclose(drawn, expected.roc(expected.rows[2].method))
+    np.testing.assert_allclose(drawn, expected.roc(expected.results[2].method))
 
     for key in ("Down", "Down", "Right"):
         driver.press(key, page.overview.matrix)
@@ -127,7 +130,7 @@ def test_the_list_filters_sorts_steps_and_exports(launch, planted, tmp_path):
     assert cohort.chosen == "s0001"
     click_tab(driver, page.tabs, "Scans")
     type_into(page.members.filter, "healthy")
-    header, at = page.members.table.horizontalHeader(), cohort.snapshot.header.index("fev1")
+    header, at = page.members.table.horizontalHeader(), cohort.snapshot.position_of("fev1")
     place = header.viewport().rect().center()
     place.setX(header.sectionViewportPosition(at) + header.sectionSize(at) // 2)
     driver.click(header.viewport(), place)
@@ -185,6 +188,32 @@ def test_labels_load_by_a_suggested_pattern_and_a_shared_copy_opens(launch, fold
     driver.settle()
     assert cohort_of(driver).snapshot.columns == ["arm"]
     assert views_of(driver).page.results.table.isVisible()
+
+
+def test_a_change_by_a_command_reaches_every_view(launch, folder, kinscan):
+    driver = launch(folder)
+    views, cohort = views_of(driver), cohort_of(driver)
+    driver.click_row(views.list.table, 3)
+    nearest = driver.settle() and views.neighbours.gallery.cards[0].id
+    assert kinscan("remove", folder, nearest).status == 0
+    driver.qtbot.waitUntil(lambda: nearest not in cohort.snapshot.entries, timeout=60_000)
+    driver.settle()
+    assert len(views.list.table.rows) == len(cohort.layout.shown.ids) == 19
+    assert "19 analysed" in views.summary.counts.text()
+    assert "19 subjects" in views.summary.headline.text()
+    assert nearest not in [card.id for card in views.neighbours.gallery.cards]
+
+
+def test_an_accession_number_is_no_target_and_is_not_ticked_for_sharing(launch, folder, tmp_path):
+    rows = [f"s{number:04},{40712300 + 7 * number}" for number in range(20)]
+    (tmp_path / "more.csv").write_text("\n".join(["id,accession", *rows]))
+    assert relabel(folder, tmp_path / "more.csv").targets == []
+    assert share(folder, tmp_path / "copy").left_out == ["accession"]
+    driver = launch(folder)
+    assert cohort_of(driver).snapshot.targets == ["diagnosis", "fev1"]
+    choose(driver, views_of(driver).page.target, "accession")
+    driver.menu("Share")
+    assert driver.find(Form).findChild(Ticks).ticked == ()
 
 
 def test_a_feature_table_becomes_an_evaluated_cohort(launch, tmp_path):

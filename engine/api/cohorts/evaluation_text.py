@@ -1,45 +1,24 @@
 """An evaluation in words: a paragraph for the methods section of a paper."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from engine import __version__
-from engine.cohort.prediction.evaluation_protocol import PROTOCOL_TRAITS
-from engine.cohort.prediction.evaluation_results import Counts, Evaluation
+from engine.cohort.prediction.evaluation_results import PROTOCOL_TRAITS
 from engine.methods import KIND_NAMES
 
+if TYPE_CHECKING:
+    from engine.api.cohorts.evaluation_result import Evaluation
 
-def methods_paragraph(evaluation: Evaluation) -> str:
+
+def methods_paragraph(evaluation: "Evaluation") -> str:
     return " ".join([*_data(evaluation), *_analysis(evaluation), *findings(evaluation)])
 
 
-def headline(evaluation: Evaluation) -> str:
-    estimate = evaluation.default.estimate
+def findings(evaluation: "Evaluation") -> Iterator[str]:
+    """Yield the main results, a sentence each."""
     figure = "an AUC" if evaluation.classes else "a mean absolute error"
-    return f"The default classifier reached {figure} of {estimate.describe()}."
-
-
-def task(evaluation: Evaluation) -> str:
-    classes = evaluation.classes
-    if len(classes) == 2:
-        return f"{evaluation.column}, “{classes[1]}” (positive) against “{classes[0]}”"
-    if classes:
-        return f"{evaluation.column}, each of {len(classes)} classes against the rest"
-    return f"{evaluation.column}, as a number"
-
-
-def counted(counts: Counts) -> str:
-    waiting = f"{counts.waiting} had not been processed, " if counts.waiting else ""
-    by_class = ", ".join(f"{count} “{name}”" for name, count in counts.subjects_by_class.items())
-    return (
-        f"{counts.found} scans were found, {counts.failed} failed, {waiting}{counts.excluded} were "
-        f"excluded, {counts.unlabelled} had no label, and {counts.analysed} were analysed, from "
-        f"{counts.subjects} subjects" + (f" ({by_class})." if by_class else ".")
-    )
-
-
-def findings(evaluation: Evaluation) -> Iterator[str]:
-    """The main results, a sentence each."""
-    yield headline(evaluation)
+    yield f"The default classifier reached {figure} of {evaluation.default.estimate.describe()}."
     for found in evaluation.operation:
         yield (
             f"For “{found.positive}”, sensitivity was {found.sensitivity.describe()} and "
@@ -57,23 +36,24 @@ def findings(evaluation: Evaluation) -> Iterator[str]:
         yield f"Within protocol the AUC was {evaluation.within_protocol.describe()}."
 
 
-def _data(evaluation: Evaluation) -> Iterator[str]:
-    settings = evaluation.settings
+def _data(evaluation: "Evaluation") -> Iterator[str]:
+    settings = evaluation.cohort_settings
+    origin = "synthetic " if evaluation.synthetic else ""
     yield (
-        f"The data ({'synthetic ' * evaluation.synthetic}{KIND_NAMES[settings.kind]}) were "
+        f"The data ({origin}{KIND_NAMES[settings.kind]}) were "
         f"analysed with Kinscan {__version__} ({settings.preset} preset, seed {settings.seed})."
     )
-    yield f"In the cohort, {counted(evaluation.counts)}"
+    yield f"In the cohort, {evaluation.counts.sentence}"
     if evaluation.test_counts:
-        yield f"In the external cohort, {counted(evaluation.test_counts)}"
-    yield f"The target was {task(evaluation)}."
+        yield f"In the external cohort, {evaluation.test_counts.sentence}"
+    yield f"The target was {evaluation.task}."
 
 
-def _analysis(evaluation: Evaluation) -> Iterator[str]:
+def _analysis(evaluation: "Evaluation") -> Iterator[str]:
     scheme = evaluation.scheme
     yield (
         f"The default classifier ({evaluation.default.label}) was fixed beforehand, and it and "
-        f"{len(evaluation.rows) - 1} other methods were evaluated by {scheme.description}"
+        f"{len(evaluation.results) - 1} other methods were evaluated by {scheme.description}"
         + (f" (seed {evaluation.seed})." if scheme.resampled else ".")
     )
     yield "Held-out subjects served neither as prototypes nor to choose any scale or parameter."

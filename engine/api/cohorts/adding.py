@@ -1,0 +1,233 @@
+"""Creating, extending and rebuilding a cohort, and seeing beforehand what would be added."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from engine.api.cohorts.labelling import Labelling
+from engine.api.result import Result, Table, settings_of
+from engine.cohort.columns import target_columns
+from engine.cohort.index import is_cohort
+from engine.cohort.intake.joining import Join
+from engine.cohort.intake.tables import read_table
+from engine.cohort.store import open_cohort
+from engine.cohort.subjects import group_subjects
+from engine.cohort.writer import check_room_for_cohort
+from engine.compute.executor import Compute
+from engine.compute.progress import Progress, part_of, silent
+from engine.errors import InputError
+from engine.method import Kind, Preset
+
+if TYPE_CHECKING:
+    from engine.cohort.intake.discovery import Plan
+    from engine.cohort.intake.finding import LeftOut
+
+Paths = str | Path | Sequence[str | Path]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+# More come from a wildcard, which may catch a table by chance.
+MOST_TYPED_PATHS = 2
+# The share of the progress bar for finding the scans.
+FINDING_SHARE = 0.05
+
+
+class Selection(TypedDict, total=False):
+    """Which scans are taken, and how a table's rows are matched with them."""
+
+    # The table's column of scan ids, and the part of a scan's name that it holds.
+    id_column: str | None
+    id_pattern: str | None
+    # The table's column that tells which scans are of one person.
+    subject: str | None
+    # Of the series that pass these filters, the best of each study is taken, or else all.
+    series: str | None
+    max_thickness: float | None
+    kernel: str | None
+    contrast: bool | None
+    all_series: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlannedScans(Labelling):
+    """The scans that would be added."""
+
+    # What each readable scan is, by id.
+    descriptions: Mapping[str, str]
+
+    def json_fields(self) -> Mapping[str, object]:
+        planned = [
+            {
+                "id": entry.id,
+                "path": entry.path,
+                "series": entry.series or None,
+                "subject": entry.subject or None,
+                "labels": entry.labels,
+                "problem": entry.failure or None,
+            }
+            for entry in self.entries
+        ]
+        nothing = dict.fromkeys(("added", "skipped", "failed"), ())
+        return {**nothing, "planned": planned, "left_out": self.left_out}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AddedScans(Result):
+    """The ids that were added, those that were done already, and why others failed."""
+
+    added: Sequence[str]
+    skipped: Sequence[str]
+    failed: Mapping[str, str]
+    left_out: Sequence["LeftOut"]
+    # How many analysed scans the cohort holds now.
+    analysed: int
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"Added {len(self.added)}, skipped {len(self.skipped)} already done, "
+            f"{len(self.failed)} failed. The cohort holds {self.analysed} analysed scans."
+        )
+
+    def rows(self) -> Table:
+        ids = {"added": self.added, "skipped": self.skipped, "failed": self.failed}
+        rows = [[name, outcome, self.failed.get(name)] for outcome in ids for name in ids[outcome]]
+        return Table(["id", "outcome", "reason"], rows)
+
+    def json_fields(self) -> Mapping[str, object]:
+        return {
+            "added": self.added,
+            "skipped": self.skipped,
+            "failed": [{"id": name, "reason": reason} for name, reason in self.failed.items()],
+            "left_out": self.left_out,
+        }
+
+
+def plan(
+    paths: Paths = (),
+    *,
+    table: str | Path | None = None,
+    progress: Progress = silent,
+    **selection: Unpack[Selection],
+) -> PlannedScans:
+    """Find the scans that `add` would take, with their labels. Only headers are read."""
+    from engine.cohort.adding import candidates_of
+
+    found = _find(paths, table, selection, progress, preview=True)
+    entries = [scan.entry for scan in candidates_of(found, None)]
+    readable = [entry for entry in entries if not entry.failure]
+    return PlannedScans(
+        entries=entries,
+        targets=target_columns(entries, group_subjects(readable)),
+        table_columns=read_table(Path(table)).columns if table else (),
+        join=found.join,
+        left_out=found.left_out,
+        descriptions={scan.id: scan.series.summary for scan in found.scans if scan.series},
+        warnings=found.warnings,
+        settings={"series_rule": found.rule},
+    )
+
+
+def add(
+    folder: str | Path,
+    paths: Paths = (),
+    *,
+    table: str | Path | None = None,
+    features: str | Path | None = None,
+    kind: Kind | None = None,
+    preset: Preset | None = None,
+    seed: int | None = None,
+    learn_vocabulary: bool = False,
+    like: str | Path | None = None,
+    rebuild: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    on_scan: Callable[[str], object] = str,
+    **selection: Unpack[Selection],
+) -> AddedScans:
+    """Create or extend a cohort from scans, a table of them, or a table of `features`.
+
+    What is done already is skipped, unless `rebuild` asks for every signature anew. `like` names a
+    cohort whose settings this one takes. `on_scan` is given each id once its outcome is stored.
+    """
+    from engine.cohort.adding import add_scans, candidates_of
+    from engine.cohort.choices import Choices
+
+    if features and (paths or table):
+        raise InputError("A feature table is added alone, without scans or a table of labels.")
+    folder, compute = Path(folder), Compute(jobs, scheduler)
+    choices = Choices(kind, preset, seed, learn_vocabulary, Path(like) if like else None, rebuild)
+    found = _find(paths, table, selection, part_of(progress, 0, FINDING_SHARE), preview=False)
+    progress = part_of(progress, FINDING_SHARE, 1)
+    if features:
+        from engine.cohort.bags import add_bags
+
+        outcome = add_bags(folder, Path(features), choices, compute, progress)
+    else:
+        scans = candidates_of(found, Path(table) if table else None)
+        outcome = add_scans(folder, scans, choices, compute, progress, on_scan)
+    cohort = open_cohort(folder)
+    # Scans of one protocol share their warnings, so each is said once.
+    warned: dict[str, list[str]] = {}
+    for name in outcome.added:
+        for warning in cohort[name].facts.warnings:
+            warned.setdefault(warning, []).append(name)
+    warnings = [
+        f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {warning}"
+        for warning, ids in warned.items()
+    ]
+    return AddedScans(
+        added=outcome.added,
+        skipped=outcome.skipped,
+        failed={scan.id: scan.reason for scan in outcome.failed},
+        left_out=found.left_out,
+        analysed=len(cohort.scans),
+        warnings=(*found.warnings, *warnings),
+        settings=settings_of(cohort.recipe, series_rule=found.rule),
+    )
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place that is neither a cohort nor free to become one."""
+    if not is_cohort(folder):
+        check_room_for_cohort(folder)
+
+
+def _find(
+    paths: Paths, table: str | Path | None, chosen: Selection, progress: Progress, *, preview: bool
+) -> "Plan":
+    from engine.cohort.intake.discovery import Filters, Plan, plan_scans
+
+    if unknown := chosen.keys() - Selection.__optional_keys__:
+        raise TypeError(f"There is no option {unknown.pop()!r}.")
+    given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+    if not (given or table):
+        return Plan(())
+    found = plan_scans(
+        given,
+        Path(table) if table else None,
+        join=Join(chosen.get("id_column"), chosen.get("id_pattern")),
+        filters=Filters(
+            max_thickness_mm=chosen.get("max_thickness"),
+            kernel=chosen.get("kernel"),
+            contrast=chosen.get("contrast"),
+            series=chosen.get("series"),
+            all_series=chosen.get("all_series", False),
+        ),
+        subject_column=chosen.get("subject"),
+        preview=preview,
+        progress=progress,
+    )
+    if not (preview or table):
+        _refuse_mistyped(given, found)
+    return found
+
+
+def _refuse_mistyped(paths: Sequence[Path], found: "Plan") -> None:
+    """Refuse paths that hold no scan at all, which the cohort should not remember as failed."""
+    for path in paths:
+        if path.suffix.lower() in TABLE_SUFFIXES and len(paths) <= MOST_TYPED_PATHS:
+            raise InputError(f"{path.name} is a table, not a scan.", argument="table")
+    if found.scans and not any(s.path.is_file() or any(s.path.glob("*")) for s in found.scans):
+        raise InputError(found.scans[0].problem)

@@ -1,0 +1,155 @@
+"""What a cohort holds."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.api.result import Result, Table, settings_of
+from engine.cohort.columns import plain_columns, target_columns
+from engine.cohort.index import checksum, commit_mark
+from engine.cohort.records import Entry
+from engine.cohort.store import Cohort, open_cohort
+from engine.compute.progress import Progress, silent
+from engine.errors import CohortError
+from engine.learn.targets import as_number
+from engine.methods import KIND_NAMES, MethodSpec
+
+# In the listing, the label columns follow these.
+FIRST_COLUMNS = ("id", "subject", "status", "reason")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class CohortContents(Result):
+    """A cohort's scans, failed and excluded ones too, with their labels, figures and protocols."""
+
+    folder: Path
+    recipe: MethodSpec
+    measures: tuple[str, ...]
+    # Changes with anything that a result can depend on.
+    revision: str
+    entries: Mapping[str, Entry]
+    # A row for each of `entries`, with its labels as they were typed.
+    listing: Table
+    # The label columns; those of them that hold only numbers; and those that can be predicted.
+    columns: Sequence[str]
+    numeric_columns: Sequence[str]
+    targets: Sequence[str]
+    # The ids of the scans whose files are no longer where they were.
+    moved: frozenset[str]
+    # The files and folders that no output may replace.
+    inputs: Sequence[Path]
+
+    def __repr__(self) -> str:
+        return f"<{self.folder.name}. {self.sentence}>"
+
+    @property
+    def synthetic(self) -> bool:
+        return any(entry.facts.traits.get("synthetic") for entry in self.entries.values())
+
+    @property
+    def sentence(self) -> str:
+        statuses = Counter(entry.status for entry in self.entries.values())
+        counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
+        settings = self.recipe.settings
+        kind = f"{'synthetic ' if self.synthetic else ''}{KIND_NAMES[settings.kind]}"
+        return f"{kind[0].upper()}{kind[1:]}, {settings.preset} preset: {counts or 'empty'}."
+
+    def having(self, status: str) -> list[Entry]:
+        """Return the scans that are "analysed", "excluded", "failed" or "waiting"."""
+        return [entry for entry in self.entries.values() if entry.status == status]
+
+    def position_of(self, column: str) -> int:
+        """Return where a label column is in the table."""
+        return len(FIRST_COLUMNS) + self.columns.index(column)
+
+    def rows(self) -> Table:
+        rows = [list(row) for row in self.listing.rows]
+        for at in map(self.position_of, self.numeric_columns):
+            for row in rows:
+                row[at] = as_number(row[at])
+        return Table(self.listing.header, rows)
+
+    def json_fields(self) -> Mapping[str, object]:
+        header = self.listing.header
+        return {"scans": [dict(zip(header, row, strict=True)) for row in self.listing.rows]}
+
+
+def describe(folder: str | Path, *, progress: Progress = silent) -> CohortContents:
+    """List a cohort's scans. No scan or signature is read."""
+    cohort = open_cohort(Path(folder))
+    return CohortContents(
+        folder=Path(folder),
+        recipe=cohort.recipe,
+        measures=cohort.header.measures,
+        revision=checksum(repr((cohort.header, cohort.entries)).encode()),
+        entries={entry.id: entry for entry in cohort.entries},
+        listing=_listing(cohort),
+        columns=cohort.columns,
+        numeric_columns=[
+            name
+            for name in plain_columns(cohort.entries)
+            if all(as_number(entry.labels.get(name, 0)) is not None for entry in cohort.entries)
+        ],
+        targets=target_columns(
+            cohort.entries, {s.id: cohort.subject_of[s.id] for s in cohort.scans}
+        ),
+        moved=frozenset(entry.id for entry in cohort.entries if entry.has_moved),
+        inputs=cohort.inputs,
+        settings=settings_of(cohort.recipe),
+    )
+
+
+def change_mark(folder: Path) -> object:
+    """Return a value that differs after every write to a cohort. It is quick enough to poll."""
+    with suppress(OSError):
+        return commit_mark(folder)
+    return None
+
+
+def is_outdated(folder: str | Path, *, progress: Progress = silent) -> bool:
+    """Tell whether a cohort must be rebuilt before it can meet a scan that it does not hold."""
+    return open_cohort(Path(folder)).is_outdated
+
+
+def thumbnails(
+    folder: str | Path, ids: Sequence[str], *, progress: Progress = silent
+) -> dict[str, NDArray[np.uint8]]:
+    """Return an RGB picture of each scan's mask or alignment. A shared cohort has none."""
+    cohort, found = open_cohort(Path(folder)), {}
+    for name in ids:
+        with suppress(CohortError, KeyError):
+            found[name] = cohort.arrays(cohort[name], ["thumbnail"])["thumbnail"]
+    return found
+
+
+def _listing(cohort: Cohort) -> Table:
+    figures = list(dict.fromkeys(name for scan in cohort.entries for name in scan.facts.figures))
+    traits = list(dict.fromkeys(name for scan in cohort.entries for name in scan.facts.traits))
+    last = [*figures, *traits, "doubt", "warnings"]
+    labels = [f"{n} (label)" if n in (*FIRST_COLUMNS, *last) else n for n in cohort.columns]
+    rows = [
+        [
+            scan.id,
+            scan.subject or cohort.subject_of[scan.id],
+            scan.status,
+            scan.failure or scan.excluded,
+            *(_number_if_negative(scan.labels.get(name)) for name in cohort.columns),
+            *map(scan.facts.figures.get, figures),
+            *map(scan.facts.traits.get, traits),
+            scan.facts.doubt,
+            " ".join(scan.facts.warnings),
+        ]
+        for scan in cohort.entries
+    ]
+    return Table([*FIRST_COLUMNS, *labels, *last], rows)
+
+
+def _number_if_negative(cell: str | None) -> float | str | None:
+    """As text, a negative number would be quoted in a CSV file, like a formula."""
+    is_negative = cell and cell[0] == "-" and cell[1:].replace(".", "", 1).isdecimal()
+    return float(cell) if cell and is_negative else cell
