@@ -48,6 +48,7 @@ class LaunchOptions:
 
 
 def show(worker: Worker, request: LaunchOptions) -> int:
+    """Run the window until it is closed or pictured, and return the exit status."""
     if request.screenshot:
         qInstallMessageHandler(lambda *message: None)  # Qt lists what it cannot do off screen.
     application = QApplication.instance() or QApplication(["kinscan"])
@@ -91,7 +92,7 @@ def open_window(worker: Worker, request: LaunchOptions) -> MainWindow:
 
 @contextmanager
 def collecting_on_this_thread() -> Iterator[None]:
-    """Garbage collected on a lane's thread would destroy Qt objects there, so a timer does it."""
+    """Collect garbage by a timer on this thread: on a lane's, Qt objects would die there."""
 
     def collect() -> None:
         due = zip(range(3), gc.get_count(), gc.get_threshold(), strict=True)
@@ -121,7 +122,7 @@ def wait_until_idle(jobs: Jobs) -> None:
 
 
 def _take_screenshot(window: MainWindow, path: Path) -> None:
-    """A refused input is pictured as the user would see it, and then fails the command."""
+    """Save the window once it is idle. A refused input is pictured too, and then raised."""
     session = window.session
     wait_until_idle(session.jobs)
     save_picture(window, path, window.input_paths(), window.devicePixelRatioF())

@@ -147,14 +147,15 @@ def locate_pair(
     series: str | Sequence[str] = (),
     masks: Sequence[ScanLike | None] = (None, None),
 ) -> list[LocatedScan]:
-    """Find two scans. Each id in `series` serves, in order, the first path that holds it."""
+    """Find two scans. Each id or number in `series` serves the first path that holds it."""
     unused, scans = [series] if isinstance(series, str) else list(series), []
     for scan, mask in zip((a, b), masks, strict=True):
         if isinstance(scan, Volume):
             scans.append(locate(scan, mask=mask))
             continue
         found = list_series(Path(scan))
-        wanted = next((name for name in unused if any(s.id == name for s in found)), None)
+        held = {name for each in found for name in (each.id, str(each.number))}
+        wanted = next((name for name in unused if name in held), None)
         if wanted is not None:
             unused.remove(wanted)
         scans.append(locate(scan, series=choose(found, wanted, Path(scan)), mask=mask))

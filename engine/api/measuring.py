@@ -39,10 +39,14 @@ class Figure:
     decimals: int = 0
 
     @property
-    def text(self) -> str:
+    def number(self) -> str:
         if self.value is None:
             return "–"
-        return f"{self.value:,.{self.decimals}f}{self.unit}".replace("-", "−")
+        return f"{self.value:,.{self.decimals}f}".replace("-", "−")
+
+    @property
+    def text(self) -> str:
+        return self.number if self.value is None else self.number + self.unit
 
 
 @dataclass(frozen=True)

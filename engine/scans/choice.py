@@ -85,11 +85,11 @@ def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
         matches = matches or [s for s in found if str(s.number) == wanted.strip()]
     if len(matches) == 1:
         return matches[0]
-    lines = [
-        f"  {s.id}  {s.summary}"
-        + (" (recommended)" * s.recommended if s.is_dicom else f" ({s.path.name})")
-        for s in found[:MAX_LISTED]
-    ]
+    lines = []
+    for series in found[:MAX_LISTED]:
+        mark = " (recommended)" if series.recommended else ""
+        note = mark if series.is_dicom else f" ({series.path.name})"
+        lines.append(f"  {series.id}  {series.summary}{note}")
     if len(found) > MAX_LISTED:
         lines.append(f"  and {len(found) - MAX_LISTED} more")
     listing = "\n".join(["Choose one by its id:", *lines])

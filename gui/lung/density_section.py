@@ -42,7 +42,9 @@ class DensitySection(Section):
         )
         self.plot = Plot("Density histogram", x="HU", y="% of lung")
         self.plot.setFixedHeight(190)
-        tiles = (column(*tile, spacing=0) for tile in zip(self.figures, self._names, strict=True))
+        tiles = (
+            column(*tile, None, spacing=0) for tile in zip(self.figures, self._names, strict=True)
+        )
         parts = row(*tiles), self.verdict, self.table, self.others, self.plot
         super().__init__("Densitometry", *parts, export=self.export)
         session.changed.connect(self._reflect)
@@ -70,8 +72,10 @@ class DensitySection(Section):
 
     def _show_figures(self, measures: LungMeasures) -> None:
         for figure, value, name in zip(measures.headline, self.figures, self._names, strict=True):
-            value.setText(figure.text)
-            name.setText(figure.name)
+            # The panel is too narrow for large units, or for a name and its form on one line.
+            title, _, form = figure.name.partition(", ")
+            value.setText(figure.number)
+            name.setText(f"{title}, {figure.unit.strip()}\n{form}".strip())
         figures, verdict = measures.facts.figures, measures.verdict
         self.verdict.setText(verdict.sentence)
         self.verdict.set_role("good" if verdict.suitable else "warning")

@@ -26,7 +26,7 @@ class RoiHistograms(Plot):
     def show_pair(
         self, names: Sequence[str], histograms: Sequence[NDArray[np.float32]], rois: Sequence[int]
     ) -> None:
-        """`histograms` are A's and B's, each [filter, bin]."""
+        """Draw the `histograms` of an ROI of A and one of B, each [filter, bin]."""
         if names != self._names:
             self._lay_out(names)
         edges = np.linspace(0, 1, histograms[0].shape[1] + 1)

@@ -36,7 +36,7 @@ class Commands(QObject):
         enabled: Callable[[], object] | None = None,
         checked: Callable[[], object] | None = None,
     ) -> QAction:
-        """`enabled` and `checked` are asked again whenever the session or the display changes."""
+        """Add a menu command. `enabled` and `checked` are asked again after each change."""
         action = self.actions[text.rstrip("…")] = self.menus[menu].addAction(text)
         action.setToolTip(tip)
         action.setShortcut(QKeySequence(shortcut))

@@ -32,7 +32,7 @@ class ComparePage(QWidget):
         session.changed.connect(self._reflect)
 
     def add_page(self, kind: Kind, page: QWidget) -> None:
-        """The page is shown as soon as one scan of the pair has been read."""
+        """Add the page for one kind of pair, shown as soon as either scan has been read."""
         self.pages[kind] = page
         self._stack.addWidget(page)
 

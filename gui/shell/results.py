@@ -54,7 +54,7 @@ class ResultsPanel(QScrollArea):
         self._reflect()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """Lists and number boxes that pass under the pointer must not take the movement over."""
+        """Scroll the panel, and keep lists that pass under the pointer from taking over."""
         super().wheelEvent(event)
         if event.isAccepted():
             self._keep_wheel(True)

@@ -65,17 +65,17 @@ class MainWindow(QMainWindow):
         self.cohort_holder.box.addWidget(page)
 
     def add_list(self, title: str, panel: QWidget, stepper: Steppable) -> None:
-        """A tab on the left. While it is in front, next and previous case go to `stepper`."""
+        """Add a tab on the left. While it is in front, next and previous case go to `stepper`."""
         self._steppers[panel] = stepper
         self.lists.setTabToolTip(self.lists.addTab(panel, title), f"Show the list: {title}")
 
     def note_cohort(self, *, is_open: bool, synthetic: bool = False) -> None:
-        """An open cohort sends the welcome page away, and a synthetic one keeps the badge on."""
+        """Record whether a cohort is open, which hides the welcome page, and is synthetic."""
         self._cohort_open, self._cohort_synthetic = is_open, synthetic
         self._reflect()
 
     def open_paths(self, paths: Sequence[Path], series: Sequence[str] = ()) -> None:
-        """One scan opens in View and two in Compare. More are listed, and read when chosen."""
+        """Open one scan in View, or two in Compare. More are listed, and read when chosen."""
         paths = [path.absolute() for path in paths]
         for path in paths:
             if path.exists():

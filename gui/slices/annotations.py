@@ -28,7 +28,7 @@ def write(
 
 @lru_cache(maxsize=128)
 def _lettering(text: str, colour: str, flush_right: bool, pixel_ratio: float) -> QPixmap:
-    """On a dark plate, to be read over bone as well as over air."""
+    """Render text on a dark plate, to be read over bone as well as over air."""
     font = QFont()
     font.setPixelSize(11)
     size = QFontMetrics(font).size(0, text)

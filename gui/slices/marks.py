@@ -28,7 +28,7 @@ class Mark:
         return float(np.linalg.norm(steps_mm @ np.subtract(self.end, self.start)))
 
     def mean_and_sd(self, volume: Volume) -> tuple[float, float] | None:
-        """Of the original voxels centred in the circle, without padding or missing slices."""
+        """Return the mean and SD of the scanned voxels in the circle, leaving out padding."""
         pixels = cut(volume.voxels, self.axis, self.index)
         row_mm, column_mm = volume.grid.spacing_mm[list(IN_PLANE[self.axis])]
         rows, columns = np.ogrid[: pixels.shape[0], : pixels.shape[1]]

@@ -43,13 +43,13 @@ class Cut:
 class Overlay(Protocol):
     @property
     def name(self) -> str:
-        """Shown beside its switch. Overlays of one name are hidden together."""
+        """The label of its switch. Overlays of one name are hidden together."""
 
     @property
     def keys(self) -> Sequence[Key]: ...
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
-        """The painter's x and y are the slice's column and row, with voxel centres at integers."""
+        """Draw on a slice. x and y are its column and row, with voxel centres at integers."""
 
 
 def thin_pen(colour: QColor | str, width_px: float = 1) -> QPen:

@@ -40,7 +40,7 @@ SLACK_PX = 5
 
 
 class SliceView(SliceCanvas):
-    """Views on one `Viewpoint` are linked."""
+    """One plane of a scan, steered by mouse and keys. Views on one `Viewpoint` are linked."""
 
     # A click without a drag, at this (z, y, x) index in fractions of a voxel.
     clicked = Signal(object)
@@ -63,7 +63,7 @@ class SliceView(SliceCanvas):
         viewpoint.refitted.connect(self._drop_drag)
 
     def zoom_at(self, position: QPointF, factor: float) -> None:
-        """The tissue under `position` stays where it is."""
+        """Zoom so that the tissue under `position` stays where it is."""
         offset, before = position - QRectF(self.rect()).center(), self.px_per_mm
         self.zoom = float(np.clip(self.zoom * factor, *ZOOM_RANGE))
         self.pan_mm += offset / self.px_per_mm - offset / before
@@ -164,7 +164,7 @@ class SliceView(SliceCanvas):
         self.viewpoint.move_to(self.to_index(position))
 
     def _change_levels(self, at: QPointF, by: QPointF) -> None:
-        """Right widens the window and down darkens it, at a pace that suits its width."""
+        """Adjust the grey levels by a drag: right widens the window and down darkens it."""
         levels = self.viewpoint.levels
         width = float(np.clip(levels.width * np.exp(by.x() / DRAG_SCALE_PX), 1e-6, 1e12))
         self.viewpoint.set_levels(Levels(width, levels.level + by.y() * width / DRAG_SCALE_PX / 2))

@@ -45,7 +45,7 @@ class Viewpoint(QObject):
         caption: str = "",
         frame: Frame | None = None,
     ) -> None:
-        """A new volume starts at its centre. From one CT to the next, the levels stay."""
+        """Show a volume, from its centre if it is new. From one CT to the next, levels stay."""
         self.overlays, self.caption = tuple(overlays), caption
         whole = tuple(slice(0, length) for length in volume.grid.shape) if volume else ()
         self.frame = frame or whole

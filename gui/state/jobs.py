@@ -17,7 +17,7 @@ State = Literal["empty", "busy"] | Outcome
 
 @dataclass(eq=False)
 class Job:
-    """Ends in exactly one of done, failed and cancelled. Nothing is heard of it afterwards."""
+    """A task given to the worker. It ends once, as done, failed or cancelled."""
 
     title: str
     lane: LaneName
@@ -66,7 +66,7 @@ class Jobs(QObject):
         cancelled: Callable[[], object] | None = None,
         partial: Callable[[Any], object] | None = None,
     ) -> Job:
-        """`partial` receives whatever the task passes to `gui.worker.process.publish`."""
+        """Queue a task on a lane. `partial` receives whatever the task passes to `publish`."""
 
         def listen(message: Message) -> None:
             content: Any = message.content
@@ -86,7 +86,7 @@ class Jobs(QObject):
         return job
 
     def cancel(self, job: Job, *, kill: bool = True) -> None:
-        """Without `kill`, a running task finishes unheard: if short, that beats a restart."""
+        """Drop a job. Without `kill` it finishes unheard, which if short beats a restart."""
         if job.outcome is None:
             self.worker.lanes[job.lane].withdraw(job.ticket, kill=kill)
             self._handle(job, Message("cancelled"))
@@ -96,7 +96,7 @@ class Jobs(QObject):
             self.cancel(self.active[-1])
 
     def _deliver(self, ticket: Ticket, message: Message) -> None:
-        """Called on a lane's thread."""
+        """Pass a worker's message on to the GUI thread. Called on a lane's thread."""
         self._inbox.put((ticket, message))
         self._arrived.emit()
 

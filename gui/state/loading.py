@@ -44,10 +44,11 @@ def load(
 
 def pair_of(paths: Sequence[Path], series: Sequence[str], progress: Progress) -> list[ScanRef]:
     """Give each series id to the one of two paths that holds it."""
-    return [
-        ScanRef(path, found.series_id if found.series_id in series else None)
-        for path, found in zip(paths, locate_pair(paths[0], paths[1], series), strict=True)
-    ]
+    sources = []
+    for path, found in zip(paths, locate_pair(paths[0], paths[1], series), strict=True):
+        names = (found.series.id, str(found.series.number)) if found.series else ()
+        sources.append(ScanRef(path, next((name for name in names if name in series), None)))
+    return sources
 
 
 def publish_thumbnails(path: Path, progress: Progress) -> None:

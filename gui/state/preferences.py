@@ -13,7 +13,7 @@ MOST_RECENT = 8
 
 
 def preferences_path() -> Path:
-    """KINSCAN_CONFIG names another folder for it."""
+    """Return the file of the window's preferences. KINSCAN_CONFIG names another folder."""
     return Path(os.environ.get("KINSCAN_CONFIG") or user_config_path("kinscan")) / "window.ini"
 
 

@@ -24,7 +24,7 @@ MOST_SCANS_IN_MEMORY = 4
 
 
 class Session(QObject):
-    """Views listen to `changed`, look at the state, and redraw what differs."""
+    """The open scans and what is shown of them. Views redraw what differs on `changed`."""
 
     changed = Signal()
     # The user has loaded another mask for this OpenScan, and its analysis has succeeded.

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from engine.api.comparing import compare
+from engine.api.comparing import compare, locate_pair
 from engine.api.examining import examine, locate
 from engine.api.following import follow_measured, follow_up
 from engine.api.measuring import measure, measures_of
@@ -76,3 +76,8 @@ def test_results_load_without_scipy_or_numba(slices):
         "assert not {'scipy', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(results), check=True)
+
+
+def test_a_pairs_series_are_named_by_number_as_a_single_scans_are(real):
+    study = real("lung/petctdx-a0001")
+    assert [scan.series.number for scan in locate_pair(study, study, ["3", "2"])] == [3, 2]

@@ -121,7 +121,7 @@ def test_follow_up_says_why_two_kernels_are_not_comparable(launch, real):
     user.session.show("view")
     figures, shown = sharp.signature.facts.figures, user.settle().find(DensitySection).figures[1]
     assert abs(figures["pd15_normalised"] - figures["pd15"]) > 10
-    assert shown.text() == f"−{-figures['pd15_normalised']:.0f} HU"
+    assert shown.text() == f"−{-figures['pd15_normalised']:.0f}"
 
 
 def test_overlays_can_be_switched_off(launch, small):
