@@ -52,11 +52,9 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def require_settings(paths: Iterable[Path], **wanted: object) -> None:
     """Refuse settings that contradict any cohort among `paths`."""
     if any(value is not None for value in wanted.values()):
-        from engine.cohort.index import is_cohort
-        from engine.cohort.store import open_cohort
+        from engine.api.cohorts.contents import check_settings
 
-        for folder in filter(is_cohort, paths):
-            open_cohort(folder).require_settings(**wanted)
+        check_settings(paths, **wanted)
 
 
 def note_unused(scheduler: str | None) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.cohort.candidates import Candidate, analyse, is_untouched, located, merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_method
 from engine.cohort.index import is_cohort
-from engine.cohort.intake.discovery import Plan
+from engine.cohort.intake.discovery import IntakePlan
 from engine.cohort.records import Entry
 from engine.cohort.store import MASK_NAME, Cohort, open_cohort
 from engine.cohort.writer import Writer, check_room_for_cohort, editing
@@ -39,7 +39,7 @@ class Added:
     failed: list[Failed] = field(default_factory=list)
 
 
-def candidates_of(plan: Plan, table: Path | None) -> list[Candidate]:
+def candidates_of(plan: IntakePlan, table: Path | None) -> list[Candidate]:
     def place(path: Path | None) -> str:
         return str(path.absolute()) if path else ""
 

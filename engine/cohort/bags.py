@@ -27,7 +27,7 @@ def add_bags(
     compute: Compute = LOCAL,
     progress: Progress = silent,
 ) -> Added:
-    """The first table fixes the cohort's scaling of the columns."""
+    """Create or extend a cohort from a feature table. The first fixes the columns' scaling."""
     if choices.rebuild:
         raise CohortError("Bags cannot be rebuilt. Add the table to a new cohort instead.")
     bags = read_bags(table)

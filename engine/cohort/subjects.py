@@ -19,7 +19,7 @@ MOST_CLASSES = 4
 
 
 def hash_patient(patient_id: str, salt: str) -> str:
-    """Empty for a placeholder."""
+    """Return a PatientID's salted hash, or "" for a placeholder."""
     if patient_id.strip().lower() in PLACEHOLDER_IDS:
         return ""
     return hashlib.sha256(f"{salt}{patient_id.strip()}".encode()).hexdigest()[:16]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 import numpy as np
 
@@ -29,10 +30,12 @@ class Estimate:
     ci95: tuple[float, float] = field(init=False)
 
     def __post_init__(self) -> None:
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
         freedom, (lowest, highest) = self.degrees_of_freedom, self.limits
-        quantile = float(ndtri(0.975) if freedom is None else stdtrit(freedom, 0.975))
+        quantile = float(
+            NormalDist().inv_cdf(0.975) if freedom is None else stdtrit(freedom, 0.975)
+        )
         margin = quantile * self.standard_error
         interval = max(lowest, self.value - margin), min(highest, self.value + margin)
         object.__setattr__(self, "ci95", interval)

@@ -26,7 +26,7 @@ def plain(count: int, meaning: str) -> Colouring:
 
 
 def by_label(values: Matrix, classes: Sequence[str], column: str) -> Colouring:
-    """`values` are numbers or indices into `classes`, and NaN where there is no label."""
+    """Colour scans by `values`: numbers or indices into `classes`, and NaN without a label."""
     known = np.isfinite(values)
     if not known.any():
         return plain(len(values), "A scan")
@@ -34,12 +34,14 @@ def by_label(values: Matrix, classes: Sequence[str], column: str) -> Colouring:
         palette = [*SERIES[: len(classes)], MUTED]
         steps = np.minimum(values, len(SERIES))
         keys = [Key(*key) for key in zip(classes, SERIES, strict=False)]
-        keys += [Key("Other classes", MUTED)] * (len(classes) > len(SERIES))
+        if len(classes) > len(SERIES):
+            keys.append(Key("Other classes", MUTED))
     else:
         low, high = values[known].min(), values[known].max()
         palette = [colour_at(SEQUENTIAL, at).name() for at in np.linspace(0, 1, NUMBER_STEPS)]
         steps = np.rint((values - low) / (high - low or 1) * (NUMBER_STEPS - 1))
         keys = [Key(f"{column} {low:.4g}", SEQUENTIAL, f"{high:.4g}")]
-    keys += [Key("No label", DISABLED)] * (not known.all())
+    if not known.all():
+        keys.append(Key("No label", DISABLED))
     codes = np.where(known, steps, len(palette)).astype(np.intp)
     return Colouring(codes, [*palette, DISABLED], keys)

@@ -125,7 +125,7 @@ class OpenCohort(QObject):
         return self.reading.state == "busy" or any(job.outcome is None for job in self._writes)
 
     def open(self, folder: Path | None, goal: Goal | None = None, coming: str = "") -> None:
-        """None closes the cohort. A folder that is none yet is read once `fill` has begun it."""
+        """Open a cohort, or close it with None. One that is `coming` is read once it exists."""
         self.folder, self.goal, self.coming = folder, goal or self._remembered(folder), coming
         self.chosen = self.settled_revision = self.filling = self._followed = None
         self._rebuild_offered = False
@@ -161,7 +161,7 @@ class OpenCohort(QObject):
             self._make_current(scan_id)
 
     def _make_current(self, scan_id: str) -> None:
-        """So that View shows the scan whose score was just seen. It is not read until then."""
+        """Select a member, so that View shows the scan just scored. It is not read until then."""
         session, before, listed = self.session, self._unopened, len(self.session.scans)
         if (scan := self.scan_of(scan_id)) and scan is not session.current:
             self._unopened = scan if len(session.scans) > listed else None
@@ -220,7 +220,7 @@ class OpenCohort(QObject):
         return None
 
     def scan_of(self, scan_id: str) -> OpenScan | None:
-        """The member, listed among the open scans. If it has no image, the user is told why."""
+        """List a member among the open scans. If it has no image, tell the user why."""
         assert self.snapshot is not None
         entry = self.snapshot.entries[scan_id]
         if not entry.path:

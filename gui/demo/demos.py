@@ -107,7 +107,7 @@ class Demos(QObject):
             self._fill_when_free()
 
     def _fill_when_free(self) -> None:
-        """The first matching goes first, because it compiles what the rest need."""
+        """Fill the cohort once the first pair is matched, which compiles what the rest need."""
         if self._to_fill and self.kind:
             steps = [scan.obstacle for scan in self._session.shown if scan.obstacle]
             if not any(step.state in ("empty", "busy") for step in steps):

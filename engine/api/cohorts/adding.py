@@ -20,7 +20,7 @@ from engine.errors import InputError
 from engine.method import Kind, Preset
 
 if TYPE_CHECKING:
-    from engine.cohort.intake.discovery import Plan
+    from engine.cohort.intake.discovery import IntakePlan
     from engine.cohort.intake.finding import LeftOut
 
 Paths = str | Path | Sequence[str | Path]
@@ -196,19 +196,19 @@ def check_folder(folder: Path) -> None:
 
 def _find(
     paths: Paths, table: str | Path | None, chosen: Selection, progress: Progress, *, preview: bool
-) -> "Plan":
-    from engine.cohort.intake.discovery import Filters, Plan, plan_scans
+) -> "IntakePlan":
+    from engine.cohort.intake.discovery import IntakePlan, SeriesFilters, plan_scans
 
     if unknown := chosen.keys() - Selection.__optional_keys__:
         raise TypeError(f"There is no option {unknown.pop()!r}.")
     given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
     if not (given or table):
-        return Plan(())
+        return IntakePlan(())
     found = plan_scans(
         given,
         Path(table) if table else None,
         join=Join(chosen.get("id_column"), chosen.get("id_pattern")),
-        filters=Filters(
+        filters=SeriesFilters(
             max_thickness_mm=chosen.get("max_thickness"),
             kernel=chosen.get("kernel"),
             contrast=chosen.get("contrast"),
@@ -224,7 +224,7 @@ def _find(
     return found
 
 
-def _refuse_mistyped(paths: Sequence[Path], found: "Plan") -> None:
+def _refuse_mistyped(paths: Sequence[Path], found: "IntakePlan") -> None:
     """Refuse paths that hold no scan at all, which the cohort should not remember as failed."""
     for path in paths:
         if path.suffix.lower() in TABLE_SUFFIXES and len(paths) <= MOST_TYPED_PATHS:

@@ -1,7 +1,7 @@
 """What a cohort holds."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.columns import plain_columns, target_columns
-from engine.cohort.index import checksum, commit_mark
+from engine.cohort.index import checksum, commit_mark, is_cohort
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, silent
@@ -102,6 +102,12 @@ def describe(folder: str | Path, *, progress: Progress = silent) -> CohortConten
         inputs=cohort.inputs,
         settings=settings_of(cohort.recipe),
     )
+
+
+def check_settings(paths: Iterable[Path], **wanted: object) -> None:
+    """Refuse a kind, preset or seed that contradicts any cohort among `paths`."""
+    for folder in filter(is_cohort, paths):
+        open_cohort(folder).require_settings(**wanted)
 
 
 def change_mark(folder: Path) -> object:

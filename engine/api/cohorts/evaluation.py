@@ -9,7 +9,7 @@ import numpy as np
 from engine.api.cohorts.evaluation_result import Evaluation
 from engine.api.result import settings_of
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
-from engine.cohort.prediction.evaluation_results import Difference
+from engine.cohort.prediction.evaluation_parts import Difference
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError

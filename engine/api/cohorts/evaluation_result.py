@@ -11,7 +11,7 @@ import numpy as np
 from engine.api.cohorts import evaluation_text
 from engine.api.result import Result, Table
 from engine.cohort.figure_names import title_of
-from engine.cohort.prediction.evaluation_results import (
+from engine.cohort.prediction.evaluation_parts import (
     Confounder,
     Counts,
     Difference,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from engine import __version__
-from engine.cohort.prediction.evaluation_results import PROTOCOL_TRAITS
+from engine.cohort.prediction.evaluation_parts import PROTOCOL_TRAITS
 from engine.methods import KIND_NAMES
 
 if TYPE_CHECKING:

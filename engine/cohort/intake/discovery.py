@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.cohort.intake.finding import Filters, Found, LeftOut, expand, find_scans, is_bids
+from engine.cohort.intake.finding import (
+    FoundScan,
+    LeftOut,
+    SeriesFilters,
+    expand,
+    find_scans,
+    is_bids,
+)
 from engine.cohort.intake.joining import (
     AUTOMATIC,
     BIDS_SUBJECT,
@@ -14,16 +21,16 @@ from engine.cohort.intake.joining import (
     empty_label_warnings,
     join_table,
 )
-from engine.cohort.intake.tables import LabelTable, Row, read_table, some_of
+from engine.cohort.intake.tables import LabelRow, LabelTable, read_table, some_of
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError
 from engine.scans.choice import RULE
 from engine.scans.series import Series
 from engine.scans.volume_files.formats import scan_name
 
-__all__ = ["Filters", "Join", "LeftOut", "Plan", "PlannedScan", "plan_scans"]
+__all__ = ["IntakePlan", "Join", "LeftOut", "PlannedScan", "SeriesFilters", "plan_scans"]
 
-NO_FILTERS = Filters()
+NO_FILTERS = SeriesFilters()
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class PlannedScan:
 
 
 @dataclass(frozen=True)
-class Plan:
+class IntakePlan:
     scans: tuple[PlannedScan, ...]
     left_out: tuple[LeftOut, ...] = ()
     # How rows were matched with scans, unless the table gave their paths.
@@ -58,12 +65,15 @@ def plan_scans(
     table: Path | None = None,
     *,
     join: Join = AUTOMATIC,
-    filters: Filters = NO_FILTERS,
+    filters: SeriesFilters = NO_FILTERS,
     subject_column: str | None = None,
     preview: bool = False,
     progress: Progress = silent,
-) -> Plan:
-    """Only headers are read. A table that matches no scan is refused, except in a `preview`."""
+) -> IntakePlan:
+    """Find the scans under `paths` or in the table, name them, and give each its row's labels.
+
+    Only headers are read. A table that matches no scan is refused, except in a `preview`.
+    """
     roots = expand(paths)
     given = read_table(table) if table else None
     if given and "path" in given.columns and not roots:
@@ -93,7 +103,7 @@ def plan_scans(
         warnings += result.warnings
         for name, row in result.rows.items():
             scans[name] = _described(scans[name], source, row, result.column, subject_column)
-    return Plan(tuple(scans.values()), tuple(left_out), result, tuple(warnings))
+    return IntakePlan(tuple(scans.values()), tuple(left_out), result, tuple(warnings))
 
 
 def _participants(roots: Sequence[Path]) -> list[Path]:
@@ -101,13 +111,13 @@ def _participants(roots: Sequence[Path]) -> list[Path]:
     return [table for table in tables if table.is_file()]
 
 
-def _planned(name: str, found: Found) -> PlannedScan:
+def _planned(name: str, found: FoundScan) -> PlannedScan:
     subject = BIDS_SUBJECT.match(found.name)
     return PlannedScan(name, found.path, found.series, found.problem, subject and subject[0])
 
 
 def _described(
-    scan: PlannedScan, table: LabelTable, row: Row, id_column: str, subject_column: str | None
+    scan: PlannedScan, table: LabelTable, row: LabelRow, id_column: str, subject_column: str | None
 ) -> PlannedScan:
     subject = table.column(subject_column) if subject_column else "subject"
     return replace(
@@ -121,12 +131,12 @@ def _described(
     )
 
 
-def _with_ids(found: Sequence[Found]) -> dict[str, Found]:
-    """Scans with the same name are told apart by their folders, or else by their series."""
+def _with_ids(found: Sequence[FoundScan]) -> dict[str, FoundScan]:
+    """Give each scan an id. Namesakes are told apart by their folders, or else by their series."""
     by_name = defaultdict(list)
     for scan in found:
         by_name[scan.name].append(scan)
-    named: dict[str, Found] = {}
+    named: dict[str, FoundScan] = {}
     for name, namesakes in by_name.items():
         places = [scan.location.parts for scan in namesakes]
         shared = 0
@@ -142,8 +152,8 @@ def _with_ids(found: Sequence[Found]) -> dict[str, Found]:
     return named
 
 
-def _aliases(named: Mapping[str, Found], table: LabelTable) -> dict[str, list[str]]:
-    """What else a table may call a scan: its path, file name, nearest folders or PatientID."""
+def _aliases(named: Mapping[str, FoundScan], table: LabelTable) -> dict[str, list[str]]:
+    """List what else a table may call each scan: its path, name, nearest folders or PatientID."""
     aliases = {}
     patients = Counter(scan.series.patient_id for scan in named.values() if scan.series)
     for name, scan in named.items():
@@ -158,10 +168,14 @@ def _aliases(named: Mapping[str, Found], table: LabelTable) -> dict[str, list[st
 
 
 def _from_rows(
-    table: LabelTable, join: Join, filters: Filters, subject_column: str | None, progress: Progress
-) -> Plan:
+    table: LabelTable,
+    join: Join,
+    filters: SeriesFilters,
+    subject_column: str | None,
+    progress: Progress,
+) -> IntakePlan:
     id_column = table.column(join.column) if join.column else "id"
-    listed: list[tuple[Row, Found]] = []
+    listed: list[tuple[LabelRow, FoundScan]] = []
     left_out: list[LeftOut] = []
     for done, row in enumerate(table.rows):
         progress("Finding the scans", done / len(table.rows))
@@ -175,7 +189,7 @@ def _from_rows(
                 f"{path.name} holds {len(found)} scans that pass the filters. Name one scan's file "
                 "or folder, or give its series id in a column called series."
             )
-            found = [Found(scan_name(path.name), path, problem=problem)]
+            found = [FoundScan(scan_name(path.name), path, problem=problem)]
         listed += [(row, scan) for scan in found]
     unnamed = _with_ids([scan for row, scan in listed if not row.cells.get(id_column)])
     default_ids = {(scan.location, scan.name): name for name, scan in unnamed.items()}
@@ -193,4 +207,4 @@ def _from_rows(
     warnings = [*table.warnings, *empty_label_warnings({n: s.labels for n, s in scans.items()})]
     if pathless := [row.line for row in table.rows if not row.value("path")]:
         warnings.append(f"Lines of {table.path.name} without a path: {some_of(pathless)}.")
-    return Plan(tuple(scans.values()), tuple(left_out), warnings=tuple(warnings))
+    return IntakePlan(tuple(scans.values()), tuple(left_out), warnings=tuple(warnings))

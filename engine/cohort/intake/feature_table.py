@@ -29,7 +29,10 @@ class Bag:
 
 
 def read_bags(path: Path) -> list[Bag]:
-    """Without a header the label is called "label", and may also come before the bag id."""
+    """Read a table of instances, and gather its rows into bags.
+
+    Without a header the label is called "label", and may also come before the bag id.
+    """
     path = Path(path)
     sheet = read_sheets(path)[0]
     header, lines = _split([line for line in sheet.lines if not is_remark(line)], path.name)

@@ -22,7 +22,7 @@ MASK_NAME = re.compile(r"(^|[-_. ])(\w*mask|d?seg|segmentation|labels?|labelmap)
 
 
 @dataclass(frozen=True)
-class Filters:
+class SeriesFilters:
     """Which DICOM series may be taken. Of those left in a study the best is, or all of them."""
 
     modality: str | None = None
@@ -60,7 +60,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundScan:
     """A scan with the name that its place gives it. Without a series, `problem` says why."""
 
     name: str
@@ -82,7 +82,7 @@ def _location(series: Series) -> Path:
 
 
 def expand(paths: Sequence[Path]) -> list[Path]:
-    """Absolute paths, with the patterns that a shell has not expanded."""
+    """Make paths absolute, and expand the patterns that a shell has left as they were."""
     expanded: list[str] = []
     for path in (os.path.normpath(Path(path).expanduser().absolute()) for path in paths):
         is_plain = os.path.lexists(path)
@@ -91,7 +91,7 @@ def expand(paths: Sequence[Path]) -> list[Path]:
 
 
 def is_bids(path: Path) -> bool:
-    """By its own files, or by its layout where those were not copied along."""
+    """Tell a BIDS folder by its own files, or by its layout where those were not copied along."""
     marks = ("dataset_description.json", "participants.tsv")
     if any((path / mark).is_file() for mark in marks):
         return any(path.glob("sub-*"))
@@ -99,12 +99,12 @@ def is_bids(path: Path) -> bool:
 
 
 def find_scans(
-    path: Path, filters: Filters, progress: Progress
-) -> tuple[list[Found], list[LeftOut]]:
+    path: Path, filters: SeriesFilters, progress: Progress
+) -> tuple[list[FoundScan], list[LeftOut]]:
     try:
         listing, left_out = _list(path, progress)
     except ScanError as error:
-        return [Found(scan_name(path.name), path, problem=str(error))], []
+        return [FoundScan(scan_name(path.name), path, problem=str(error))], []
     chosen: list[Series] = []
     for study in by_study(listing.series):
         reasons = {series: filters.objection(series) for series in study}
@@ -122,7 +122,7 @@ def find_scans(
         place = bad.path if scan_name(bad.path.name) != bad.path.name else bad.path.parent
         if place not in seen:
             seen.add(place)
-            found.append(Found(scan_name(place.name), place, problem=bad.reason))
+            found.append(FoundScan(scan_name(place.name), place, problem=bad.reason))
     return found, left_out
 
 
@@ -154,8 +154,8 @@ def _list(path: Path, progress: Progress) -> tuple[Listing, list[LeftOut]]:
     return listing, left_out
 
 
-def _named(chosen: Sequence[Series], everything: Sequence[Series], root: Path) -> list[Found]:
-    """A volume file has its own name, and a study that of the widest folder it has to itself."""
+def _named(chosen: Sequence[Series], everything: Sequence[Series], root: Path) -> list[FoundScan]:
+    """Name a volume after its file, and a study after the widest folder that it has to itself."""
     studies: dict[Path, set[str]] = defaultdict(set)
     places = {series: _location(series) for series in everything}
     for series, place in places.items():
@@ -170,5 +170,5 @@ def _named(chosen: Sequence[Series], everything: Sequence[Series], root: Path) -
             own = [p for p in (place, *place.parents) if p.is_relative_to(root)]
             own = [p for p in own if len(studies[p]) == 1] or [place]
             name = scan_name(own[-1].name).removesuffix(".dcm")
-        found.append(Found(name, series.path, series, series.problem))
+        found.append(FoundScan(name, series.path, series, series.problem))
     return found

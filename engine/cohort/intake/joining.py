@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from engine.cohort.intake.cells import folded
 from engine.cohort.intake.personal import words_of
-from engine.cohort.intake.tables import ID_HEADINGS, LabelTable, Row, some_of
+from engine.cohort.intake.tables import ID_HEADINGS, LabelRow, LabelTable, some_of
 from engine.errors import CohortError
 from engine.scans.volume_files.formats import scan_name
 
@@ -31,7 +31,7 @@ AUTOMATIC = Join()
 class JoinResult:
     column: str
     pattern: str | None
-    rows: Mapping[str, Row]
+    rows: Mapping[str, LabelRow]
     unmatched_scans: tuple[str, ...]
     unmatched_rows: tuple[str, ...]
     # Ids on several rows that disagree. Their scans get no labels.
@@ -108,7 +108,7 @@ def _key(text: str) -> str:
 
 
 def _as_number(key: str) -> str:
-    """A spreadsheet turns 007 into 7, and a data frame into 7.0."""
+    """Spell a numeric id one way: a spreadsheet turns 007 into 7, and a data frame into 7.0."""
     return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", key)
 
 
@@ -119,7 +119,7 @@ def _match(
         part = re.compile(pattern) if pattern else None
     except re.error as error:
         raise CohortError(f"The pattern {pattern} is not a regular expression: {error}.") from error
-    by_key: dict[str, list[Row]] = defaultdict(list)
+    by_key: dict[str, list[LabelRow]] = defaultdict(list)
     for row in table.rows:
         if cell := row.cells[column]:
             by_key[_key(cell)].append(row)

@@ -20,7 +20,7 @@ MAX_NAMED = 8
 
 
 @dataclass(frozen=True)
-class Row:
+class LabelRow:
     line: int
     # Every column's text as it was typed, so that the id 007 is not the number 7.
     cells: Mapping[str, str]
@@ -37,7 +37,7 @@ class Row:
 class LabelTable:
     path: Path
     columns: tuple[str, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[LabelRow, ...]
     # The headings of the columns that were not read.
     withheld: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class LabelTable:
             f"{self.path.name} has no usable column {name!r}. It has {', '.join(self.columns)}."
         )
 
-    def file(self, row: Row, column: str) -> Path | None:
+    def file(self, row: LabelRow, column: str) -> Path | None:
         """The file that a cell names, relative to the table, with either kind of slash."""
         if not (cell := row.value(column).strip('"').replace("\\", "/").replace("\0", "")):
             return None
@@ -85,7 +85,7 @@ def read_table(path: Path) -> LabelTable:
         for name, cells in named.items()
     }
     rows = tuple(
-        Row(
+        LabelRow(
             line.number,
             {name: cells[index] for name, cells in columns.items()},
             {name: cells[index] for name, cells in labels.items()},

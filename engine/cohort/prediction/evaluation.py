@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns
 from engine.cohort.prediction.evaluation_design import EvaluationSplit, Question, groups_of
-from engine.cohort.prediction.evaluation_results import (
+from engine.cohort.prediction.evaluation_parts import (
     Counts,
     GroupResult,
     MethodResult,

@@ -59,7 +59,7 @@ class Labelled:
 
     @property
     def uses_svm(self) -> bool:
-        """The paper on bags has its own classifier, but for classes only."""
+        """Whether the default is the paper's SVM, which serves for bags with classes only."""
         return (
             self.cohort.settings.preset == "paper" and bool(self.target.classes) and self.has_bags
         )
@@ -82,7 +82,7 @@ class Labelled:
 
     @property
     def warnings(self) -> list[str]:
-        """Where the reading of the labels was a guess."""
+        """A sentence for each guess that was made in reading the labels."""
         classes, column, values = self.target.classes, self.goal.column, self.target.values
         if not classes and len(np.unique(values)) <= MOST_CODES and (values % 1 == 0).all():
             return [f"{column} was read as a number. Its values can be read as classes instead."]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.cohort.prediction.evaluation_design import EvaluationSplit
-from engine.cohort.prediction.evaluation_results import PROTOCOL_TRAITS, Confounder
+from engine.cohort.prediction.evaluation_parts import PROTOCOL_TRAITS, Confounder
 from engine.learn.folds import repeated_folds
 from engine.learn.plain import category_outputs
 from engine.learn.statistics import Estimate, accuracy
@@ -38,7 +38,10 @@ def _can_rank_within(design: EvaluationSplit, protocols: Indices) -> bool:
 
 
 def _confounders(design: EvaluationSplit, levels: dict[str, Indices]) -> Iterator[Confounder]:
-    """Always by random folds: a site or cohort that is left out whole takes its scanner along."""
+    """Try each trait that varies as the only predictor of the label.
+
+    The folds are always random: a site or cohort that is left out whole takes its scanner along.
+    """
     cohorts = np.split(np.arange(len(design.target)), [len(design.labelled.rows)])
     for external, scans in enumerate(cohorts):
         varying = {
@@ -57,7 +60,7 @@ def _confounders(design: EvaluationSplit, levels: dict[str, Indices]) -> Iterato
 
 
 def _levels(design: EvaluationSplit, trait: str) -> Indices:
-    """An unknown trait is a level too, since whether a tag is filled in can give a site away."""
+    """Number a trait's values. Unknown is one too, since an empty tag can give a site away."""
     found = (scan.facts.traits.get(trait) for scan in design.scans)
     return codes([round(value, 1) if isinstance(value, float) else value for value in found])
 

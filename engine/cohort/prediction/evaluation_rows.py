@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns, figures_of
 from engine.cohort.prediction.evaluation_design import EvaluationSplit
-from engine.cohort.prediction.evaluation_results import HeldOutOutputs
+from engine.cohort.prediction.evaluation_parts import HeldOutOutputs
 from engine.compute.progress import Progress, part_of
 from engine.errors import CohortError
 from engine.learn.neighbours import NEIGHBOURHOODS

@@ -34,7 +34,7 @@ class Evaluating(Answer[Evaluation]):
         self._follow()
 
     def start(self) -> None:
-        """From now on the results follow every change, however large the cohort."""
+        """Evaluate now, and again after every change, however large the cohort."""
         self._wanted = True
         if self.state in ("failed", "cancelled"):
             self.clear()

@@ -34,7 +34,7 @@ class MemberList(QWidget):
         cohort.changed.connect(self._reflect)
 
     def step(self, rows: int) -> None:
-        """In Compare, the first scan stays and is passed over."""
+        """Move the choice by some rows. In Compare, the first scan stays and is passed over."""
         cohort, shown = self._cohort, self._cohort.session.shown
         self.table.step(rows)
         fixed = cohort.member_of(shown[0]) if len(shown) == 2 else None

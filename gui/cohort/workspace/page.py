@@ -58,7 +58,7 @@ class CohortPage(QWidget):
         self._reflect()
 
     def add_tab(self, title: str, tip: str, tab: QWidget, kind: Kind | None = None) -> None:
-        """With a `kind`, only cohorts of that kind have the tab."""
+        """Add a tab for every cohort, or only for those of one `kind`."""
         self.tabs.setTabToolTip(self.tabs.addTab(tab, title), tip)
         if kind:
             self._only_for[tab] = kind

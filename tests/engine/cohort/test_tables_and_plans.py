@@ -4,7 +4,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from engine.cohort.intake.discovery import Filters, Join, plan_scans
+from engine.cohort.intake.discovery import Join, SeriesFilters, plan_scans
 from engine.cohort.intake.feature_table import read_bags
 from engine.cohort.intake.joining import join_table
 from engine.cohort.intake.tables import read_table
@@ -203,8 +203,12 @@ def test_a_dicom_tree_gives_one_series_a_study(tmp_path):
     numbers = {scan.id: scan.series and scan.series.number for scan in plan.scans}
     assert numbers == {"p1": 2, "p2": 3, "p3": None}
     assert "LUNG" in plan.left_out[0].what
-    assert plan_scans([root / "p1"], filters=Filters(kernel="lung")).scans[0].series.number == 1
-    assert len({s.id for s in plan_scans([root], filters=Filters(all_series=True)).scans}) == 4
+    assert (
+        plan_scans([root / "p1"], filters=SeriesFilters(kernel="lung")).scans[0].series.number == 1
+    )
+    assert (
+        len({s.id for s in plan_scans([root], filters=SeriesFilters(all_series=True)).scans}) == 4
+    )
 
 
 @pytest.mark.parametrize(
