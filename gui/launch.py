@@ -35,7 +35,7 @@ def run(
         if demo:
             worker.warm_up("analysis", "gui.state.loading", f"engine.{demo}.method")
         if demo or any(map(is_cohort, paths)):
-            worker.warm_up("cohort", "engine.api.cohorts.contents", "engine.cohort.upkeep")
+            worker.warm_up("cohort", "engine.api.cohorts.contents", "gui.cohort.workspace.shading")
 
         from gui.application import LaunchOptions, show
 

@@ -51,7 +51,7 @@ def target_columns(entries: Sequence[Entry], subject_of: Mapping[str, str]) -> l
 
 def is_identifying(entries: Sequence[Entry], column: str) -> bool:
     """Tell whether a column holds a date, a path or a UID."""
-    return any(map(IDENTIFYING.search, _cells(entries, column)))
+    return any(map(IDENTIFYING.search, set(_cells(entries, column))))
 
 
 def _cells(entries: Sequence[Entry], column: str) -> list[str]:
@@ -60,8 +60,9 @@ def _cells(entries: Sequence[Entry], column: str) -> list[str]:
 
 def _is_plain(entries: Sequence[Entry], column: str) -> bool:
     cells = _cells(entries, column)
-    if IDENTIFIER_HEADING.search(column) or any(map(SERIAL_NUMBER.match, cells)):
+    values = set(cells)
+    if IDENTIFIER_HEADING.search(column) or any(map(SERIAL_NUMBER.match, values)):
         return False
-    texts = {cell for cell in cells if as_number(cell) is None}
-    has_classes = len(texts) <= min(MOST_CLASSES, max(2, len(cells) / 2))
+    texts = sum(as_number(value) is None for value in values)
+    has_classes = texts <= min(MOST_CLASSES, max(2, len(cells) / 2))
     return has_classes and not is_identifying(entries, column)
