@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from engine.cohort.index import is_cohort
 from engine.errors import InputError
 from engine.files import check_output
 from engine.method import Kind, Preset
@@ -31,9 +30,12 @@ def run(
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     check_display()
     with closing(Worker()) as worker:
-        worker.warm_up("quick", "gui.state.loading", "engine.scans.read")
+        worker.warm_up("quick", "gui.state.loading")
         if demo:
             worker.warm_up("analysis", "gui.state.loading", f"engine.{demo}.method")
+
+        from engine.api.cohorts import is_cohort
+
         if demo or any(map(is_cohort, paths)):
             worker.warm_up("cohort", "engine.api.cohorts.contents", "gui.cohort.workspace.shading")
 

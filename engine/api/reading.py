@@ -16,7 +16,8 @@ from engine.methods import kind_of
 from engine.scans import read as files
 from engine.scans.choice import RULE, choose
 from engine.scans.listing import survey
-from engine.scans.series import Identity, Series
+from engine.scans.series import Identity as Identity
+from engine.scans.series import Series
 from engine.scans.volume import Volume
 
 

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from engine.api import segmenting
 from engine.api.agreement_result import Agreement
+from engine.api.examining import ScanRef
 from engine.compute.progress import Progress
-from gui.state.loading import Source
 
 # With a voxel of each label, near its middle.
 Segmented = tuple[segmenting.Segmentation, dict[int, tuple[int, ...]]]
 
 
 def segment(
-    folder: Path | None, source: Source, k: int, reference: Path | None, progress: Progress
+    folder: Path | None, source: ScanRef, k: int, reference: Path | None, progress: Progress
 ) -> Segmented:
     found = segmenting.segment(
         source.path,

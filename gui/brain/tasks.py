@@ -1,4 +1,4 @@
-"""What the worker computes for the brain views. No Qt, and the method is imported only there."""
+"""The job of brain Compare: the engine's matching, with images to draw it on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -13,12 +13,12 @@ from xxhash import xxh3_64_hexdigest
 
 from engine.api.cohorts import Entry, Goal, is_cohort
 from engine.api.cohorts.contents import CohortContents, change_mark, describe, is_outdated
+from engine.api.examining import ScanRef
 from engine.compute.progress import Progress
 from engine.method import Kind
 from gui.cohort.workspace.shading import ShadedMap
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer, Job, Jobs
-from gui.state.loading import Source
 from gui.state.scan import OpenScan
 from gui.worker.process import api_task
 
@@ -230,7 +230,7 @@ class OpenCohort(QObject):
         else:
             listed = (scan for scan in self.session.scans if self.member_of(scan) is entry)
             mask = Path(entry.mask) if entry.mask else None
-            source = Source(Path(entry.path), entry.series or None, mask, entry.id, self.folder)
+            source = ScanRef(Path(entry.path), entry.series or None, mask, entry.id, self.folder)
             return next(listed, None) or self.session.add(source)
         return None
 

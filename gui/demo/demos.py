@@ -6,12 +6,12 @@ from typing import Any
 from PySide6.QtCore import QObject
 
 from engine.api.cohorts.demos import DemoCohort, DemoKind, find_demo, prepare_demo, reset_demo
+from engine.api.examining import ScanRef
 from gui.cohort.feature import cohorts_of
 from gui.demo import tasks
 from gui.demo.tour import Tour, tour_of
 from gui.shell.window import MainWindow
 from gui.state.jobs import Answer
-from gui.state.loading import Source
 from gui.state.scan import OpenScan
 from gui.worker.process import api_task, publish
 
@@ -28,7 +28,7 @@ class Demos(QObject):
         self.pair: tuple[OpenScan, OpenScan] | None = None
         self.tour = Tour(window)
         # One scan a lane, so that they are generated side by side.
-        self._scans: list[Answer[Source]] = [Answer(jobs, "quick"), Answer(jobs, "analysis")]
+        self._scans: list[Answer[ScanRef]] = [Answer(jobs, "quick"), Answer(jobs, "analysis")]
         self._stored: Answer[DemoCohort] = Answer(jobs, "cohort")
         self._answers: list[Answer[Any]] = [*self._scans, self._stored]
         self._opened = self._to_fill = False

@@ -7,9 +7,9 @@ from functools import partial
 from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
+from engine.api.examining import ScanRef
 from gui.cohort.feature import Cohorts
 from gui.shell.window import MainWindow
-from gui.state.loading import Source
 from gui.theme import SELECTED
 from gui.widgets.controls import button, fill, icon_button, row
 from gui.widgets.text import Label
@@ -72,7 +72,7 @@ class Tour(QFrame):
         self._window.preferences.store.setValue(f"tours/{self._name}", "seen")
 
 
-def tour_of(kind: str, cohorts: Cohorts, a: Source, b: Source) -> list[Step]:
+def tour_of(kind: str, cohorts: Cohorts, a: ScanRef, b: ScanRef) -> list[Step]:
     window, session = cohorts.window, cohorts.window.session
 
     def run(command: str) -> bool:

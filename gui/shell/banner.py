@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from engine.scans.series import Identity
+from engine.api.reading import Identity
 from gui.state.session import Session
 from gui.widgets.controls import fill, icon_button, row
 from gui.widgets.text import Line

@@ -9,8 +9,8 @@ from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
+from engine.api.cohorts import is_cohort
 from engine.api.examining import ScanRef
-from engine.cohort.index import is_cohort
 from gui.shell.banner import Banner
 from gui.shell.commands import Commands
 from gui.shell.compare_page import ComparePage

@@ -18,7 +18,6 @@ from engine.methods import MethodSpec, make_method
 from engine.scans.volume import Volume
 from gui.worker.process import publish
 
-Source = ScanRef
 THUMBNAIL_PX = 96
 
 
