@@ -257,7 +257,7 @@ def open_cohort(folder: Path) -> Cohort:
         return _opened(folder.absolute(), commit_mark(folder))
     except PermissionError as error:
         raise CohortError(
-            f"The cohort {folder} is private to its owner. Ask for a copy made by `kinscan share`."
+            f"The cohort {folder} is private to its owner. Ask for a shared copy.", use="share"
         ) from error
     except OSError:
         return Cohort(folder)

@@ -113,6 +113,8 @@ class CohortPlacement(QObject):
             return None, "The scan must be analysed first."
         if stored := cohort.stored_as(scan):
             return stored[1], ""
+        if cohort.is_outdated:
+            return None, "This cohort is outdated, and can place only its own scans as they were."
         return None, "Waiting for the analysis…"
 
     def _ask_neighbours(self) -> None:
