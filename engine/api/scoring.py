@@ -155,8 +155,10 @@ class Score(Result):
         if len(rest):
             others = f"{len(rest):,} other {noun}s" if listed else f"All {len(rest):,} {noun}s"
             rows.append((others, None, float(parts.shares[rest].sum())))
-        terms = map(title_of, self.terms), self.terms.values(), parts.terms.tolist()
-        rows += sorted(zip(*terms, strict=True), key=lambda row: -abs(row[2]))
+        terms = zip(self.terms.items(), parts.terms.tolist(), strict=True)
+        for (name, figure), share in sorted(terms, key=lambda term: -abs(term[1])):
+            title = f"{title_of(name)}: unknown" if figure is None else title_of(name)
+            rows.append((title, figure, share))
         return [*rows, ("Sum: the raw output", None, parts.raw)]
 
     def paint(self, volume: Volume, mask: NDArray[Any] | None = None) -> NDArray[np.float32]:

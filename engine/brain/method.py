@@ -81,12 +81,9 @@ class BrainMethod:
     def restore(
         self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
     ) -> Analysis:
-        return Analysis(signature, {"original": volume, **self.stages(signature.arrays)})
-
-    def stages(self, arrays: Arrays) -> dict[str, Volume]:
-        """The images of `analyse`, all but "original", from a stored signature's arrays."""
-        aligned = Normalised.from_arrays(arrays).image
-        return code_edges(aligned, self._parameters, self._codebook).stages()
+        aligned = Normalised.from_arrays(signature.arrays).image
+        stages = code_edges(aligned, self._parameters, self._codebook).stages()
+        return Analysis(signature, {"original": volume, **stages})
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         aligned = normalise(volume, mask).brain.image

@@ -59,7 +59,7 @@ def test_a_stored_signature_is_small_and_gives_the_pictures_back(analyses):
     json.dumps([signature.facts.figures, signature.facts.traits, METHOD.parameters])
     assert set(METHOD.terms) <= set(signature.facts.figures)
     assert list(images) == ["original", "aligned", "filtered", "edges", "codes"]
-    for name, stage in METHOD.stages(signature.arrays).items():
+    for name, stage in METHOD.restore(signature, images["original"]).images.items():
         assert np.array_equal(stage.voxels, images[name].voxels)
     assert METHOD.baselines(Stack.of([signature.features]), lambda scan: {}) == {}
 
