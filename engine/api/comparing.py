@@ -1,13 +1,13 @@
 """Compare two scans: how unlike they are, and the matching that explains it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from engine.api.examining import LocatedScan, ScanLike, examine, locate, method_for
+from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
 from engine.brain.pyramid.comparison import Level, PyramidComparison
 from engine.compute.progress import Progress, part_of, silent
@@ -42,6 +42,8 @@ Matching = TypeVar("Matching", BagComparison, PyramidComparison)
 class _Comparison(Result, Generic[Matching]):
     dissimilarity: float
     matching: Matching = field(repr=False)
+    # To draw pictures from. Empty where only signatures were compared.
+    scans: tuple[ExaminedScan, ...] = field(default=(), repr=False)
 
     def json_fields(self) -> Mapping[str, object]:
         return {"dissimilarity": self.dissimilarity, **self.matching.summary()}
@@ -111,7 +113,8 @@ def compare(
         lambda scan, shown: examine(scan, method, progress=shown), scans, part_of(progress, 0.3, 1)
     )
     warnings = warnings_of_pair(first.warnings, second.warnings)
-    return compare_signatures(first.spec, first.signature, second.signature, warnings)
+    found = compare_signatures(first.spec, first.signature, second.signature, warnings)
+    return replace(found, scans=(first, second))
 
 
 def compare_signatures(

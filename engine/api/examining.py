@@ -104,6 +104,12 @@ class LocatedScan:
         return bool(self.known_volume or self.path)
 
     @property
+    def sides_known(self) -> bool:
+        """Whether the scan is at hand and vouches for its left and right."""
+        found = self.known_volume or (self.series and self.series.outline)
+        return bool(found and found.sides_known)
+
+    @property
     def files(self) -> list[Path]:
         """The files of the scan and its mask, which no output may replace."""
         masks = [self.mask] if isinstance(self.mask, Path) else []

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.api.examining import ExaminedScan, ScanLike, locate
+from engine.api.picturing import MeasuredChest
 from engine.api.result import Result, Table
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
@@ -82,6 +83,8 @@ class LungImages:
     emphysema_below_hu: int
     # What the normalised RA950 counts, if that is the figure to quote and it was asked for.
     normalised_emphysema: NDArray[np.bool_] | None = None
+    # To draw slices from. Left out if `painted`, since a viewer has the voxels already.
+    chest: MeasuredChest | None = None
 
     @property
     def surroundings(self) -> Box:
@@ -275,4 +278,5 @@ def _images(volume: Volume, lungs: "LungMeasurement", *, painted: bool) -> LungI
         histograms={name: lungs.densitometry.histogram(side) for side, name in drawn},
         emphysema_below_hu=EMPHYSEMA_BELOW_HU,
         normalised_emphysema=emphysema,
+        chest=None if painted else MeasuredChest(volume, lungs),
     )

@@ -18,8 +18,7 @@ from engine.cli.options import (
     SeriesOption,
     SubjectOption,
 )
-from engine.cli.output import emit, progress_bar
-from engine.errors import InputError
+from engine.cli.output import progress_bar, show
 
 
 def report(
@@ -54,44 +53,33 @@ def report(
 
     Example: kinscan report chest/ --out chest.pdf --cohort study --target diagnosis
     """
-    from engine.cohort.prediction.evaluation_data import Goal
-    from engine.learn.statistics import with_interval
-    from engine.report.case import Request
     from engine.report.pdf import write_report
 
-    if (positive or as_classes) and not target:
-        raise InputError("--positive and --classes describe a target. Name it with --target.")
-    if against_series and not against:
-        raise InputError("--against-series describes a second scan. Name it with --against.")
-    request = Request(
-        scan,
-        series=series,
-        mask=mask,
-        cohort=cohort,
-        goal=Goal(target, positive, as_classes) if target else None,
-        subject=subject,
-        against=against,
-        against_series=against_series,
-        kind=kind,
-        preset=preset,
-        seed=seed,
-    )
     with progress_bar() as progress:
-        written = write_report(request, out, progress)
-    result = {"out": out, **vars(written)}
-    del result["recipe"]
-    pages = f"{written.pages} page{'s' * (written.pages > 1)}"
+        written = write_report(
+            scan,
+            out,
+            series=series,
+            mask=mask,
+            cohort=cohort,
+            target=target,
+            positive=positive,
+            as_classes=as_classes,
+            subject=subject,
+            against=against,
+            against_series=against_series,
+            kind=kind,
+            preset=preset,
+            seed=seed,
+            progress=progress,
+        )
+    pages = f"{written.pages} pages" if written.pages > 1 else "1 page"
     readable: list[Table | str] = [
         f"Wrote {out}: {pages}, scan reference {written.reference or '-'}."
     ]
-    if written.score is not None and written.interval:
-        readable.append(
-            f"Score of {written.target}: {with_interval(written.score, written.interval, 2)}"
-        )
-    elif written.target:
-        readable.append("The score is withheld.")
+    if score := written.score:
+        readable.append(f"Score of {score.column}: {score.figure or 'withheld'}")
     readable += written.withheld
     if written.neighbours:
-        ranks = list(enumerate(written.neighbours, 1))
-        readable += ["", Table(("rank", "id"), ranks, "The scans behind the report's ranks")]
-    emit(as_json, result, readable, warnings=written.warnings, method=written.recipe)
+        readable += ["", written.rows()]
+    show(written, as_json, readable)

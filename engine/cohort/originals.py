@@ -1,11 +1,9 @@
-"""From a cohort's members back to their own files, and from files to members."""
+"""From a cohort's members back to their own files."""
 
 from pathlib import Path
 
 from engine.cohort.records import Entry
-from engine.cohort.store import Cohort
-from engine.compute.progress import Progress, silent
-from engine.errors import CohortError, ScanError
+from engine.errors import CohortError
 from engine.scans.read import Series, find_series, fingerprint, read_series, stamp
 from engine.scans.volume import Volume
 
@@ -30,15 +28,3 @@ def member_series(entry: Entry) -> Series:
 
 def read_member(entry: Entry) -> Volume:
     return read_series(member_series(entry))
-
-
-def recognise(
-    cohort: Cohort, scan: str | Path, series_id: str | None, progress: Progress = silent
-) -> tuple[Series, str, Entry | None]:
-    """A file's series, its fingerprint, and the analysed member with that content, if any."""
-    if not Path(scan).exists():
-        raise ScanError(f"{scan} is neither a file, a folder nor an id in the cohort. Check it.")
-    series = find_series(Path(scan), series_id, progress)
-    content = fingerprint(series)
-    copies = (entry for entry in cohort.entries if entry.slot and entry.fingerprint == content)
-    return series, content, next(copies, None)

@@ -1,117 +1,85 @@
-"""The PDF report of one scan. Commands and the window's worker alike call `write_report`."""
+"""The PDF report of one scan. The command, the window and Python all call `write_report`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
+from engine.api.examining import ScanLike
+from engine.api.reporting import ScanFindings, gather_findings
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import whole_file
-from engine.learn.model import Vector
-from engine.methods import KIND_NAMES, MethodSpec
-from engine.report.anonymity import without_names
-from engine.report.case import Case, Request, Scan, gather
 from engine.report.layout.blocks import Tiles, Warnings, heading
 from engine.report.layout.page import Block, Letterhead, write_pages
-from engine.report.pictures.slices import ColourScale
-from engine.report.sections import brain, lung
-from engine.report.sections import common as sections
+from engine.report.sections.brain import brain_sections
+from engine.report.sections.common import neighbour_section, record_section
+from engine.report.sections.lung import lung_sections
+from engine.report.sections.score import score_section, score_tile
 
 RESEARCH_USE = "For research use only. Kinscan is not a medical device, and this is no diagnosis."
-REFERENCE_DIGITS = 8
 
 
-class Content(Protocol):
-    """What `<kind>_content.Content(case)` offers for its kind of scan."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report(ScanFindings):
+    """A PDF that has been written, with the results that it shows."""
 
-    def tiles(self) -> Sequence[Sequence[str]]: ...
-
-    def slices(self) -> Sequence[Block]: ...
-
-    def measurements(self) -> Sequence[Block]: ...
-
-    def heat_map(self, shares: Vector, scale: ColourScale) -> Sequence[Block]:
-        """Empty where there is nothing to draw on."""
-
-    def matching(self, other: Scan) -> Sequence[Block]: ...
-
-    def protocol(self) -> Sequence[tuple[str, str]]: ...
-
-
-@dataclass(frozen=True)
-class Written:
+    out: Path
     pages: int
-    # Printed on each page in place of a name: the start of a hash of the scan's files.
-    reference: str | None
-    # The ids behind the report's ranks, nearest first.
-    neighbours: tuple[str, ...]
-    target: str | None
-    score: float | None
-    interval: tuple[float, float] | None
-    # Why a cohort gave no score.
-    withheld: tuple[str, ...]
-    warnings: tuple[str, ...]
-    recipe: MethodSpec
+
+    def json_fields(self) -> Mapping[str, object]:
+        return {"out": self.out, "pages": self.pages, **super().json_fields()}
 
 
-def write_report(request: Request, out: Path, progress: Progress = silent) -> Written:
-    """Raise InputError, and leave `out` as it was, if the scan or the cohort cannot be used."""
+def write_report(
+    scan: ScanLike, out: str | Path, *, progress: Progress = silent, **options: Any
+) -> Report:
+    """Write a PDF with a scan's key slices, figures, matching, score and warnings.
+
+    The `options` are `series`, `mask`, `cohort`, `target`, `positive`, `as_classes`, `subject`,
+    `against`, `against_series`, `against_mask`, `kind`, `preset` and `seed`. If the scan or the
+    cohort cannot be used, this raises InputError and leaves `out` as it was.
+    """
+    out = Path(out).expanduser()
     if out.suffix.lower() != ".pdf":
         raise InputError(f"A report is a PDF, so {out.name} needs to end in .pdf.")
-    case = gather(request, out, part_of(progress, 0, 0.6))
-    progress("Drawing the report", 0.6)
-    kind, score = case.method.settings.kind, case.score
-    content: Content = lung.Content(case) if kind == "lung" else brain.Content(case)
-    warnings = tuple(dict.fromkeys(_warnings(case)))
-    tiles = [*content.tiles(), *([sections.score_tile(score)] if score else [])]
-    listed: list[Block] = [heading("Warnings"), Warnings(without_names(warnings, case))]
-    parts: list[Sequence[Block]] = [
-        [Tiles(tiles), *(listed if warnings else [])],
-        content.slices(),
-        content.measurements(),
-        sections.record_section(case, content.protocol()),
-        [*sections.score_section(case), *sections.heat_section(score, content.heat_map)],
-        content.matching(case.other) if case.other else [],
-        sections.neighbour_section(case),
-    ]
-    reference = case.scan.source.fingerprint[:REFERENCE_DIGITS] or None
-    named = f"Scan reference {reference}" if reference else "A scan of a shared cohort"
-    frame = Letterhead(
-        title=f"Kinscan report: {KIND_NAMES[kind]}",
+    findings = gather_findings(scan, out, progress=part_of(progress, 0, 0.85), **options)
+    progress("Drawing the report", 0.85)
+    reference = findings.reference
+    named = f"Scan reference {reference}" if reference else "A scan without a file"
+    letterhead = Letterhead(
+        title=f"Kinscan report: {findings.kind_name}",
         reference=f"{named} · made on {date.today().isoformat()} · names no person or file",
         footer=RESEARCH_USE,
-        stamp=_stamp(case),
+        stamp=_stamp(findings),
     )
-    progress("Writing the PDF", 0.8)
+    wanted_pages = 2 if findings.scan.located.cohort or findings.comparison else 1
     with whole_file(out) as draft:
-        pages = write_pages(draft, frame, parts, 2 if case.cohort or case.other else 1)
-    return Written(
-        pages=pages,
-        reference=reference,
-        neighbours=tuple(each.id for each in case.neighbours),
-        target=score.column if score else None,
-        score=score.score if score else None,
-        interval=score.interval if score else None,
-        withheld=score.withheld if score else (sections.how_to_score(case),) if case.cohort else (),
-        warnings=warnings,
-        recipe=MethodSpec.of(case.method),
-    )
+        pages = write_pages(draft, letterhead, _sections(findings), wanted_pages)
+    return Report(**vars(findings), out=out, pages=pages)
 
 
-def _warnings(case: Case) -> Iterator[str]:
-    yield from (*case.scan.source.warnings, *case.scan.signature.facts.warnings)
-    if case.score:
-        yield from case.score.warnings
-    if other := case.other:
-        found = (*other.source.warnings, *other.signature.facts.warnings)
-        yield from (f"{case.other_name}: {sentence}" for sentence in found)
+def _sections(findings: ScanFindings) -> list[Sequence[Block]]:
+    """Return the report's sections in their order. Each is kept on one page where that can be."""
+    measures, score = findings.measures, findings.score
+    own = lung_sections(findings, measures) if measures else brain_sections(findings)
+    tiles, warnings = [*own.tiles, *([score_tile(score)] if score else [])], findings.warnings
+    return [
+        [Tiles(tiles)] if tiles else [],
+        [heading("Warnings"), Warnings(findings.printable_warnings())] if warnings else [],
+        *own.about_scan,
+        record_section(findings.scan, own.protocol),
+        score_section(findings, own.heat_map),
+        own.matching,
+        neighbour_section(findings),
+    ]
 
 
-def _stamp(case: Case) -> str:
-    if case.scan.synthetic:
+def _stamp(findings: ScanFindings) -> str:
+    cohort = findings.scan.located.cohort
+    if findings.scan.synthetic:
         return "SYNTHETIC"
-    if case.cohort and any(scan.facts.traits.get("synthetic") for scan in case.cohort.scans):
+    if cohort and any(scan.facts.traits.get("synthetic") for scan in cohort.scans):
         return "SYNTHETIC COHORT"
-    return "SYNTHETIC SECOND SCAN" if case.other and case.other.synthetic else ""
+    return "SYNTHETIC SECOND SCAN" if findings.scans[-1].synthetic else ""

@@ -94,7 +94,7 @@ class OpenCohort(QObject):
         # A result may already come from a cohort that has changed since the last look.
         self.session.jobs.succeeded.connect(self._refresh_if_changed)
         self.session.stored_as = self.stored_as
-        window.report_context = lambda: (self.folder if self.snapshot else None, self.goal)
+        window.report_context = self._report_options
         window.protected.append(lambda: self.snapshot.inputs if self.snapshot else ())
 
     @property
@@ -247,6 +247,12 @@ class OpenCohort(QObject):
     def label_of(self, scan_id: str) -> str:
         entry = self.snapshot.entries.get(scan_id) if self.snapshot else None
         return entry.labels.get(self.goal.column, "") if entry and self.goal else ""
+
+    def _report_options(self) -> dict[str, object]:
+        options: dict[str, object] = {"cohort": self.folder} if self.snapshot else {}
+        if options and (goal := self.goal):
+            options.update(target=goal.column, positive=goal.positive, as_classes=goal.as_classes)
+        return options
 
     def _goal_key(self, folder: Path | None) -> str:
         return f"targets/{xxh3_64_hexdigest(os.fsencode(folder or ''))}"

@@ -68,9 +68,9 @@ def _export_report(window: MainWindow) -> None:
             "against_series": source.series,
             "against_mask": source.mask,
         }
-    cohort, goal = window.report_context()
-    if cohort and (recipe := window.session.recipe) and recipe.settings.kind == settings.kind:
-        request |= {"cohort": cohort, "goal": goal}
+    context = window.report_context()
+    if context and (recipe := window.session.recipe) and recipe.settings.kind == settings.kind:
+        request |= context
     else:
         request |= vars(settings)
 

@@ -52,7 +52,8 @@ class MainWindow(QMainWindow):
         # Each gives more files and folders that no export may replace.
         self.protected: list[Callable[[], Iterable[Path]]] = []
         # The open cohort's folder and its goal, for the report.
-        self.report_context: Callable[[], tuple[Path | None, object]] = lambda: (None, None)
+        # The open cohort and its target, as options of `write_report`.
+        self.report_context: Callable[[], dict[str, object]] = dict
         self.refusals: list[str] = []
         self._cohort_open = self._cohort_synthetic = False
         self._steppers: dict[QWidget, Steppable] = {}

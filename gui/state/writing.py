@@ -7,9 +7,8 @@ from typing import Any
 from engine.compute.progress import Progress
 
 
-def save_report(path: Path, request: Mapping[str, Any], progress: Progress) -> None:
-    """`request` holds the fields of `engine.report.case.Request`, which is slow to import."""
-    from engine.report.case import Request
+def save_report(path: Path, options: Mapping[str, Any], progress: Progress) -> None:
+    """Call `write_report`, which is slow to import and whose result is too large to send back."""
     from engine.report.pdf import write_report
 
-    write_report(Request(**request), path, progress)
+    write_report(out=path, progress=progress, **options)

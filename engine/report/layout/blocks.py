@@ -15,8 +15,6 @@ from engine.report.layout.text import BODY, FIGURE, GAP, HEADING, NOTE, ROW_NAME
 
 GUTTER, CELL_GAP = 6 * mm, 3 * mm
 TILE_COLOUR, WARNING_COLOUR, RULE_COLOUR = "#eef3f7", "#fdf1dc", "#d5d5d5"
-# What a figure that cannot be given is shown as.
-DASH = "–"
 EVERY_CELL = (0, 0), (-1, -1)
 
 
@@ -141,8 +139,3 @@ def grid(
     style = [(f"{side.upper()}PADDING", *EVERY_CELL, padding.get(side, 0)) for side in sides]
     look = [("FONT", *EVERY_CELL, BODY.fontName), ("VALIGN", *EVERY_CELL, "TOP"), *style, *commands]
     return Table(cells, widths, style=look, hAlign="LEFT", spaceAfter=GAP, splitInRow=1)
-
-
-def number(value: float | None, decimals: int = 0, unit: str = "") -> str:
-    """Return a figure as the report prints it, or a dash for None."""
-    return DASH if value is None else f"{value:z,.{decimals}f}{unit}"

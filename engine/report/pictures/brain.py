@@ -1,99 +1,124 @@
 """Pictures of a brain. All are made from the stripped image, so that none can show a face."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import polar
 
-from engine.brain.align.normalisation import Normalised
-from engine.brain.align.template import GRID
-from engine.brain.pyramid.cells import Pyramid, counted_voxels
+from engine.api.comparing import BrainComparison, aligned_brain
+from engine.api.examining import ExaminedScan
+from engine.api.picturing import finest_cells, stripped_brain, template_brain
+from engine.api.segmenting import Segmentation
 from engine.levels import Levels
+from engine.method import Matrix
 from engine.planes import AXIAL, PLANE_NAMES
-from engine.registration.atlases import Posed
-from engine.registration.imaging import Image, moved
-from engine.report.case import Scan
-from engine.report.pictures.slices import ColourScale, Picture, SlicePlane
-from engine.scans.volume import Volume
+from engine.report.colours import COLOURS
+from engine.report.pictures.slices import (
+    RISING,
+    ColourScale,
+    LegendEntry,
+    Panel,
+    Picture,
+    SlicePlane,
+)
+from engine.scans.volume import Grid, Volume
 
 # White matter is at 1.
 WINDOW = Levels(1.25, 0.65)
 # In the template's LPS. The slices through it cut the lateral ventricles and basal ganglia, both
 # hippocampi, and the corpus callosum just off the midline.
 KEY_POINT_MM = (3.0, 16.0, 12.0)
-MIDDLE_MM = GRID.index_to_patient_mm((np.array(GRID.shape) - 1) / 2)
 SIDE_MM, PIXEL_MM = 210.0, 0.6
-CELL_OPACITY = 0.45
+# CSF, grey matter and white matter, in the order of their labels.
+TISSUE_COLOURS = (COLOURS[5], COLOURS[1], "#f0e442")
+TINT_OPACITY = 0.45
+# Cells of two people's brains differ by about this much at most. A scale that ended sooner would
+# show a rescan's noise in full colour.
+TELLING_MISMATCH = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class UprightBrain:
-    """A brain that is shown upright: turned like the template, but not stretched to fit it."""
+class BrainSlices:
+    """Three planes of a brain that is turned upright like the template, but not stretched."""
 
-    brain: Posed
-    sides_known: bool
+    planes: Sequence[SlicePlane]
+    pictures: Sequence[Picture]
 
     @classmethod
-    def of(cls, scan: Scan) -> "UprightBrain | None":
-        """None for a member of a shared cohort, which keeps no images."""
-        if not scan.signature.arrays:
+    def of(cls, scan: ExaminedScan) -> "BrainSlices | None":
+        """Return None for a member of a shared cohort, which keeps no images."""
+        if (found := stripped_brain(scan)) is None:
             return None
-        normalised = Normalised.from_arrays(scan.signature.arrays)
-        if scan.source.volume:
-            brain = normalised.posed(scan.source.volume)
-        else:
-            brain = Posed(normalised.image, moved(GRID, normalised.affine), normalised.affine)
-        return cls(brain, scan.source.sides_known)
-
-    def key_planes(self) -> dict[str, SlicePlane]:
-        affine = self.brain.affine
-        turn = np.eye(4)
-        turn[:3, :3] = polar(affine[:3, :3])[0]
-        planes = {}
-        for axis, name in enumerate(PLANE_NAMES):
-            upright = _template_plane(axis, self.sides_known)
-            centre = np.append(_centre_mm(axis), 1)
-            turn[:3, 3] = (affine @ centre)[:3] - turn[:3, :3] @ centre[:3]
-            planes[name] = SlicePlane(moved(upright.grid, turn), upright.letters)
-        return planes
-
-    def sample_template(self, plane: SlicePlane, image: NDArray[Any]) -> NDArray[Any]:
-        """An image on the template's grid, at the plane's places."""
-        return plane.sample(image, moved(GRID, self.brain.affine))
-
-    def picture(self, plane: SlicePlane, caption: str) -> Picture:
+        (brain, affine), frame = found, template_brain()
         # A user's own mask may hold more than the brain.
-        near_brain = self.sample_template(plane, counted_voxels().astype(np.float32))
-        shades = plane.sample(self.brain.image, self.brain.grid) * (near_brain > 0)
-        return plane.picture(shades, WINDOW, caption)
+        allowed = Volume(frame.voxels.astype(np.float32), _moved(frame.grid, affine))
+        left, _, right = np.linalg.svd(affine[:3, :3])
+        turn = np.eye(4)
+        turn[:3, :3] = left @ right
+        planes, pictures = [], []
+        for axis, name in enumerate(PLANE_NAMES):
+            upright, centre = _template_plane(axis, brain.sides_known), _centre_mm(axis)
+            turn[:3, 3] = (affine[:3, :3] - turn[:3, :3]) @ centre + affine[:3, 3]
+            plane = SlicePlane(_moved(upright.grid, turn), upright.letters)
+            planes.append(plane)
+            shades = plane.sample(brain) * (plane.sample(allowed) > 0)
+            pictures.append(plane.picture(shades, WINDOW, name))
+        return cls(planes, pictures)
+
+    def with_tissues(self, tissues: Segmentation) -> Panel:
+        colours = dict(zip(sorted(tissues.label_names), TISSUE_COLOURS, strict=True))
+        pictures = []
+        for plane, picture in zip(self.planes, self.pictures, strict=True):
+            labels = plane.sample(tissues.labels, smooth=False)
+            for tissue, colour in colours.items():
+                picture = picture.tinted(colour, TINT_OPACITY * (labels == tissue))
+            pictures.append(replace(picture, caption=f"{picture.caption}, with tissues"))
+        legend = [LegendEntry(tissue_name(tissues, n), [colour]) for n, colour in colours.items()]
+        return Panel(pictures, legend)
+
+    def with_heat(self, heat: Volume, scale: ColourScale) -> list[Picture]:
+        pairs = zip(self.planes, self.pictures, strict=True)
+        return [picture.heated(plane.sample(heat), scale) for plane, picture in pairs]
 
 
-def cell_pictures(
-    scan: Scan, name: str, pyramid: Pyramid, values: Image, scale: ColourScale
-) -> Iterator[Picture]:
-    """An axial slice in template space, if the scan has an image, with the finest cells tinted."""
-    if not scan.signature.arrays:
-        return
-    plane = _template_plane(AXIAL, scan.source.sides_known)
-    shades = plane.sample(
-        Normalised.from_arrays(scan.signature.arrays).image * counted_voxels(), GRID
-    )
-    cells = plane.sample(pyramid.cell_map(pyramid.depth), GRID, smooth=False, outside=-1)
-    tinted = (cells >= 0) & np.isfinite(values[cells]) & (shades > 0)
-    borders = (cells != np.roll(cells, 1, 0)) | (cells != np.roll(cells, 1, 1))
-    picture = plane.picture(shades, WINDOW, f"{name}: axial, in template space")
-    picture = picture.tinted(scale.colours(values[cells]), CELL_OPACITY * tinted)
-    # Template space stretches a brain, so a scale bar would not be true.
-    yield replace(picture.tinted("#000000", 0.4 * borders), width_mm=None)
+def tissue_name(tissues: Segmentation, label: int) -> str:
+    name = tissues.label_names[label]
+    return name[0].upper() + name[1:]
 
 
-def _centre_mm(axis: int) -> NDArray[np.float64]:
-    return np.where(np.arange(3) == 2 - axis, KEY_POINT_MM, MIDDLE_MM)
+def brain_matching(comparison: BrainComparison, names: Sequence[str]) -> Panel:
+    """Return an axial slice of each scan that has an image, its cells tinted by their mismatch."""
+    frame, (cell_map, inner) = template_brain(), finest_cells(comparison.matching)
+    mismatch = 1 - comparison.matching.agreement
+    # Cells at the rim hold so little that their share is mostly chance.
+    high = max(TELLING_MISMATCH, float(np.nanpercentile(mismatch[inner], 95)))
+    scale, pictures = ColourScale(RISING, 0, high), []
+    for scan, name in zip(comparison.scans, names, strict=True):
+        if not scan.signature.arrays:
+            continue
+        plane = _template_plane(AXIAL, scan.located.sides_known)
+        image = aligned_brain(scan.signature).voxels * frame.voxels
+        shades = plane.sample(replace(frame, voxels=image))
+        cells = plane.sample(cell_map, smooth=False, outside=-1)
+        tinted = (cells >= 0) & np.isfinite(mismatch[cells]) & (shades > 0)
+        borders = (cells != np.roll(cells, 1, 0)) | (cells != np.roll(cells, 1, 1))
+        picture = plane.picture(shades, WINDOW, f"{name}: axial, in template space")
+        picture = picture.tinted(scale.colours(mismatch[cells]), TINT_OPACITY * tinted)
+        # Template space stretches a brain, so a scale bar would not be true.
+        pictures.append(replace(picture.tinted("#000000", 0.4 * borders), width_mm=None))
+    return Panel(pictures, [scale.legend("Unmatched share of a cell", "0", f"{high:.0%} or more")])
+
+
+def _centre_mm(axis: int) -> Matrix:
+    grid = template_brain().grid
+    middle_mm = grid.index_to_patient_mm((np.array(grid.shape) - 1) / 2)
+    return np.where(np.arange(3) == 2 - axis, KEY_POINT_MM, middle_mm)
 
 
 def _template_plane(axis: int, sides_known: bool) -> SlicePlane:
-    frame = Volume(counted_voxels(), GRID, sides_known=sides_known)
+    frame = replace(template_brain(), sides_known=sides_known)
     return SlicePlane.around(frame, axis, _centre_mm(axis), (SIDE_MM, SIDE_MM), PIXEL_MM)
+
+
+def _moved(grid: Grid, affine: Matrix) -> Grid:
+    return Grid(grid.shape, affine @ grid.affine)

@@ -89,11 +89,10 @@ class SlicePlane:
     def width_mm(self) -> float:
         return float(self.grid.shape[2] * self.grid.spacing_mm[2])
 
-    def sample(
-        self, voxels: NDArray[Any], grid: Grid, *, smooth: bool = True, outside: float = 0
-    ) -> NDArray[Any]:
-        """[row, column]: interpolated values, or those of the nearest voxels."""
-        return np.asarray(resample(voxels, grid, self.grid, linear=smooth, fill=outside)[0])
+    def sample(self, image: Volume, *, smooth: bool = True, outside: float = 0) -> NDArray[Any]:
+        """Return the image on this plane: interpolated values, or those of the nearest voxels."""
+        found = resample(image.voxels, image.grid, self.grid, linear=smooth, fill=outside)
+        return np.asarray(found[0])
 
     def places(self, points_mm: ArrayLike) -> NDArray[np.float64]:
         """[point, 2]: where points project, as shares of the width and the height."""

@@ -1,28 +1,23 @@
 """What a report says of a chest CT."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
-from engine.learn.model import Vector
+from engine.api.comparing import LungComparison
+from engine.api.measuring import LungImages, LungMeasures
+from engine.api.reporting import ScanFindings
 from engine.levels import LUNG
-from engine.lung.anatomy.mask import LEFT, RIGHT
-from engine.lung.density.densitometry import COVERAGE_NAMES, EMPHYSEMA_BELOW_HU, REGION_NAMES
-from engine.lung.density.suitability import verdict_on
-from engine.lung.matching.comparison import BagComparison
-from engine.lung.measurement import LungMeasurement, measure_lungs
-from engine.lung.texture.heat_map import paint_shares
-from engine.report.case import Case, Scan
 from engine.report.colours import FAINT
-from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading, number
+from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks
 from engine.report.layout.drawings import Legend, Pictures
 from engine.report.layout.page import Block
 from engine.report.layout.text import NOTE, STRONG
-from engine.report.pictures import lung as pictures
-from engine.report.pictures.slices import ColourScale, LegendEntry, Picture
-from engine.report.sections.common import dissimilarity, matching_blocks
+from engine.report.pictures.lung import REGION_COLOURS, LungSlices, lung_matching
+from engine.report.pictures.slices import Picture
+from engine.report.sections.common import KindSections, matching_section, number
+from engine.report.sections.score import heat_scale
 
 # Each figure's heading and decimals.
 COLUMNS = {
@@ -38,149 +33,96 @@ GLOSSARY = (
     "RA950, RA910, RA856: the share of lung below -950, -910 and -856 HU. "
     "PD15: the 15th percentile of density."
 )
-VERDICTS = {True: "suitable", False: "unsuitable", None: "unknown"}
 
 
-class Content:
-    """See `engine.report.pdf.Content`."""
-
-    def __init__(self, case: Case) -> None:
-        self._case, self._facts = case, case.scan.signature.facts
-        self._verdict = verdict_on(self._facts)
-        self._coverage = COVERAGE_NAMES[str(self._facts.traits["coverage"])]
-        self._lungs = _measurement(case.scan)
-
-    @cached_property
-    def _slices(self) -> pictures.KeySlices | None:
-        volume = self._case.scan.source.volume
-        return pictures.KeySlices.of(volume, self._lungs) if volume and self._lungs else None
-
-    def tiles(self) -> list[Sequence[str]]:
-        figures, quote = self._facts.figures, self._verdict.quote
-        kind, pd15 = ("standard", "pd15") if quote == "ra950" else ("normalised", "pd15_normalised")
-        caveat = [] if self._verdict.suitable else ["See the verdict below"]
-        volume_ml = figures["volume_ml"]
-        lacking = [] if volume_ml else ["Needs the whole lungs"]
-        return [
-            (number(figures[quote], 1, "%"), f"RA950, {kind}", *caveat),
-            (number(figures[pd15], 0, " HU"), f"PD15, {kind}"),
-            (number(volume_ml, 0, " mL"), "Lung volume", *lacking),
-        ]
-
-    def slices(self) -> list[Block]:
-        title = heading("Key slices")
-        if self._slices is None:
-            thumbnail = self._case.scan.signature.arrays.get("thumbnail")
-            if thumbnail is None:
-                return []
-            kept = Picture(
-                np.divide(thumbnail, 255, dtype=np.float32),
-                "The cohort’s thumbnail, with the lung mask tinted",
-            )
-            return [title, Pictures([kept], 3)]
-        keys = [LegendEntry(name, [colour]) for name, colour in self._slices.outlines]
-        counted = "as scanned" if self._verdict.quote == "ra950" else "after normalisation"
-        keys.append(LegendEntry(f"Below -950 HU {counted}", [pictures.EMPHYSEMA_COLOUR]))
-        view = (
-            "Radiological orientation, with slices counted from the feet"
-            if self._case.scan.source.sides_known
-            else "The orientation is uncertain, so the edges carry no letters"
-        )
-        window = f"window {LUNG.width:g}, level {number(LUNG.level)} HU"
-        shown = self._slices.with_emphysema()
-        notes: list[Block] = [
-            Legend(keys),
-            Text(f"{view}; {window}.", NOTE),
-        ]
-        histogram = self._histogram()
-        grid = Pictures(shown, min(2, len(shown)))
-        roomy = Beside([[grid], [*notes, histogram]], (11, 4))
-        return [title, Shrinkable([roomy], [Pictures(shown, 4), *notes])]
-
-    def measurements(self) -> list[Block]:
-        figures = self._facts.figures
-        regions: Mapping[str, Mapping[str, float | None]] = {"both": figures}
-        if self._lungs:
-            regions = {name: vars(row) for name, row in self._lungs.densitometry.regions.items()}
-        shown = {name: column for name, column in COLUMNS.items() if figures[name] is not None}
-        rows = [
-            [REGION_NAMES[region], *(number(row[name], shown[name][1]) for name in shown)]
-            for region, row in regions.items()
-        ]
-        header = ["As scanned", *(title for title, _ in shown.values())]
-        findings = [
-            (each.aspect.capitalize(), each.text, VERDICTS[each.suitable])
-            for each in self._verdict.findings
-        ]
-        normalised = (
-            "Normalised to a standard kernel and dose: "
-            f"RA950 {number(figures['ra950_normalised'], 1, '%')}, "
-            f"PD15 {number(figures['pd15_normalised'], 0, ' HU')}."
-        )
-        suitability = TextTable(("Suitability", "Found", "Verdict"), findings)
-        verdict = [Text(self._verdict.sentence, STRONG), Text(normalised)]
-        return [
-            heading(f"Densitometry of {self._coverage}"),
-            TextTable(header, rows, numeric=range(1, len(header))),
-            Text(GLOSSARY, NOTE),
-            Beside([[suitability], verdict], (5, 3)),
-        ]
-
-    def _histogram(self) -> Chart:
-        assert self._lungs
-        density = self._lungs.densitometry
-        sides, curves = {"right": RIGHT, "left": LEFT}, []
-        for name in [name for name in sides if name in density.regions] or ["both"]:
-            hu, percent = density.histogram(sides.get(name))
-            colour = pictures.REGION_COLOURS[name]
-            curves.append(Marks("dashed" if name == "left" else "line", hu, percent, colour))
-        span = 0, 1.05 * max(float(np.max(curve.y)) for curve in curves) or 1
-        marks = [Marks("dotted", [EMPHYSEMA_BELOW_HU] * 2, span, FAINT), *curves]
-        return Chart(45, marks, "HU (dotted: -950)", "% of lung per 10 HU", y_range=span)
-
-    def heat_map(self, shares: Vector, scale: ColourScale) -> list[Block]:
-        if self._slices is None:
-            return []
-        arrays = self._case.scan.signature.arrays
-        heat = paint_shares(shares / abs(shares).max(), arrays, self._slices.mask)
-        shown = self._slices.with_heat(heat, scale)
-        return [Pictures(shown, max(3, len(shown)))]
-
-    def matching(self, other: Scan) -> list[Block]:
-        comparison = self._case.method.compare(self._case.scan.signature, other.signature)
-        assert isinstance(comparison, BagComparison)
-        name = self._case.other_name
-        title = heading(f"Matching with the {name.lower()}")
-        words = list(_matching_in_words(comparison))
-        drawn = matching_blocks(pictures.matching(comparison, self._case.scan, other, name))
-        if not drawn:
-            return [title, *words]
-        return [
-            title,
-            Shrinkable([Beside([drawn, words], (5, 2))], [Beside([drawn, words], (1, 1))]),
-        ]
-
-    def protocol(self) -> list[tuple[str, str]]:
-        contrast = self._facts.traits.get("contrast")
-        agent = "unknown" if contrast is None else "yes" if contrast else "no"
-        return [("Contrast agent", agent)]
-
-
-def _measurement(scan: Scan) -> LungMeasurement | None:
-    if scan.analysis and scan.analysis.lungs:
-        return scan.analysis.lungs
-    return measure_lungs(scan.source.volume) if scan.source.volume else None
-
-
-def _matching_in_words(comparison: BagComparison) -> Iterator[Block]:
-    yield Text(f"Dissimilarity {dissimilarity(comparison.dissimilarity)}", STRONG)
-    if scale := comparison.scale:
-        yield Text(
-            f"One real scan sampled twice gives about {scale.same_scan:.0f}, and two "
-            f"real people about {scale.different_people:.0f}."
-        )
-    yield Text(
-        f"The {len(comparison.matchings['assignment'].pairs)} regions of each scan are paired one "
-        "to one at the least total cost. A pair has like texture, not a like place.",
-        NOTE,
+def lung_sections(findings: ScanFindings, measures: LungMeasures) -> KindSections:
+    slices, score, comparison = LungSlices.of(measures), findings.score, findings.comparison
+    heat_map: list[Block] = []
+    if slices and score and score.explanation and (scale := heat_scale(score)):
+        heat = slices.chest.heat(score.explanation.shares, findings.scan.signature)
+        heat_map = [Pictures(slices.with_heat(heat, scale), max(3, len(slices.planes)))]
+    matching = _matching(comparison, findings) if isinstance(comparison, LungComparison) else []
+    contrast = measures.facts.traits.get("contrast")
+    return KindSections(
+        tiles=_tiles(measures),
+        about_scan=[
+            _key_slices(measures, slices) if slices else _thumbnail(findings),
+            _densitometry(measures),
+        ],
+        protocol=[
+            ("Contrast agent", "unknown" if contrast is None else "yes" if contrast else "no")
+        ],
+        heat_map=heat_map,
+        matching=matching,
     )
+
+
+def _tiles(measures: LungMeasures) -> list[Sequence[str]]:
+    ra950, pd15, volume = ([figure.text, figure.name] for figure in measures.headline)
+    if not measures.verdict.suitable:
+        ra950.append("See the verdict below")
+    if not measures.facts.figures["volume_ml"]:
+        volume.append("Needs the whole lungs")
+    return [ra950, pd15, volume]
+
+
+def _key_slices(measures: LungMeasures, slices: LungSlices) -> list[Block]:
+    assert measures.images
+    view = "The orientation is uncertain, so the edges carry no letters"
+    if slices.chest.volume.sides_known:
+        view = "Radiological orientation, with slices counted from the feet"
+    window = f"window {LUNG.width:g}, level {number(LUNG.level)} HU"
+    shown = slices.marked.pictures
+    notes: list[Block] = [Legend(slices.marked.legend), Text(f"{view}; {window}.", NOTE)]
+    grid = Pictures(shown, min(2, len(shown)))
+    roomy = Beside([[grid], [*notes, _histogram(measures.images)]], (11, 4))
+    return [heading("Key slices"), Shrinkable([roomy], [Pictures(shown, 4), *notes])]
+
+
+def _thumbnail(findings: ScanFindings) -> list[Block]:
+    if (pixels := findings.scan.signature.arrays.get("thumbnail")) is None:
+        return []
+    rgb = np.divide(pixels, 255, dtype=np.float32)
+    kept = Picture(rgb, "The cohort’s thumbnail, with the lung mask tinted")
+    return [heading("Key slices"), Pictures([kept], 3)]
+
+
+def _histogram(images: LungImages) -> Chart:
+    span = 0, 1.05 * max(percent.max() for _, percent in images.histograms.values()) or 1
+    threshold = images.emphysema_below_hu
+    marks = [Marks("dotted", [threshold] * 2, span, FAINT)] + [
+        Marks("dashed" if side == "left" else "line", *curve, REGION_COLOURS[side])
+        for side, curve in images.histograms.items()
+    ]
+    return Chart(45, marks, f"HU (dotted: {threshold})", "% of lung per 10 HU", y_range=span)
+
+
+def _densitometry(measures: LungMeasures) -> list[Block]:
+    shown = [name for name in COLUMNS if measures.facts.figures[name] is not None]
+    header = ["As scanned", *(COLUMNS[name][0] for name in shown)]
+    rows = [
+        [measures.region_names[region], *(number(row[name], COLUMNS[name][1]) for name in shown)]
+        for region, row in measures.regions.items()
+        if row
+    ]
+    aspects = measures.verdict.rows()
+    suitability = TextTable(
+        (aspects.title, *aspects.header[1:]),
+        [[str(aspect).capitalize(), *map(str, rest)] for aspect, *rest in aspects.rows],
+    )
+    verdict = [Text(measures.verdict.sentence, STRONG), Text(measures.normalised_sentence)]
+    return [
+        heading(measures.title),
+        TextTable(header, rows, numeric=range(1, len(header))),
+        Text(GLOSSARY, NOTE),
+        Beside([[suitability], verdict], (5, 3)),
+    ]
+
+
+def _matching(comparison: LungComparison, findings: ScanFindings) -> list[Block]:
+    how = (
+        f"The {len(comparison.matching.matchings['assignment'].pairs)} regions of each scan are "
+        "paired one to one at the least total cost. A pair has like texture, not a like place."
+    )
+    panel = lung_matching(comparison, ("This scan", findings.other_name))
+    return matching_section(comparison, findings.other_name, panel, [Text(how, NOTE)], (5, 2))

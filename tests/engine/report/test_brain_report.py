@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from engine.api.cohorts.sharing import share
+from engine.api.examining import examine, locate, method_for
 from engine.brain.pyramid.cells import pyramid
 from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.pyramid.presets import PRESETS
 from engine.cohort.store import open_cohort
 from engine.demo.brain import synthetic_brain
-from engine.report.case import Request, gather
-from engine.report.pictures.brain import UprightBrain
+from engine.report.pictures.brain import BrainSlices
 from engine.scans.read import read_scan
 from tests.support.reports import cohort_of, relabelled, saved
 
@@ -52,28 +52,26 @@ def test_a_member_without_its_file_gets_a_score_but_no_volumes(report, brains, t
     assert bool(pdf.pictures) == (how == "moved")
 
 
-def test_a_real_head_shows_no_face_and_its_left_is_on_the_right(real, tmp_path):
+def test_a_real_head_shows_no_face_and_its_left_is_on_the_right(real):
     volume = read_scan(real(HEAD))
 
-    def key_pictures(name, voxels):
-        scan = saved(tmp_path / name, replace(volume, voxels=voxels))
-        head = UprightBrain.of(gather(Request(scan), tmp_path / "out.pdf").scan)
-        return head, [head.picture(plane, "") for plane in head.key_planes().values()]
-
-    head, (axial, _, sagittal) = key_pictures("head.nii", volume.voxels)
+    scan = examine(locate(volume), method_for(volume, "brain"))
+    slices = BrainSlices.of(scan)
+    axial, _, sagittal = slices.pictures
     # Eyes, nose and mouth lie in the lower front quarter, where the scan does have tissue.
     face = np.s_[len(sagittal.rgb) * 7 // 10 :, : len(sagittal.rgb) // 3]
-    whole = head.key_planes()["Sagittal"].sample(volume.voxels, volume.grid)
+    whole = slices.planes[2].sample(volume)
     assert (whole[face] > volume.voxels.mean()).mean() > 0.2
     assert sagittal.rgb[face].max() == 0
     assert (axial.letters, sagittal.letters) == (tuple("RALP"), tuple("ASPI"))
 
-    spot_mm = (head.brain.affine @ [25, -25, 12, 1])[:3]  # The left frontal white matter.
+    spot_mm = (scan.signature.arrays["affine"] @ [25, -25, 12, 1])[
+        :3
+    ]  # The left frontal white matter.
     places_mm = volume.grid.index_to_patient_mm(np.moveaxis(np.indices(volume.grid.shape), 0, -1))
     spot = np.linalg.norm(places_mm - spot_mm, axis=-1) < 9
-    _, (marked, _, _) = key_pictures(
-        "marked.nii", np.where(spot, volume.voxels // 4, volume.voxels)
-    )
+    darkened = replace(volume, voxels=np.where(spot, volume.voxels // 4, volume.voxels))
+    marked = BrainSlices.of(replace(scan, located=locate(darkened))).pictures[0]
     darker = np.argwhere((axial.rgb - marked.rgb)[..., 0] > 0.45)
     down, across = np.median(darker, axis=0) / marked.rgb.shape[:2]
     assert down < 0.4

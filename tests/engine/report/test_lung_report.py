@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 
 from engine.api.cohorts.sharing import share as share_cohort
+from engine.api.reporting import gather_findings
 from engine.learn.explanation import Explanation
-from engine.report.case import Request, gather
-from engine.report.layout.blocks import Text
-from engine.report.sections.common import heat_section
-from engine.report.sections.lung import Content
+from engine.report.pdf import write_report
+from engine.report.sections.lung import lung_sections
 from engine.scans.volume import Grid
 from tests.support.chest_phantom import painted
-from tests.support.reports import ball, chest, one_slice, relabelled, saved
+from tests.support.reports import Pdf, ball, chest, one_slice, relabelled, saved
 
 EDGE_LETTERS = {"R", "L", "A", "P", "S", "I"}
 
@@ -67,6 +66,13 @@ def test_noise_is_not_drawn_as_emphysema_where_the_normalised_figure_is_quoted(r
     assert all(len(pink(each)) < 0.02 * each[..., 0].size for each in pdf.pictures)
 
 
+def test_a_scan_in_memory_is_reported_with_the_headline_of_its_measures(tmp_path):
+    written = write_report(one_slice(1), str(tmp_path / "a.pdf"))
+    text = Pdf.at(written.out).text
+    assert all(f"{each.text} {each.name}" in text for each in written.measures.headline)
+    assert written.to_json()["pages"] == 1
+
+
 def test_no_side_is_named_where_the_file_cannot_vouch_for_it(report, tmp_path):
     pdf, _ = report(saved(tmp_path / "a.nii", replace(one_slice(1), sides_known=False)))
     assert not EDGE_LETTERS & set(pdf.text.split())
@@ -110,7 +116,7 @@ def test_the_only_target_is_scored_as_score_does(report, kinscan, slices, tmp_pa
     low, high = scored["interval"]
     assert result["score"] == scored["score"] > 0.5
     assert f"{scored['score']:.2f} ({low:.2f} to {high:.2f})" in pdf.text
-    assert f"AUC in the cohort’s 12 subjects: {scored['accuracy']['value']:.3f}" in pdf.text
+    assert f"AUC in the cohort’s 12 subjects: {scored['accuracy']['value']:.2f}" in pdf.text
     assert result["neighbours"] == [each["id"] for each in scored["neighbours"]]
     for rank, each in enumerate(scored["neighbours"], 1):
         assert f"{rank} {each['dissimilarity']:.2f} {each['labels']['diagnosis']}" in pdf.text
@@ -123,13 +129,13 @@ def test_the_only_target_is_scored_as_score_does(report, kinscan, slices, tmp_pa
 def test_heat_lies_on_its_regions_and_fades_for_a_typical_scan(
     slices, tmp_path, share, departure, colour
 ):
-    case = gather(Request("case03", cohort=slices.folder), tmp_path / "out.pdf")
+    case = gather_findings("case03", tmp_path / "out.pdf", cohort=slices.folder)
     across_mm = case.scan.signature.arrays["roi_centres_mm"][:, 0]
     on_left = across_mm > across_mm.mean()
     score = replace(case.score, explanation=Explanation(departure, 0, share * on_left, np.zeros(1)))
-    blocks = heat_section(score, Content(case).heat_map)
+    blocks = lung_sections(replace(case, score=score), case.measures).heat_map
     if colour is None:
-        assert [type(block) for block in blocks] == [Text]
+        assert not blocks
     else:
         (picture,) = blocks[0].pictures
         right, left = np.array_split(picture.rgb[..., 0] - picture.rgb[..., 2], 2, axis=1)
@@ -143,14 +149,14 @@ def test_a_member_is_not_its_own_neighbour_and_gets_one_score_by_id_or_path(repo
     )
     assert "case04" not in by_id["neighbours"]
     assert by_id == by_path
-    assert "left out of the score’s training" in pdf.text
+    assert "left out of the training" in pdf.text
 
 
 def test_with_two_targets_there_are_neighbours_and_a_hint(report, slices, tmp_path):
     cohort = relabelled(tmp_path / "c", slices, lambda i: {"site": "AB"[i % 2], "age": f"{50 + i}"})
     pdf, result = report("case00", "--cohort", cohort, "--subject", "case02")
     assert result["score"] is None
-    assert "choose a --target: site, age." in pdf.text
+    assert "choose a target: site, age." in pdf.text
     assert "(same subject)" in pdf.text
 
 
@@ -201,7 +207,7 @@ def test_a_cohort_without_its_scans_gives_the_same_score(report, kinscan, slices
         (["--target", "diagnosis"], "--cohort"),
         (["--cohort", None, "--positive", "COPD"], "--target"),
         (["--cohort", None, "--target", "grade"], "diagnosis"),
-        (["--cohort", None, "--preset", "paper"], "Leave out --preset"),
+        (["--cohort", None, "--preset", "paper"], "See --preset"),
         (["--cohort", None, "--against", "nobody"], "nor an id"),
         (["--kind", "brain"], "chest CT"),
     ],

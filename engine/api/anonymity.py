@@ -1,29 +1,30 @@
 """Keeping names off the page. Folders, files and so a cohort's ids are often named after people."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from engine.api.examining import LocatedScan
+from engine.api.scoring import Score
 from engine.cohort.columns import plain_columns
 from engine.cohort.store import Cohort
 from engine.learn.targets import MIN_SUBJECTS, as_number
-from engine.report.case import Case
 
 WITHHELD, RARE = "[name withheld]", "[unique, withheld]"
 # A folder called "lung", "CT" or "12" is not what a warning means by that word.
 PLAIN_WORD = re.compile(r"[a-z]+|\d{1,4}|.{1,3}")
 
 
-def without_names(sentences: Iterable[str], case: Case) -> list[str]:
-    """The sentences, without the names of the files and folders that the case was read from."""
+def without_names(sentences: Iterable[str], scans: Iterable[LocatedScan]) -> list[str]:
+    """Return the sentences without the scans' ids and the names of their files and folders."""
     names: set[str] = set()
-    for source in (scan.source for scan in (case.scan, case.other) if scan):
-        paths = source.files
-        if source.member:
-            paths += [Path(source.member.path), Path(source.member.mask)]
-            names.add(source.member.id)
-        if source.series:
-            names.update(file.name for file in source.series.reader.sources)
+    for scan in scans:
+        paths = scan.files
+        if scan.member:
+            paths += [Path(scan.member.path), Path(scan.member.mask)]
+            names.add(scan.member.id)
+        if scan.series:
+            names.update(file.name for file in scan.series.reader.sources)
         names.update(part for path in paths for part in path.absolute().parts)
     cleaned = []
     for sentence in sentences:
@@ -34,16 +35,18 @@ def without_names(sentences: Iterable[str], case: Case) -> list[str]:
     return cleaned
 
 
-def printable_columns(case: Case) -> list[str]:
-    """The label columns that hold classes or measurements, the score's first."""
-    columns = plain_columns(case.cohort.entries) if case.cohort else []
-    if (score := case.score) and (score.classes or score.column in columns):
+def printable_labels(
+    cohort: Cohort, ids: Sequence[str], score: Score | None
+) -> dict[str, list[str | None]]:
+    """Return these scans' labels in the columns of classes or measurements, the score's first."""
+    columns = plain_columns(cohort.entries)
+    if score and (score.classes or score.column in columns):
         columns.insert(0, score.column)
-    return list(dict.fromkeys(columns))
+    return {column: [_printable(cohort, each, column) for each in ids] for column in columns}
 
 
-def printable_label(cohort: Cohort, scan_id: str, column: str) -> str | None:
-    """Text that one subject alone has may be a name, even in a column of classes.
+def _printable(cohort: Cohort, scan_id: str, column: str) -> str | None:
+    """Return a label, unless one subject alone has that text, which may then be a name.
 
     In a small cohort most labels are like that, so there it must also occur in the scan's names.
     """

@@ -1,0 +1,195 @@
+"""Gather all that a report says of one scan, from the other use cases, examining it once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from engine.api.anonymity import printable_labels, without_names
+from engine.api.comparing import BrainComparison, LungComparison, compare_signatures
+from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
+from engine.api.measuring import LungMeasures, measures_of
+from engine.api.result import Result, Table, settings_of
+from engine.api.scoring import Score, score
+from engine.api.searching import Neighbour, search
+from engine.api.segmenting import Segmentation, segment_examined
+from engine.cohort.columns import target_columns
+from engine.cohort.prediction.evaluation_data import Goal, Labelled
+from engine.cohort.store import Cohort, open_cohort
+from engine.compute.progress import Progress, part_of, silent
+from engine.errors import CohortError, InputError, ScanError
+from engine.files import check_output
+from engine.learn.targets import MIN_SUBJECTS, MIN_SUBJECTS_PER_CLASS
+from engine.method import Kind, Preset
+from engine.methods import KIND_NAMES
+
+REFERENCE_DIGITS = 8
+NO_FILE = (
+    "The scan’s file is not at hand, so the report shows what the cohort keeps of it. "
+    "Report on the file itself for the slices and all figures."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScanFindings(Result):
+    """The results that a report lays out, each as its own use case gives it."""
+
+    scan: ExaminedScan = field(repr=False)
+    # A chest has `measures`; a brain whose file is at hand has `tissues`.
+    measures: LungMeasures | None = field(repr=False)
+    tissues: Segmentation | None = field(repr=False)
+    # With the second scan or else the nearest, which the report calls `other_name`.
+    comparison: LungComparison | BrainComparison | None = field(repr=False)
+    other_name: str = field(repr=False)
+    neighbours: tuple[Neighbour, ...] = field(repr=False)
+    score: Score | None = field(repr=False)
+    # Why a cohort gave no score.
+    withheld: tuple[str, ...]
+
+    @property
+    def reference(self) -> str | None:
+        """What stands for the scan in place of a name: the start of a hash of its files."""
+        return self.scan.located.fingerprint[:REFERENCE_DIGITS] or None
+
+    @property
+    def kind_name(self) -> str:
+        return KIND_NAMES[self.scan.spec.settings.kind]
+
+    @property
+    def scans(self) -> tuple[ExaminedScan, ...]:
+        """The scan, and the one that it is compared with."""
+        return self.comparison.scans if self.comparison else (self.scan,)
+
+    def printable_warnings(self) -> list[str]:
+        """Return the warnings without the names of the scans' files, folders and ids."""
+        return without_names(self.warnings, [scan.located for scan in self.scans])
+
+    def printable_labels(self) -> dict[str, list[str | None]]:
+        """Return the neighbours' labels by column, but for those that could name a person."""
+        cohort, ids = self.scan.located.cohort, [each.id for each in self.neighbours]
+        return printable_labels(cohort, ids, self.score) if cohort else {}
+
+    def json_fields(self) -> Mapping[str, object]:
+        return {
+            "reference": self.reference,
+            "neighbours": [each.id for each in self.neighbours],
+            "target": self.score and self.score.column,
+            "score": self.score and self.score.score,
+            "interval": self.score and self.score.interval,
+            "withheld": self.withheld,
+        }
+
+    def rows(self) -> Table:
+        ranks = [(rank, each.id) for rank, each in enumerate(self.neighbours, 1)]
+        return Table(("rank", "id"), ranks, "The scans behind the report's ranks")
+
+
+def gather_findings(
+    scan: ScanLike,
+    out: Path,
+    *,
+    series: str | None = None,
+    mask: ScanLike | None = None,
+    cohort: str | Path | None = None,
+    target: str | None = None,
+    positive: str | None = None,
+    as_classes: bool = False,
+    subject: str | None = None,
+    against: ScanLike | None = None,
+    against_series: str | None = None,
+    against_mask: ScanLike | None = None,
+    kind: Kind | None = None,
+    preset: Preset | None = None,
+    seed: int | None = None,
+    progress: Progress = silent,
+) -> ScanFindings:
+    """Measure a scan, match it `against` another, and search and score it in a `cohort`.
+
+    Without a `target`, the cohort's only one is scored. Whatever can be refused without reading
+    voxels is refused first, and so is an `out` that would replace an input.
+    """
+    if (positive or as_classes) and not target:
+        raise InputError("A choice of classes needs a target. Name one.", argument="target")
+    if against_series and against is None:
+        raise InputError("A second series needs a second scan. Name one.", argument="against")
+    if (target or subject) and not cohort:
+        raise InputError("A target or a subject needs a cohort. Name one.", argument="cohort")
+    opened = open_cohort(Path(cohort).expanduser()) if cohort else None
+    withheld: tuple[str, ...] = ()
+    if opened:
+        if opened.settings.kind == "bags":
+            raise CohortError("This cohort is a feature table, with no scans.", use="score")
+        opened.require_settings(kind=kind, preset=preset, seed=seed)
+        if target:
+            Labelled.of(opened, Goal(target, positive, as_classes))
+        else:
+            target, withheld = _only_target(opened)
+    progress("Reading the scan", 0)
+    located = [locate(scan, series=series, mask=mask, subject=subject, cohort=opened)]
+    if against is not None:
+        located.append(locate(against, series=against_series, mask=against_mask, cohort=opened))
+    inputs = [path for each in located for path in each.files]
+    check_output(out, [*inputs, *(opened.inputs if opened else ())])
+
+    method = None if opened else method_for(located[0].volume(), kind, preset, seed)
+    # A chest's figures by region are not stored; a brain's signature holds all that is shown.
+    full = opened is None or opened.settings.kind == "lung"
+    first = examine(located[0], method, full=full, progress=part_of(progress, 0.1, 0.5))
+    try:
+        others = [examine(one, method, progress=part_of(progress, 0.5, 0.7)) for one in located[1:]]
+    except ScanError as error:
+        raise ScanError(f"The second scan: {error}") from error
+    scored, comparison, other_name = None, None, "Second scan"
+    nearest = search(opened, first, others_only=True).neighbours if opened else ()
+    if opened and nearest and not others:
+        others, other_name = [_as_stored(opened, nearest[0].id)], "Nearest scan"
+    if opened and target:
+        late = part_of(progress, 0.7, 0.9)
+        scored = score(
+            opened, first, target, positive=positive, as_classes=as_classes, progress=late
+        )
+    warnings = [*(() if first.located.has_voxels else (NO_FILE,)), *first.warnings]
+    warnings += scored.caveats if scored else ()
+    for other in others:
+        comparison = compare_signatures(first.spec, first.signature, other.signature)
+        comparison = replace(comparison, scans=(first, other))
+        warnings += [f"{other_name}: {sentence}" for sentence in other.warnings]
+    measures = measures_of(first)
+    return ScanFindings(
+        scan=first,
+        measures=measures,
+        tissues=_tissues(first) if first.located.has_voxels and not measures else None,
+        comparison=comparison,
+        other_name=other_name,
+        neighbours=nearest,
+        score=scored,
+        withheld=scored.withheld if scored else withheld,
+        warnings=tuple(warnings),
+        settings=settings_of(first.spec),
+    )
+
+
+def _only_target(cohort: Cohort) -> tuple[str | None, tuple[str, ...]]:
+    """Return the cohort's target if it has just one, or else a sentence on how to get a score."""
+    targets = target_columns(cohort.scans, cohort.subject_of)
+    if len(targets) == 1:
+        return targets[0], ()
+    if targets:
+        return None, (f"There is no score. For one, choose a target: {', '.join(targets)}.",)
+    return None, (
+        f"There is no score. It needs a label with {MIN_SUBJECTS_PER_CLASS} subjects in each "
+        f"class, or {MIN_SUBJECTS} with a number.",
+    )
+
+
+def _as_stored(cohort: Cohort, scan_id: str) -> ExaminedScan:
+    """Return a member as it was ranked, so without its files if those have changed since."""
+    located = locate(scan_id, cohort=cohort)
+    if not located.is_stored:
+        located = LocatedScan(scan_id, cohort=cohort, member=located.member, is_stored=True)
+    return examine(located)
+
+
+def _tissues(scan: ExaminedScan) -> Segmentation:
+    """Segment a brain by the template's maps, so that its volumes do not depend on the cohort."""
+    alone = LocatedScan(scan.located.name, known_volume=scan.located.volume())
+    return segment_examined(replace(scan, located=alone))

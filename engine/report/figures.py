@@ -1,0 +1,101 @@
+"""A result's figures for a notebook, as matplotlib Figures that pyplot does not know."""
+
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import ConnectionPatch, Patch
+
+from engine.api.agreement_result import Agreement
+from engine.api.cohorts.evaluation_result import Evaluation
+from engine.api.comparing import BrainComparison, LungComparison
+from engine.api.measuring import LungMeasures
+from engine.api.result import Result
+from engine.errors import InputError
+from engine.report.agreement_figures import agreement_figures
+from engine.report.colours import FAINT
+from engine.report.evaluation_figures import evaluation_figures
+from engine.report.pictures.brain import brain_matching
+from engine.report.pictures.lung import REGION_COLOURS, LungSlices, lung_matching
+from engine.report.pictures.slices import Panel
+from engine.report.style import new_figure, styled
+
+PICTURE_WIDTH_IN = 3.4
+EDGES = ((0.04, 0.5), (0.5, 0.95), (0.96, 0.5), (0.5, 0.05))
+
+
+def figures_of(result: Result) -> dict[str, Figure]:
+    """Return the figures of a measurement, comparison, evaluation or agreement, by name.
+
+    The main figure comes first. Other results have none.
+    """
+    with styled():
+        if isinstance(result, Evaluation):
+            return dict(evaluation_figures(result))
+        if isinstance(result, Agreement):
+            return dict(agreement_figures(result))
+        if isinstance(result, LungMeasures) and (slices := LungSlices.of(result)):
+            headline = "; ".join(f"{each.name} {each.text}" for each in result.headline)
+            drawn = _drawn(slices.marked, f"{result.title}\n{headline}")
+            return {"slices": drawn, "histogram": _histogram(result)}
+        if isinstance(result, LungComparison | BrainComparison) and result.scans:
+            panel = (
+                lung_matching(result, ("A", "B"))
+                if isinstance(result, LungComparison)
+                else brain_matching(result, ("A", "B"))
+            )
+            mark = " (SYNTHETIC)" if any(scan.synthetic for scan in result.scans) else ""
+            return {"matching": _drawn(panel, f"Dissimilarity {result.dissimilarity:.4g}{mark}")}
+    return {}
+
+
+def figure_of(result: Result, name: str | None = None) -> Figure:
+    """Return the result's main figure, or the one of `figures_of` with this name."""
+    figures = figures_of(result)
+    if not figures:
+        raise InputError("This result has no figure. Its table can be plotted.")
+    if name and name not in figures:
+        raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(figures)}.")
+    return figures[name or next(iter(figures))]
+
+
+def _drawn(panel: Panel, title: str) -> Figure:
+    """Draw the pictures two abreast, with their edge letters, links and legend."""
+    columns, (height, width, _) = min(2, len(panel.pictures)), panel.pictures[0].rgb.shape
+    rows = -(-len(panel.pictures) // columns)
+    figure = new_figure(2 * PICTURE_WIDTH_IN, 1 + rows * (0.3 + PICTURE_WIDTH_IN * height / width))
+    figure.suptitle(title, x=0.01, ha="left")
+    patch = {"color": "black", "alpha": 0.7, "pad": 1.5, "linewidth": 0}
+    for place, picture in enumerate(panel.pictures, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        axes.imshow(picture.rgb.clip(0, 1), extent=(0, 1, 1, 0), aspect=height / width)
+        axes.set_title(picture.caption, size=8)
+        axes.set_axis_off()
+        for letter, (x, y) in zip(picture.letters, EDGES, strict=False):
+            axes.text(x, 1 - y, letter, color="white", ha="center", va="center", bbox=patch)
+    shown = figure.axes
+    if links := panel.links:
+        for axes, (x, y) in zip(shown, links.places.mT, strict=True):
+            axes.scatter(x, y, s=16, c=links.colours, edgecolors="black", linewidths=0.3)
+        for a, b, colour, strong in zip(*links.places, links.colours, links.strong, strict=True):
+            look = {"color": colour, "alpha": 1 if strong else 0.45, "lw": 1.2 if strong else 0.4}
+            link = ConnectionPatch(a, b, shown[0].transData, shown[1].transData, **look)
+            figure.add_artist(link).set_in_layout(False)
+    for entry in (each for each in panel.legend if len(each.colours) > 1):
+        scale = ScalarMappable(cmap=ListedColormap(entry.colours))
+        bar = figure.colorbar(scale, ax=shown, location="bottom", shrink=0.4, label=entry.name)
+        bar.set_ticks([0, 1], labels=[entry.low, entry.high])
+    swatches = [Patch(color=e.colours[0], label=e.name) for e in panel.legend if not e.colours[1:]]
+    if swatches:
+        figure.legend(handles=swatches, loc="outside lower left", ncols=len(swatches))
+    return figure
+
+
+def _histogram(measures: LungMeasures) -> Figure:
+    assert measures.images
+    figure = new_figure(5, 3.2)
+    axes = figure.add_subplot(title=measures.title, xlabel="HU", ylabel="% of lung per 10 HU")
+    for side, curve in measures.images.histograms.items():
+        axes.plot(*curve, color=REGION_COLOURS[side], label=measures.region_names[side])
+    axes.axvline(measures.images.emphysema_below_hu, color=FAINT, linestyle=":")
+    axes.legend()
+    return figure

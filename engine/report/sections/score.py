@@ -1,0 +1,96 @@
+"""What a report says of a score: its figure, its place in the cohort and its heat map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.api.reporting import ScanFindings
+from engine.api.scoring import Score
+from engine.report.colours import COLOURS, FAINT, INK
+from engine.report.layout.blocks import Beside, Text, heading
+from engine.report.layout.charts import Chart, Marks
+from engine.report.layout.drawings import Legend
+from engine.report.layout.page import Block
+from engine.report.layout.text import NOTE, STRONG
+from engine.report.pictures.slices import SIGNED, ColourScale, LegendEntry
+
+# A longer one is left to the score's own section.
+LONGEST_TILE_NAME = 50
+
+
+def score_tile(score: Score) -> Sequence[str]:
+    if score.withheld:
+        return "Withheld", "Score", "Too unlike the cohort"
+    value, _, interval = score.figure.partition(" ")
+    name = score.title if len(score.title) <= LONGEST_TILE_NAME else "Score"
+    return value, name, f"95%: {interval.strip('()')}"
+
+
+def score_section(findings: ScanFindings, heat_map: Sequence[Block]) -> list[Block]:
+    """Return the score with its `heat_map`, or why the cohort gave none, or nothing."""
+    if (score := findings.score) is None:
+        return [heading("Score"), *map(Text, findings.withheld)] if findings.withheld else []
+    chart = _distribution(score)
+    keys = [LegendEntry(name, [colour]) for name, colour in _groups(score)]
+    if score.score is not None:
+        keys.append(LegendEntry("This scan, with its interval", [INK]))
+    words: list[Block] = [
+        Text(score.figure or "The score is withheld.", STRONG),
+        *map(Text, (*score.withheld, *score.captions)),
+        Text(f"By {score.accuracy.scheme}.", NOTE),
+    ]
+    columns: list[list[Block]] = [words, [chart, Legend(keys)]]
+    return [heading(f"Score: {score.column}"), Beside(columns, (1, 1)), *_heat(score, heat_map)]
+
+
+def _groups(score: Score) -> list[tuple[str, str]]:
+    """Return the rows of the chart, from the bottom, with their colours."""
+    if not score.classes:
+        return [("The cohort’s scans", COLOURS[0])]
+    others = [name for name in score.classes if name != score.resembles]
+    rest = f"“{others[0]}”" if len(others) == 1 else "Other classes"
+    return [(rest, COLOURS[0]), (f"“{score.resembles}”", COLOURS[1])]
+
+
+def _distribution(score: Score) -> Chart:
+    """Return the chart of this scan's score above the cohort's held-out ones."""
+    colours = [colour for _, colour in _groups(score)]
+    rows = np.zeros(len(score.cohort_values), int)
+    if score.resembles is not None:
+        rows += score.cohort_values == score.classes.index(score.resembles)
+    heights = rows + np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
+    marks = [
+        Marks("dots", score.cohort_scores[rows == row], heights[rows == row], colour, 1.5, 0.7)
+        for row, colour in enumerate(colours)
+    ]
+    low, high, level = -0.55, len(colours) + 0.15, len(colours) - 0.2
+    if score.score is not None and score.interval is not None:
+        marks += [
+            Marks("area", np.repeat(score.interval, 2), [low, high, high, low], FAINT, opacity=0.2),
+            Marks("line", score.interval, [level] * 2, size=1.2),
+            Marks("dots", [score.score], [level], size=2.6),
+        ]
+    name, span = ("Score", (-0.03, 1.03)) if score.classes else ("Predicted value", None)
+    return Chart(32, marks, f"{name}, for the cohort when held out", "", span, (low, high))
+
+
+def heat_scale(score: Score) -> ColourScale | None:
+    """Return the colours for shares with a peak of 1, or None if the shares explain nothing."""
+    return ColourScale(SIGNED, -score.heat_reach, score.heat_reach) if score.heat_reach else None
+
+
+def _heat(score: Score, pictures: Sequence[Block]) -> list[Block]:
+    if score.explanation is None:
+        return []
+    parts = score.explanation
+    typical = f"typical “{score.classes[0]}”" if score.classes else "typical"
+    caption = (
+        f"Against a {typical} scan, the regions add {parts.shares.sum():+z.2f} to the raw output"
+    )
+    if score.terms:
+        caption += f", and whole-scan figures, which are not drawn, {parts.terms.sum():+z.2f}"
+    totals = Text(f"{caption}.", NOTE)
+    if not (pictures and (scale := heat_scale(score))):
+        return [totals]
+    legend = Legend([scale.legend("Each region’s share of the score", "lowers", "raises")])
+    return [*pictures, legend, totals]
