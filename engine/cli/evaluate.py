@@ -56,11 +56,11 @@ def evaluate(
 
     Example: kinscan evaluate study --target diagnosis --covariates age,ra950 --out results
     """
-    from engine.api.cohorts.contents import describe
+    from engine.api.cohorts.contents import list_scans
     from engine.api.cohorts.evaluation import evaluate
     from engine.report.evaluation_files import prepare_folder, write_evaluation
 
-    inputs = [path for each in (folder, test) if each and out for path in describe(each).inputs]
+    inputs = [path for each in (folder, test) if each and out for path in list_scans(each).inputs]
     if out:
         prepare_folder(out, inputs)
     with progress_bar() as progress:

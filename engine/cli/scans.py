@@ -26,10 +26,10 @@ def scans(
 
     Example: kinscan scans study --out scans.csv
     """
-    from engine.api.cohorts.contents import describe
+    from engine.api.cohorts.contents import list_scans
     from engine.files import write_csv
 
-    found = describe(folder)
+    found = list_scans(folder)
     header, rows = found.listing.header, found.listing.rows
     shown: Table | str = Table(
         header[:MOST_COLUMNS_PRINTED], [row[:MOST_COLUMNS_PRINTED] for row in rows]

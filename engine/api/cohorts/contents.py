@@ -24,8 +24,25 @@ FIRST_COLUMNS = ("id", "subject", "status", "reason")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class CohortContents(Result):
+class ScanList(Result):
     """A cohort's scans, failed and excluded ones too, with their labels, figures and protocols."""
+
+    # A row for each scan, with its labels as they were typed.
+    listing: Table
+    # The files and folders that no output may replace.
+    inputs: Sequence[Path]
+
+    def rows(self) -> Table:
+        return self.listing
+
+    def json_fields(self) -> Mapping[str, object]:
+        header = self.listing.header
+        return {"scans": [dict(zip(header, row, strict=True)) for row in self.listing.rows]}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class CohortContents(ScanList):
+    """The list, with what can be asked of the cohort. In its table, measured labels are numbers."""
 
     folder: Path
     recipe: MethodSpec
@@ -33,16 +50,12 @@ class CohortContents(Result):
     # Changes with anything that a result can depend on.
     revision: str
     entries: Mapping[str, Entry]
-    # A row for each of `entries`, with its labels as they were typed.
-    listing: Table
     # The label columns; those of them that hold only numbers; and those that can be predicted.
     columns: Sequence[str]
     numeric_columns: Sequence[str]
     targets: Sequence[str]
     # The ids of the scans whose files are no longer where they were.
     moved: frozenset[str]
-    # The files and folders that no output may replace.
-    inputs: Sequence[Path]
 
     def __repr__(self) -> str:
         return f"<{self.folder.name}. {self.sentence}>"
@@ -74,13 +87,17 @@ class CohortContents(Result):
                 row[at] = as_number(row[at])
         return Table(self.listing.header, rows)
 
-    def json_fields(self) -> Mapping[str, object]:
-        header = self.listing.header
-        return {"scans": [dict(zip(header, row, strict=True)) for row in self.listing.rows]}
+
+def list_scans(folder: str | Path) -> ScanList:
+    """List a cohort's scans, and no more: on thousands this is quicker than `describe`."""
+    cohort = open_cohort(Path(folder))
+    return ScanList(
+        listing=_listing(cohort), inputs=cohort.inputs, settings=settings_of(cohort.recipe)
+    )
 
 
 def describe(folder: str | Path, *, progress: Progress = silent) -> CohortContents:
-    """List a cohort's scans. No scan or signature is read."""
+    """List a cohort's scans, and find its targets and its moved files."""
     cohort = open_cohort(Path(folder))
     return CohortContents(
         folder=Path(folder),
