@@ -45,10 +45,6 @@ class PlannedScan:
     labelmap: Path | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def patient_id(self) -> str:
-        return self.series.patient_id if self.series else ""
-
 
 @dataclass(frozen=True)
 class IntakePlan:

@@ -25,7 +25,6 @@ MASK_NAME = re.compile(r"(^|[-_. ])(\w*mask|d?seg|segmentation|labels?|labelmap)
 class SeriesFilters:
     """Which DICOM series may be taken. Of those left in a study the best is, or all of them."""
 
-    modality: str | None = None
     max_thickness_mm: float | None = None
     # Part of the kernel's name.
     kernel: str | None = None
@@ -37,8 +36,6 @@ class SeriesFilters:
     def objection(self, series: Series) -> str:
         scan = series.acquisition
         thickness_mm = scan.thickness_mm or float(series.outline.file_grid.spacing_mm[0])
-        if self.modality and scan.modality not in ("", self.modality.upper()):
-            return f"its modality is not {self.modality}"
         if self.max_thickness_mm and round(thickness_mm, 3) > self.max_thickness_mm:
             return f"its slices are thicker than {self.max_thickness_mm:g} mm"
         if not series.is_dicom:

@@ -30,7 +30,6 @@ AUTOMATIC = Join()
 @dataclass(frozen=True)
 class JoinResult:
     column: str
-    pattern: str | None
     rows: Mapping[str, LabelRow]
     unmatched_scans: tuple[str, ...]
     unmatched_rows: tuple[str, ...]
@@ -151,7 +150,7 @@ def _match(
         else:
             rows[scan] = first
     spare = tuple(same[0].cells[column] for key, same in by_key.items() if key not in used)
-    return JoinResult(column, pattern, rows, tuple(unmatched), spare, tuple(repeated))
+    return JoinResult(column, rows, tuple(unmatched), spare, tuple(repeated))
 
 
 def _keys_of(names: Sequence[str], part: re.Pattern[str] | None) -> list[str]:

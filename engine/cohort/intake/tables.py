@@ -38,8 +38,6 @@ class LabelTable:
     path: Path
     columns: tuple[str, ...]
     rows: tuple[LabelRow, ...]
-    # The headings of the columns that were not read.
-    withheld: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     def column(self, name: str) -> str:
@@ -104,7 +102,7 @@ def read_table(path: Path) -> LabelTable:
             f"These columns look like names, birth dates or contact details and were not read: "
             f"{some_of(withheld)}. To use one that is not, add 'label' to its heading."
         )
-    return LabelTable(path, tuple(columns), rows, tuple(withheld), tuple(warnings))
+    return LabelTable(path, tuple(columns), rows, tuple(warnings))
 
 
 def _columns(header: Line, lines: list[Line], name: str) -> tuple[dict[str, list[str]], list[str]]:

@@ -96,7 +96,8 @@ def test_other_columns_are_kept(written):
             "c,s3,West,2.9,No Disease,2020-01-04,Former Smoker\n"
         )
     )
-    assert (len(table.columns), table.withheld) == (7, ())
+    assert len(table.columns) == 7
+    assert not any("were not read" in warning for warning in table.warnings)
 
 
 @pytest.mark.parametrize(
