@@ -119,10 +119,13 @@ class LocatedScan:
         """Return the voxels, reading them once. Raise CohortError if a member's file is gone."""
         if self.known_volume:
             return self.known_volume
-        if self.series is None:
-            assert self.member  # Only a member can be without both.
-            raise _absence(self.member)
-        volume = files.read_series(self.series, progress)
+        series = self.series
+        if series is None:
+            from engine.cohort.originals import member_series
+
+            assert self.member  # Only a member can be without both. This says why it is.
+            series = member_series(self.member)
+        volume = files.read_series(series, progress)
         object.__setattr__(self, "known_volume", volume)
         return volume
 
@@ -271,15 +274,3 @@ def _with_member_mask(scan: LocatedScan) -> LocatedScan:
         return replace(scan, mask=mask)
     changed = (*scan.warnings, CHANGED.format("scan’s mask"))
     return replace(scan, mask=mask, is_stored=False, warnings=changed)
-
-
-def _absence(member: "Entry") -> CohortError:
-    if not member.path:
-        return CohortError(
-            f"The cohort keeps no image of {member.id}. Give the scan's file instead."
-        )
-    return CohortError(
-        f"The scan of {member.id} is no longer at {member.path}. "
-        "Point the cohort to its new place.",
-        use="relink",
-    )

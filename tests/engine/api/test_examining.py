@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from engine.api.examining import MASK_LOST, examine, locate
+from engine.api.examining import MASK_LOST, ScanRef, examine, locate, member_signature
 from engine.cohort.adding import set_mask
 from engine.cohort.store import open_cohort
+from engine.compute.progress import silent
 from engine.errors import CohortError
 from engine.methods import MethodSpec
 from engine.scans.read import read_scan
 from engine.scans.write import write_volume
+from gui.state.loading import analyse
 from tests.support.reports import cohort_of, one_slice, saved
 
 
@@ -53,6 +55,11 @@ def test_a_members_mask_counts_as_it_is_on_disk(cohort, path, tmp_path):
         found = examine(locate(scan, cohort=cohort))
         assert np.array_equal(found.signature.features, edited.features)
         assert "mask has changed" in found.warnings[-1]
+    listed = ScanRef(path, None, kept.mask, "a", cohort.folder)
+    shown = analyse(read_scan(path), listed, cohort["a"].stamp, cohort.recipe, silent)
+    assert shown.warnings == found.warnings
+    for signature in (shown.signature, member_signature(cohort.folder, "a")):
+        assert np.array_equal(signature.features, edited.features)
 
     kept.mask.unlink()
     assert MASK_LOST in examine(locate("a", cohort=cohort)).warnings
