@@ -3,19 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import typer
 
-from engine import __version__
 from engine.api.result import Result, Table, plain
 from engine.compute.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from engine.method import Method
-    from engine.methods import MethodSpec
 
 EXIT_SOME_FAILED = 3
 
@@ -48,35 +42,6 @@ class _ClosedWindow(Result):
 def show_window(as_json: bool, screenshot: Path | None, **settings: object) -> None:
     """Print what a command that opened the window has to say once it is closed."""
     show(_ClosedWindow(screenshot=screenshot, settings=settings), as_json, [])
-
-
-def emit(
-    as_json: bool,
-    result: Mapping[str, object],
-    readable: Iterable[Table | str],
-    *,
-    warnings: Iterable[str] = (),
-    method: "Method | MethodSpec | None" = None,
-    settings: Mapping[str, object] | None = None,
-) -> None:
-    """Print `result` as JSON, or else the `readable` tables and lines.
-
-    The provenance records the `method` and the command's own `settings`, whose "seed" prevails.
-    """
-    warnings = list(dict.fromkeys(warnings))
-    if as_json:
-        used = {**asdict(method.settings), **method.parameters} if method else {}
-        used.update(settings or {})
-        provenance = {"version": __version__, "settings": used, "seed": used.get("seed")}
-        typer.echo(json.dumps(plain({**result, "warnings": warnings, "provenance": provenance})))
-        return
-    for item in readable:
-        if isinstance(item, Table):
-            _print_table(item)
-        else:
-            typer.echo(item)
-    for warning in warnings:
-        typer.echo(f"Warning: {warning}", err=True)
 
 
 @contextmanager
