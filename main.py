@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from engine.compute.threads import use_one_blas_thread
+
 
 def open_window(*paths: Any, **options: Any) -> int:
     from gui.launch import run
@@ -10,7 +12,8 @@ def open_window(*paths: Any, **options: Any) -> int:
 
 
 def main() -> None:
-    # Imported here because every worker process imports this file again.
+    use_one_blas_thread()
+    # Imported here because the window's workers import this file again.
     from engine.cli.app import run
 
     run(open_window)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
-import engine  # noqa: F401 (it sets BLAS's threads, before numpy loads)
 from tests.support.real_data import SCRATCH, real_path
 
 # Compiled kernels and the template outlast a run, but stay apart from the user's own cache.

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -18,9 +19,11 @@ from concurrent.futures import (
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
 from typing import TypeVar
 
-from engine.compute.threads import limit_threads, thread_count
+from engine.compute.threads import limit_threads, thread_count, use_one_blas_thread
 from engine.errors import InputError
 
 Item = TypeVar("Item")
@@ -128,11 +131,25 @@ def _outcome(future: Future[Result | Failure]) -> Result | Failure:
         ) from error
 
 
+class _Worker(SpawnProcess):
+    """A process that does not run the user's script again, so that needs no `__main__` guard."""
+
+    def start(self) -> None:
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            super().start()
+        finally:
+            sys.modules["__main__"] = script
+
+
+class _Workers(SpawnContext):
+    Process = _Worker
+
+
 @contextmanager
 def _processes(workers: int, threads: int) -> Iterator[Executor]:
-    context = multiprocessing.get_context("spawn")
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
+    with ProcessPoolExecutor(workers, _Workers(), _start_worker, (threads,)) as pool:
         try:
             yield pool
         finally:
@@ -143,6 +160,7 @@ def _processes(workers: int, threads: int) -> Iterator[Executor]:
 
 def _start_worker(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    use_one_blas_thread()
     limit_threads(threads)
     exit_with_parent()
 
@@ -165,7 +183,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "--scheduler needs Dask. Install Kinscan with its `dask` extra."
+            "A scheduler needs Dask. Install Kinscan with its `dask` extra."
         ) from error
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)

@@ -5,18 +5,15 @@ when called from two threads. Kernels that call each other must share a file, be
 cache only notices changes to the caller's file.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from engine.files import cache_dir
-
-# Read by numba at import. Its default, beside the source, fails in a read-only installation.
-os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir("numba")))
-
 import numba
 
+from engine.files import cache_dir
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+CACHE = str(cache_dir("numba"))
 
 
 def kernel(*, fastmath: bool = False, inline: bool = False) -> Callable[[Function], Function]:
@@ -28,4 +25,15 @@ def kernel(*, fastmath: bool = False, inline: bool = False) -> Callable[[Functio
         fastmath=fastmath,
         inline="always" if inline else "never",
     )
-    return cast(Callable[[Function], Function], compiler)
+
+    def decorate(function: Function) -> Function:
+        # numba's default, beside the source, fails in a read-only installation. The folder is
+        # read when a function is decorated, so other users of numba keep their own.
+        config = cast(Any, numba.config)
+        theirs, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or CACHE
+        try:
+            return cast(Function, compiler(function))
+        finally:
+            config.CACHE_DIR = theirs
+
+    return decorate

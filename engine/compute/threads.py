@@ -1,8 +1,9 @@
 """Threads within one process, for work that releases the GIL."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ Result = TypeVar("Result")
 
 # Kept in the environment so that processes started from here inherit the limit.
 LIMIT_VARIABLE = "KINSCAN_THREADS"
+LIMITING_VARIABLES = (LIMIT_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 
 
 def thread_count() -> int:
@@ -22,8 +24,31 @@ def thread_count() -> int:
 
 def limit_threads(count: int) -> None:
     """Use at most `count` threads from now on, also in libraries that are yet to load."""
-    for name in (LIMIT_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
-        os.environ[name] = str(count)
+    os.environ.update(dict.fromkeys(LIMITING_VARIABLES, str(count)))
+
+
+def use_one_blas_thread() -> None:
+    """Keep BLAS to one thread in a process of Kinscan's own. Call it before numpy loads.
+
+    Our matrix products are small and already run under `thread_map`. BLAS's own threads would
+    fight those, and make the last bits of a signature depend on the number of CPUs.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@contextmanager
+def borrowed_threads() -> Iterator[None]:
+    """Keep BLAS to one thread for one call in another program's process, and leave no limit."""
+    from threadpoolctl import threadpool_limits
+
+    theirs = {name: os.environ[name] for name in LIMITING_VARIABLES if name in os.environ}
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        for name in LIMITING_VARIABLES:
+            os.environ.pop(name, None)
+        os.environ.update(theirs)
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

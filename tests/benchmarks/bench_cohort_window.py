@@ -21,7 +21,7 @@ FRAME_S, CHOICE_S = 1 / 30, 0.1
 def rows():
     for kind in ("lung", "brain"):
         with tempfile.TemporaryDirectory() as folder:
-            env = {"KINSCAN_CACHE": folder, "NUMBA_CACHE_DIR": f"{folder}/numba"}
+            env = {"KINSCAN_CACHE": folder}
             first = _in_window("demo", kind, env)
             for what, limit in (("a picture", 5), ("a matching", 15), ("the scored cohort", 45)):
                 yield Row(f"First {kind} demo ever: {what}", first[what], at_most=limit)

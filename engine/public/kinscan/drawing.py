@@ -1,0 +1,38 @@
+"""The PDF report and figures for a notebook. Their libraries load on first use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.api.examining import ScanLike
+from engine.api.result import Result
+from engine.compute.threads import borrowed_threads
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from engine.report.pdf import Report
+
+
+@borrowed_threads()
+def report(scan: ScanLike, out: str | Path, **options: Any) -> "Report":
+    """Write a scan's PDF report to `out`, and return the results that it shows.
+
+    The `options` are those of the command, such as `mask`, `cohort`, `target` and `against`.
+    """
+    from engine.report.pdf import write_report
+
+    return write_report(scan, out, **options)
+
+
+def figure(result: Result, name: str | None = None) -> "Figure":
+    """Draw a result's main figure, or the one with this `name` in `figures`."""
+    from engine.report.figures import figure_of
+
+    return figure_of(result, name)
+
+
+def figures(result: Result) -> dict[str, "Figure"]:
+    """Draw every matplotlib figure of a measurement, comparison, evaluation or agreement."""
+    from engine.report.figures import figures_of
+
+    return figures_of(result)
