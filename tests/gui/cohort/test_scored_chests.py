@@ -8,15 +8,11 @@ import pytest
 from pypdf import PdfReader
 from scipy.ndimage import uniform_filter
 
-from engine.cohort.adding import add_scans, candidates_of
+from engine.cohort.adding import add_scans
 from engine.cohort.candidates import Candidate
-from engine.cohort.intake.discovery import plan_scans
 from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
-from engine.demo.chest import synthetic_chest
-from engine.demo.emphysema import Emphysema
 from engine.scans.read import read_scan
-from engine.scans.volume import Grid
 from engine.scans.write import write_volume
 from gui.cohort.dialogs.forms import Form, PathField
 from gui.cohort.dialogs.importing import ImportDialog
@@ -31,34 +27,7 @@ from tests.gui.cohort_driver import (
     type_into,
     views_of,
 )
-
-PEOPLE = 10
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    """Odd chests have emphysema. The last one is in no table, and its lesions are saved."""
-    root = tmp_path_factory.mktemp("chests")
-    (root / "scans").mkdir()
-    for person in [*range(PEOPLE), PEOPLE + 1]:
-        volume, truth = synthetic_chest(
-            person, Emphysema("centrilobular", 0.1) if person % 2 else None
-        )
-        voxels = np.ascontiguousarray(volume.voxels[::2, ::2, ::2])
-        grid = Grid.upright(voxels.shape, 2 * volume.grid.spacing_mm)
-        path = root / (f"scans/case{person}.nii" if person < PEOPLE else "visitor.nii")
-        write_volume(path, voxels, replace(volume, voxels=voxels, grid=grid, file_grid=None))
-    np.save(root / "lesions.npy", truth[::2, ::2, ::2])
-    rows = [f"case{person},{('control', 'COPD')[person % 2]}" for person in range(PEOPLE)]
-    (root / "labels.csv").write_text("\n".join(["id,diagnosis", *rows]))
-    return root
-
-
-@pytest.fixture(scope="module")
-def made(study):
-    plan = plan_scans([study / "scans"], study / "labels.csv")
-    add_scans(study / "cohort", candidates_of(plan, study / "labels.csv"))
-    return study / "cohort"
+from tests.support.chest_study import PEOPLE
 
 
 def fill_in(driver, scans, sheet):
@@ -70,11 +39,11 @@ def fill_in(driver, scans, sheet):
     return dialog
 
 
-def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, study, tmp_path):
-    scans = shutil.copytree(study / "scans", tmp_path / "scans")
+def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, chest_study, tmp_path):
+    scans = shutil.copytree(chest_study / "scans", tmp_path / "scans")
     (scans / "broken.nii").write_bytes(b"no scan")
     driver = launch()
-    dialog = fill_in(driver, scans, study / "labels.csv")
+    dialog = fill_in(driver, scans, chest_study / "labels.csv")
     assert "Scans: 11. With a row: 10." in dialog.summary.text()
     type_into(dialog.folder.line, scans)
     assert dialog.refusal.isVisible()
@@ -90,7 +59,7 @@ def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, stu
     driver.settle().activate()
     assert open_cohort(tmp_path / "scans-cohort").scans
 
-    driver.click(fill_in(driver, scans, study / "labels.csv").go)
+    driver.click(fill_in(driver, scans, chest_study / "labels.csv").go)
     driver.settle()
     assert "broken.nii" in driver.text(driver.find(Form))
     submit(driver)
@@ -106,8 +75,8 @@ def test_one_dialog_leads_to_a_result_across_a_cancel_and_a_bad_scan(launch, stu
     assert all("moved" in scan.path for scan in open_cohort(tmp_path / "scans-cohort").scans)
 
 
-def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(launch, made):
-    driver = launch(made)
+def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(launch, chest_cohort):
+    driver = launch(chest_cohort)
     views, session = views_of(driver), driver.session
     layout, overview = cohort_of(driver).layout.shown, views.page.overview
     click_plot(driver, overview.map, *layout.points[-1])
@@ -132,8 +101,8 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     )
 
 
-def test_view_shows_the_member_that_was_chosen_in_the_cohort(launch, made):
-    driver = launch(made)
+def test_view_shows_the_member_that_was_chosen_in_the_cohort(launch, chest_cohort):
+    driver = launch(chest_cohort)
     for row in (1, 4, 2):
         driver.click_row(views_of(driver).list.table, row)
     driver.press("Ctrl+1")
@@ -141,26 +110,26 @@ def test_view_shows_the_member_that_was_chosen_in_the_cohort(launch, made):
     assert driver.window.view_page.viewpoint.volume is driver.session.current.volume is not None
 
 
-def test_the_preview_shows_which_scans_are_one_person(launch, study, tmp_path):
+def test_the_preview_shows_which_scans_are_one_person(launch, chest_study, tmp_path):
     rows = [f"case{scan},p{scan // 2}" for scan in range(PEOPLE)]
     (tmp_path / "twins.csv").write_text("\n".join(["id,who", *rows]))
     driver = launch()
-    dialog = fill_in(driver, study / "scans", tmp_path / "twins.csv")
+    dialog = fill_in(driver, chest_study / "scans", tmp_path / "twins.csv")
     choose(driver, dialog.subject, "who")
     driver.qtbot.waitUntil(lambda: "Named subjects: 5" in dialog.summary.text(), timeout=60_000)
     assert [row[2] for row in dialog.table.rows[:3]] == ["p0", "p0", "p1"]
     driver.press("Escape", dialog)
 
 
-def test_a_new_scan_is_scored_explained_and_reported(launch, study, made, tmp_path):
-    driver = launch(made, study / "visitor.nii")
+def test_a_new_scan_is_scored_explained_and_reported(launch, chest_study, chest_cohort, tmp_path):
+    driver = launch(chest_cohort, chest_study / "visitor.nii")
     views, viewpoint = views_of(driver), driver.window.view_page.viewpoint
     assert float(views.score.figure.text()) > 0.5
     assert HEAT_MAP in [overlay.name for overlay in viewpoint.overlays]
     driver.click(views.shares.export_button)
     driver.choose_file(tmp_path / "heat.nii.gz")
     heat = read_scan(tmp_path / "heat.nii.gz").voxels
-    disease = uniform_filter(np.load(study / "lesions.npy").astype(float), 13)
+    disease = uniform_filter(np.load(chest_study / "lesions.npy").astype(float), 13)
     assert np.corrcoef(heat[heat != 0], disease[heat != 0])[0, 1] > 0.4
 
     driver.click_row(views.shares.ranked, 0)
@@ -180,11 +149,11 @@ def test_a_new_scan_is_scored_explained_and_reported(launch, study, made, tmp_pa
 
 
 def test_a_score_without_grounds_is_withheld_and_the_neighbours_remain(
-    launch, study, made, tmp_path
+    launch, chest_study, chest_cohort, tmp_path
 ):
-    volume = read_scan(study / "visitor.nii")
+    volume = read_scan(chest_study / "visitor.nii")
     write_volume(tmp_path / "real.nii", volume.voxels, replace(volume, synthetic=False))
-    driver = launch(made, tmp_path / "real.nii")
+    driver = launch(chest_cohort, tmp_path / "real.nii")
     views = views_of(driver)
     assert views.score.figure.text() == "Withheld"
     assert "synthetic" in views.score.notes.sentences[0]
@@ -192,8 +161,10 @@ def test_a_score_without_grounds_is_withheld_and_the_neighbours_remain(
     assert len(views.neighbours.gallery.cards) == PEOPLE
 
 
-def test_a_members_signature_is_reused_only_while_its_file_is_unchanged(launch, study, tmp_path):
-    path = shutil.copy(study / "scans" / "case0.nii", tmp_path)
+def test_a_stored_signature_serves_only_an_unchanged_file(
+    launch, chest_study, tmp_path
+):
+    path = shutil.copy(chest_study / "scans" / "case0.nii", tmp_path)
     add_scans(tmp_path / "one", [Candidate(Entry("only", path))])
     stored = open_cohort(tmp_path / "one").stack[0]
     for is_unchanged in (True, False):
@@ -202,11 +173,11 @@ def test_a_members_signature_is_reused_only_while_its_file_is_unchanged(launch, 
         driver.press("Return", views_of(driver).list.table)
         features = driver.settle().session.current.analysed.signature.features
         assert np.array_equal(features, stored) == is_unchanged
-        shutil.copy(study / "visitor.nii", path)
+        shutil.copy(chest_study / "visitor.nii", path)
 
 
-def test_a_corrected_mask_is_kept_with_the_cohort(launch, made, tmp_path):
-    folder = shutil.copytree(made, tmp_path / "cohort")
+def test_a_corrected_mask_is_kept_with_the_cohort(launch, chest_cohort, tmp_path):
+    folder = shutil.copytree(chest_cohort, tmp_path / "cohort")
     driver = launch(folder)
     sheet = views_of(driver).page.sheet
     click_tab(driver, views_of(driver).page.tabs, "Masks")
