@@ -10,6 +10,7 @@ from tests.support.real_data import ROOT
 PLANTED = {
     "engine/scans/planted.py": "import PySide6",
     "gui/planted.py": "import engine.cli.app",
+    "gui/computing.py": "import engine.cohort.store",
     "engine/lung/planted.py": "import engine.brain",
 }
 
@@ -23,6 +24,6 @@ def test_every_contract_catches_a_planted_violation(tmp_path):
     linter = shutil.which("lint-imports", path=Path(sys.executable).parent)
     run = subprocess.run([linter, "--no-cache"], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 1
-    assert "0 kept, 3 broken" in run.stdout
+    assert "0 kept, 4 broken" in run.stdout
     for name in PLANTED:
         assert name.removesuffix(".py").replace("/", ".") in run.stdout

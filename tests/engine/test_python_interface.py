@@ -71,3 +71,14 @@ def test_a_shared_cohort_opens_and_a_folder_that_is_none_does_not(tmp_path):
     assert matrix.shape == (10, 10)
     with pytest.raises(kinscan.CohortError):
         kinscan.Cohort.open(tmp_path)
+
+
+def test_every_use_case_and_its_results_load_without_scipy_or_numba(tmp_path):
+    script = """
+import importlib, pkgutil, sys
+import engine.api
+for module in pkgutil.walk_packages(engine.api.__path__, "engine.api."):
+    importlib.import_module(module.name)
+    assert not {"scipy", "numba"} & set(sys.modules), module.name
+"""
+    run_script(script, tmp_path)
