@@ -161,9 +161,7 @@ def _member_query(cohort: Cohort, scan_id: str, subject: str | None) -> Query:
 @lru_cache(maxsize=4)
 def _meet_analysed(cohort: Cohort, scan: AnalysedFile) -> tuple[ExaminedScan, Query]:
     located = locate(scan.path, series=scan.series, subject=scan.subject, cohort=cohort)
-    found = ExaminedScan(
-        replace(located, is_stored=False, warnings=()), scan.signature, cohort.recipe
-    )
+    found = ExaminedScan(replace(located, is_stored=False), scan.signature, cohort.recipe)
     return found, query_of(found)
 
 

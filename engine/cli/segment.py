@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from engine.api import segmenting
 from engine.api.cohort_volumes import CohortVolumes, cohort_volumes
+from engine.api.cohorts import is_cohort
 from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
@@ -20,7 +21,6 @@ from engine.cli.options import (
 )
 from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
 from engine.cli.shared import note_unused
-from engine.cohort.index import is_cohort
 from engine.errors import InputError
 
 

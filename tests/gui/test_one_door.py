@@ -56,7 +56,7 @@ def test_every_door_gives_the_same_answers(kinscan, launch, masked_member, tmp_p
 
     driver = launch(cohort.folder, scan)
     shown, placing = driver.session.current, views_of(driver).placing
-    assert said(shown.analysed.measures) == said(report.measures)
+    assert said(shown.analysed.measures) == said(measures)
     assert placing.neighbours.value.neighbours[:5] == nearest.neighbours
     in_window = placing.score.value
     assert (in_window.score, in_window.withheld) == (score.score, score.withheld)

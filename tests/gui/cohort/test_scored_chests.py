@@ -161,9 +161,7 @@ def test_a_score_without_grounds_is_withheld_and_the_neighbours_remain(
     assert len(views.neighbours.gallery.cards) == PEOPLE
 
 
-def test_a_stored_signature_serves_only_an_unchanged_file(
-    launch, chest_study, tmp_path
-):
+def test_a_stored_signature_serves_only_an_unchanged_file(launch, chest_study, tmp_path):
     path = shutil.copy(chest_study / "scans" / "case0.nii", tmp_path)
     add_scans(tmp_path / "one", [Candidate(Entry("only", path))])
     stored = open_cohort(tmp_path / "one").stack[0]
