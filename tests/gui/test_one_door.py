@@ -63,7 +63,7 @@ def test_every_door_gives_the_same_answers(kinscan, launch, masked_member, tmp_p
     assert {*shown.warnings, *in_window.warnings} == set(score.warnings)
     for figure in measures.headline:
         assert figure.text in printed
-        assert figure.text in driver.text()
+        assert figure.number in driver.text().splitlines()
 
 
 def test_every_door_gives_the_same_matching(kinscan, launch, chest_study, tmp_path):
