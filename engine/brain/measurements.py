@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.brain.align.intensity import GREY_LEVEL
 from engine.brain.align.normalisation import Normalisation, Normalised, above_background
-from engine.brain.align.suitability import GOOD_FIT, POOREST_FIT
+from engine.brain.align.suitability import POOREST_FIT
 from engine.brain.align.template import GRID, SPACING_MM, axes_mm, template
 from engine.brain.pyramid.cells import around_ventricles
 from engine.compute.gaussian import blur
@@ -20,11 +20,16 @@ from engine.scans.volume import Grid, Volume
 
 TERMS = (
     "brain_ml",
+    "icv_ml",
+    "tissue_percent",
     "head_ml",
     "skull_base_ml",
     "grey_percent",
     "sulcal_fluid_percent",
+    "midline_fluid_percent",
+    "cerebellar_fluid_percent",
     "ventricle_percent",
+    "grey_per_white",
     "deep_grey_roughness",
     "grey_white_ratio",
 )
@@ -32,6 +37,12 @@ TERMS = (
 FLUID_LEVELS = (0.3, 0.6)
 # Grey matter unmixed with its neighbours lies about this close to GREY_LEVEL.
 GREY_SPREAD = 0.1
+# Grey matter's borders with fluid and with white matter.
+GREY_RANGE = (0.5, 0.82)
+# The fissure between the hemispheres: within this of the midline, and above the corpus callosum.
+MIDLINE_MM, CALLOSUM_TOP_MM = 7, 25
+# The cerebellum alone lies below the first of these and behind the second.
+CEREBELLUM_MM = (-18, 45)
 # Around the putamen: centre and radii along z, y and distance from the midline.
 DEEP_GREY_MM = ((0, -2, 25), (6, 11, 5))
 
@@ -43,8 +54,6 @@ CORD_YX = (40, 35.5)
 HEAD_ABOVE = 0.15
 
 BEST_FIT = 0.6
-COARSE_ABOVE_MM = 2.5
-CUT_OFF_ABOVE = 0.006
 # How far a scan may lie outside a cohort's range and still be scored by it.
 VOXEL_FACTOR = 1.6
 GREY_RATIO_MARGIN = 0.04
@@ -55,27 +64,24 @@ def measure(volume: Volume, result: Normalisation) -> Facts:
     traits: dict[str, str | float | bool] = {
         "synthetic": volume.synthetic,
         "stripped": result.was_stripped,
+        "contrast": result.has_contrast,
         "thickness_mm": round(float(volume.grid.spacing_mm.max()), 2),
         "voxel_mm": round(voxel_mm, 2),
     }
     if tags.scanner:
         traits["scanner"] = tags.scanner
     head_ml, base_ml = (None, None) if result.was_stripped else _head_size(volume, result.brain)
+    own = _brain_figures(result.brain)
     figures = {
-        **_brain_figures(result.brain),
+        **own,
+        "tissue_percent": 100 * own["brain_ml"] / result.intracranial_ml,
+        "icv_ml": result.intracranial_ml,
         "head_ml": head_ml,
         "skull_base_ml": base_ml,
         "template_correlation": result.fit.correlation,
     }
-    warnings = list(volume.warnings)
-    if result.fit.correlation < GOOD_FIT:
-        warnings.append("The brain fits the template poorly. Check the alignment in the viewer.")
-    if result.share_outside > CUT_OFF_ABOVE:
-        warnings.append(f"About {result.share_outside:.0%} of the brain lies outside the scan.")
-    if volume.grid.spacing_mm.max() > COARSE_ABOVE_MM:
-        warnings.append(f"Slices {traits['thickness_mm']} mm apart blur the gyri.")
     doubt = float(np.interp(result.fit.correlation, (POOREST_FIT, BEST_FIT), (1, 0)))
-    return Facts(figures, traits, tuple(warnings), doubt)
+    return Facts(figures, traits, volume.warnings + result.warnings, doubt)
 
 
 def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:
@@ -87,8 +93,9 @@ def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:
             "This scan is skull-stripped and the cohort's are whole heads, whose size counts "
             "in a score."
         )
+    # A finer scan is brought to the common sharpness; nothing restores a coarser one's detail.
     ours, *theirs = (float(facts.traits.get("voxel_mm", np.nan)) for facts in (scan, *cohort))
-    if theirs and (ours < min(theirs) / VOXEL_FACTOR or ours > max(theirs) * VOXEL_FACTOR):
+    if theirs and ours > max(theirs) * VOXEL_FACTOR:
         reasons.append(
             f"This scan's voxels measure {ours:.1f} mm, and the cohort's {np.median(theirs):.1f}."
         )
@@ -103,14 +110,20 @@ def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:
 
 def _brain_figures(brain: Normalised) -> dict[str, float]:
     image, mask = brain.image, brain.mask
-    sulci, deep_grey = _regions()
-    fluid = np.clip((FLUID_LEVELS[1] - image) / np.float32(np.ptp(FLUID_LEVELS)), 0, 1) * mask
+    sulci, midline, cerebellum, deep_grey = _regions()
+    darker, brighter = (np.count_nonzero(image > level) for level in GREY_RANGE)
+    # What the mask has left out is fluid too, where the template has brain.
+    open_fluid = np.clip((FLUID_LEVELS[1] - image) / np.float32(np.ptp(FLUID_LEVELS)), 0, 1)
+    fluid = open_fluid * mask
     tissue_voxels = float(mask.sum() - fluid.sum())
     grey = np.exp(-0.5 * ((image[mask & template().mask] - GREY_LEVEL) / GREY_SPREAD) ** 2)
     return {
         "brain_ml": tissue_voxels * moved(GRID, brain.affine).voxel_ml,
         "grey_percent": 100 * float(grey.mean()),
         "sulcal_fluid_percent": 100 * float(fluid[sulci].mean()),
+        "midline_fluid_percent": 100 * float(open_fluid[midline].mean()),
+        "cerebellar_fluid_percent": 100 * float(open_fluid[cerebellum].mean()),
+        "grey_per_white": float((darker - brighter) / max(brighter, 1)),
         "ventricle_percent": 100 * float(fluid[around_ventricles()].sum()) / tissue_voxels,
         "deep_grey_roughness": _roughness(image, deep_grey),
         "grey_white_ratio": brain.intensities.grey_ratio,
@@ -144,11 +157,17 @@ def _head_size(volume: Volume, brain: Normalised) -> tuple[float | None, float |
 
 
 @cache
-def _regions() -> tuple[Mask, Mask]:
-    """The sulci below the brain's surface, and the deep grey matter."""
+def _regions() -> tuple[Mask, Mask, Mask, Mask]:
+    """The sulci below the surface, the midline, the cerebellum and the deep grey matter."""
     z, y, x = axes_mm(GRID)
     squares = (
         ((axis - centre) / radius) ** 2
         for axis, centre, radius in zip((z, y, abs(x)), *DEEP_GREY_MM, strict=True)
     )
-    return template().grown(-6) & ~around_ventricles(), np.asarray(sum(squares)) < 1
+    brain = template().mask
+    return (
+        template().grown(-6) & ~around_ventricles(),
+        brain & (abs(x) < MIDLINE_MM) & (z > CALLOSUM_TOP_MM),
+        brain & (z <= CEREBELLUM_MM[0]) & (y > CEREBELLUM_MM[1]),
+        np.asarray(sum(squares)) < 1,
+    )

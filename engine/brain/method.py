@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from engine.brain import measurements
 from engine.brain.align.normalisation import Normalised, normalise
 from engine.brain.align.template import GRID, template
+from engine.brain.align.thumbnail import outline_thumbnail
 from engine.brain.pyramid import matching
 from engine.brain.pyramid.cells import Pyramid, pyramid
 from engine.brain.pyramid.codebook import learn_codebook, shipped_codebook
 from engine.brain.pyramid.comparison import PyramidComparison, compare_pyramids
 from engine.brain.pyramid.correlation import VOXEL_CORRELATION, correlation_dissimilarities
-from engine.brain.pyramid.features import code_edges, sample_descriptors, thumbnail
+from engine.brain.pyramid.features import code_edges, sample_descriptors
 from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION, Parameters
 from engine.compute.progress import Progress, part_of, silent
@@ -74,7 +75,8 @@ class BrainMethod:
         result = normalise(volume, mask, part_of(progress, 0, 0.8))
         progress("Coding edges", 0.8)
         coded = code_edges(result.brain.image, self._parameters, self._codebook)
-        arrays = {"thumbnail": thumbnail(coded.aligned), **result.brain.to_arrays()}
+        thumbnail = outline_thumbnail(result.head, result.brain.mask)
+        arrays = {"thumbnail": thumbnail, **result.brain.to_arrays()}
         signature = Signature(coded.features(), measurements.measure(volume, result), arrays)
         return Analysis(signature, {"original": volume, **coded.stages()})
 

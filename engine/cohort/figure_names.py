@@ -1,6 +1,8 @@
 """The stored names of whole-scan figures and of parts, as a reader would write them."""
 
 TITLES = {
+    "icv_ml": "Intracranial volume (mL)",
+    "grey_per_white": "Grey per white matter",
     "pd15": "PD15",
     "ra950": "RA950",
     "pd15_normalised": "Normalised PD15",

@@ -1,43 +1,52 @@
 """From a T1 head or stripped brain to a corrected, stripped image in template space."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.affine import fit_affine, movement_mm
-from engine.brain.align.extraction import close_brain, flattened, rough_brain
+from engine.brain.align.extraction import cut_brain
+from engine.brain.align.head import HeadFit, covered, fit_head
 from engine.brain.align.intensity import BRIGHTEST, Intensities, fit_intensities
 from engine.brain.align.suitability import (
     GOOD_FIT,
-    HOPELESS_FIT,
     Fit,
     check_coverage,
     check_fit,
+    check_outline,
     check_scan,
+    is_enhanced,
     measure_fit,
 )
-from engine.brain.align.template import GRID, RESOLUTION_MM, to_template
+from engine.brain.align.template import GRID, SPACING_MM, common_sharpness, template, to_template
 from engine.compute.gaussian import blur
 from engine.compute.progress import Progress, silent
 from engine.errors import ScanError
 from engine.method import Arrays
+from engine.registration.affine import Pattern, fit_affine
 from engine.registration.atlases import Posed
-from engine.registration.imaging import Affine, Image, Mask, moved, regrid, resample
+from engine.registration.imaging import Affine, Image, Mask, dilate, moved, resample
 from engine.scans.volume import Grid, Volume
 
-# No brain is larger, so a scan with less than this above its background is already stripped.
+# No brain is larger, so a scan with less than this above its background may be stripped.
 STRIPPED_BELOW_ML = 2300
+# Resampling a stripped brain leaves ripples around it, below this share of its brightest values.
+BACKGROUND_SHARE = 0.02
 SMALLEST_BRAIN_ML = 300
-# The darkest tissue and the bridges to cut, for `rough_brain`. They are tried in turn until one
-# fits well: the later ones suit blurred scans, dark grey matter and thin skulls.
-ATTEMPTS = ((0.55, 4.0), (0.55, 7.0), (0.4, 4.0), (0.64, 5.0), (0.28, 5.0))
-# The cut and the fit improve each other until the brain's surface moves less than this.
-SETTLED_MM = 1.0
-MOST_REFITS = 8
-# A refit whose correlation falls by this much is growing into the scalp, and is dropped.
-WORSE_BY = 0.02
+# A scan that came stripped keeps its own border, where that lies within this of ours.
+OWN_BORDER_MM = 3.0
+# The mask is cut below a half on the scan's grid, or smoothing would shave the crowns of gyri.
+NATIVE_LEVEL = 0.33
+# With a smaller share of brain than this, a scan is a closely cropped head and not a stripped one.
+LEAST_SHARE_BRAIN = 0.9
+# The last fit, of brain to brain: the blur and the number of points of each level.
+BRAIN_LEVELS = ((4.0, 6_000), (2.0, 24_000))
+# The template's intracranial volume, set so that the 48 labelled IXI heads get theirs on average.
+TEMPLATE_INTRACRANIAL_ML = 2030
+CUT_OFF_ABOVE = 0.006
+COARSE_ABOVE_MM = 2.5
 # One step of the stored 8-bit image. Its zero is kept for what lies outside the brain.
 LEVEL_STEP = np.float32(BRIGHTEST / 255)
 
@@ -63,13 +72,21 @@ class Normalised:
         """The stripped and corrected scan at full detail, with its fit to the template."""
         return Posed(self.native(volume), volume.grid, self.affine)
 
+    def native_mask(self, volume: Volume) -> Mask:
+        """The brain, with its sulci and ventricles, on the scan's own grid."""
+        grid, own = moved(GRID, self.affine), above_background(volume) > 0
+        if _may_be_stripped(own, volume.grid):
+            near = dilate(self.mask, OWN_BORDER_MM / SPACING_MM)
+            kept = own & (resample(near, grid, volume.grid) > 0.5)
+            if np.count_nonzero(kept) > LEAST_SHARE_BRAIN * np.count_nonzero(own):
+                return np.asarray(kept)
+        return resample(blur(self.mask, 0.6), grid, volume.grid) > NATIVE_LEVEL
+
     def native(self, volume: Volume) -> Image:
         """The same stripping and corrections of the scan, on its own grid and at full detail."""
         grid = moved(GRID, self.affine)
         voxels = above_background(volume)
-        inside = voxels > 0
-        if not _is_stripped(voxels, volume.grid):
-            inside = resample(blur(self.mask, 0.6), grid, volume.grid) > 0.5
+        inside = self.native_mask(volume)
         gain = resample(1 / self.intensities.white(), grid, volume.grid)
         result = np.zeros_like(voxels)
         result[inside] = self.intensities.standardise(voxels[inside] * gain[inside])
@@ -97,9 +114,14 @@ class Normalisation:
     """A normalised brain, with what was seen on the way and is not stored."""
 
     brain: Normalised
+    head: Image  # on GRID and uncut, with white matter at 1. It may show a face.
     fit: Fit
     was_stripped: bool
+    has_contrast: bool
     share_outside: float
+    # From the fit of the skull or, in a stripped scan, of the brain, which atrophy has shrunk.
+    intracranial_ml: float
+    warnings: tuple[str, ...]
 
 
 def normalise(
@@ -116,63 +138,104 @@ def normalise(
         if np.count_nonzero(mask) * volume.grid.voxel_ml < SMALLEST_BRAIN_ML:
             raise ScanError("The mask is too small to be a brain. Give a whole-brain mask or none.")
         voxels *= mask != 0
-    stripped = _is_stripped(voxels, volume.grid)
-    affine, fit = _align(*regrid(voxels, volume.grid, RESOLUTION_MM, RESOLUTION_MM), stripped)
+    head, fit = _best_fit(voxels, volume.grid)
+
+    progress("Finding the brain", 0.3)
+    smooth, smooth_grid = common_sharpness(voxels, volume.grid)
+
+    def aligned_by(affine: Affine) -> tuple[Image, Mask]:
+        onto = moved(GRID, affine)
+        return np.maximum(resample(smooth, smooth_grid, onto), 0), covered(smooth_grid, onto)
+
+    aligned, seen = aligned_by(head.affine)
+    share_outside = check_coverage(aligned, seen)
+    image, _ = _corrected(aligned, seen)
+    if mask is None:
+        inside = cut_brain(image, head.expected_brain())
+    else:
+        inside = np.where(seen, to_template(mask != 0, volume.grid, head.affine) > 0.1, image > 0)
 
     progress("Correcting intensities", 0.7)
-    head, intensities = _corrected(to_template(voxels, volume.grid, affine))
+    # The skull placed the template. Brains are compared by their own fit, skull or no skull.
+    placed = moved(GRID, head.affine)
+    affine = fit_affine(_brain_patterns(), image * inside, placed, head.affine)
+    inside = resample(inside, placed, moved(GRID, affine)) > 0.5
     if mask is None:
-        head = close_brain(head)
-    inside = head > 0 if mask is None else to_template(mask != 0, volume.grid, affine) > 0.1
-    share_outside = check_coverage(head * inside, volume.grid, affine)
+        check_outline(inside)
+    aligned, seen = aligned_by(affine)
+    image, intensities = _corrected(aligned, seen)
     # The cut is feathered, so that the mask's staircase makes no edges of its own.
-    feathered = head * (2 * blur(inside, 0.8) - 1)
+    feathered = image * (2 * blur(inside, 0.8) - 1)
     levels = np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside
-    return Normalisation(Normalised(levels, affine, intensities), fit, stripped, share_outside)
+    relative = aligned / intensities.white()
+    has_contrast = bool(volume.acquisition.contrast) or is_enhanced(relative)
+    scaled_ml = TEMPLATE_INTRACRANIAL_ML * np.linalg.det(head.affine)
+    return Normalisation(
+        Normalised(levels, affine, intensities),
+        relative,
+        fit,
+        head.stripped,
+        has_contrast,
+        share_outside,
+        float(max(scaled_ml, inside.sum() * moved(GRID, affine).voxel_ml)),
+        _warnings(volume, fit, share_outside, has_contrast),
+    )
 
 
-def _align(head: Image, grid: Grid, stripped: bool) -> tuple[Affine, Fit]:
-    """Fit a rough brain, then fit again with the closer cuts that each fit allows."""
-    tried: list[tuple[Affine, Fit]] = []
-    for attempt in ([None] if stripped else []) + list(ATTEMPTS):
-        rough = rough_brain(head, grid, *attempt) if attempt else _flat_brain(head, grid)
-        if np.count_nonzero(rough) * grid.voxel_ml < SMALLEST_BRAIN_ML:
-            continue
-        affine, fit = _refined(head, grid, fit_affine(rough, grid))
-        tried.append((affine, fit))
-        if fit.quality >= GOOD_FIT:
+def _best_fit(voxels: Image, grid: Grid) -> tuple[HeadFit, Fit]:
+    """Fit the template's head, or first its brain alone if the scan holds little enough."""
+    tissue = voxels > BACKGROUND_SHARE * np.percentile(voxels[::3, ::3, ::3], 98)
+    tried = []
+    for stripped in (True, False) if _may_be_stripped(tissue, grid) else (False,):
+        head = fit_head(voxels, grid, stripped)
+        tried.append((head, measure_fit(head)))
+        if tried[-1][1].quality >= GOOD_FIT:
             break
-    tried.sort(key=lambda pair: -pair[1].quality)
-    check_fit(tried[0][1] if tried else None, [fit for _, fit in tried])
-    return tried[0]
+    head, fit = max(tried, key=lambda pair: pair[1].quality)
+    check_fit(fit, [sign for _, sign in tried])
+    return head, fit
 
 
-def _refined(head: Image, grid: Grid, affine: Affine) -> tuple[Affine, Fit]:
-    aligned = resample(head, grid, moved(GRID, affine))
-    fit = measure_fit(aligned, affine)
-    best = -1.0
-    for _ in range(MOST_REFITS if fit.quality > HOPELESS_FIT else 0):
-        corrected, _ = _corrected(aligned)
-        refit = fit_affine(close_brain(corrected), moved(GRID, affine), affine)
-        aligned = resample(head, grid, moved(GRID, refit))
-        judged = measure_fit(aligned, refit)
-        if judged.quality < best - WORSE_BY:
-            break
-        settled = movement_mm(refit - affine) < SETTLED_MM
-        affine, fit, best = refit, judged, max(best, judged.quality)
-        if settled or fit.is_another_contrast:
-            break
-    return affine, fit
+@cache
+def _brain_patterns() -> list[Pattern]:
+    maps = template()
+    # Background around the brain is sampled too, or the fit would shrink into the white matter.
+    return [
+        Pattern.of(maps.t1, GRID, maps.grown(4 + blur_mm), blur_mm, count)
+        for blur_mm, count in BRAIN_LEVELS
+    ]
 
 
-def _flat_brain(brain: Image, grid: Grid) -> Image:
-    tissue = brain > 0.05 * brain.max()
-    return np.where(tissue, flattened(flattened(brain, tissue, grid), tissue, grid), 0)
-
-
-def _corrected(aligned: Image) -> tuple[Image, Intensities]:
+def _corrected(aligned: Image, seen: Mask) -> tuple[Image, Intensities]:
+    """The standardised image, with the template standing in where the scan does not reach."""
     intensities = fit_intensities(aligned)
-    return intensities.standardise(aligned / intensities.white()), intensities
+    image = intensities.standardise(aligned / intensities.white())
+    return np.where(seen, image, _stand_in()), intensities
+
+
+@cache
+def _stand_in() -> Image:
+    t1 = template().t1
+    intensities = fit_intensities(t1)
+    return intensities.standardise(t1 / intensities.white())
+
+
+def _warnings(
+    volume: Volume, fit: Fit, share_outside: float, has_contrast: bool
+) -> tuple[str, ...]:
+    warnings = []
+    if fit.correlation < GOOD_FIT:
+        warnings.append("The brain fits the template poorly. Check the alignment in the viewer.")
+    if share_outside > CUT_OFF_ABOVE:
+        warnings.append(f"About {share_outside:.0%} of the brain lies outside the scan.")
+    if (step_mm := volume.grid.spacing_mm.max()) > COARSE_ABOVE_MM:
+        warnings.append(f"Slices {step_mm:.1f} mm apart blur the gyri.")
+    if has_contrast:
+        warnings.append(
+            "This scan appears to be contrast-enhanced. Vessels and the choroid plexus can pass "
+            "for brain tissue."
+        )
+    return tuple(warnings)
 
 
 def above_background(volume: Volume) -> Image:
@@ -186,5 +249,5 @@ def above_background(volume: Volume) -> Image:
     return np.asarray(np.maximum(voxels, 0, out=voxels), np.float32)
 
 
-def _is_stripped(voxels: Image, grid: Grid) -> bool:
-    return bool(np.count_nonzero(voxels > 0) * grid.voxel_ml < STRIPPED_BELOW_ML)
+def _may_be_stripped(tissue: Mask, grid: Grid) -> bool:
+    return bool(np.count_nonzero(tissue) * grid.voxel_ml < STRIPPED_BELOW_ML)

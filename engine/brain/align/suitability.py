@@ -5,12 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from engine.brain.align.affine import RADIUS_MM
-from engine.brain.align.extraction import DARKEST_TISSUE, flattened
-from engine.brain.align.template import GRID, template
+from engine.brain.align.head import HeadFit, local_mean
+from engine.brain.align.template import GRID, SPACING_MM, axes_mm, template
 from engine.errors import ScanError
-from engine.registration.imaging import Affine, Image, Mask, moved
-from engine.scans.volume import Grid, Volume
+from engine.registration.imaging import Image, Mask, dilate, erode
+from engine.scans.volume import Volume
 
 REMEDY = "Give a T1-weighted volume of the whole head or brain."
 # Slices thicker than this blur away the gyri whose edges are compared.
@@ -21,19 +20,27 @@ CT_AIR_RANGE = (-1100, -900)
 MOST_EQUAL_NEIGHBOURS = 0.7
 # Against the template, inside its brain, aligned T1 scans correlate above GOOD_FIT, and brains
 # turned the wrong way or of another contrast below POOREST_FIT.
-GOOD_FIT = 0.5
+GOOD_FIT = 0.45
 POOREST_FIT = 0.4
-# A first fit below this has not found the brain, and refining it would not help.
-HOPELESS_FIT = 0.1
 # In a T1, grey matter is at most this bright beside white matter.
 BRIGHTEST_GREY = 0.95
 # Beside white matter, and beyond what a misplaced T1 gives by chance.
-BRIGHT_FLUID, BRIGHT_GREY, DARK_FLUID = 1.2, 1.08, 0.65
+BRIGHT_FLUID, BRIGHT_GREY, DARK_FLUID = 1.0, 1.04, 0.65
 # The template is large: adults' axes are 0.75 to 1.05 of its own.
 SCALE_RANGE = (0.55, 1.3)
-MOST_BRAIN_OUTSIDE = 0.03
-# Brain this near a face of the scan is taken to be cut by it.
-CUT_DEPTH_MM = 4.0
+# Routine axial stacks often miss the vertex and the tonsils, for which the template stands in.
+MOST_BRAIN_OUTSIDE = 0.04
+# The widest ventricles reach this far beyond the template's.
+WIDEST_VENTRICLES_MM = 15.0
+# A patch of zeros twice this thick, this deep in the brain, was erased or is padding.
+ERASED_MM = 4.0
+# Dice of the extracted brain with the template's. Whole adult brains reach 0.93 or more.
+LEAST_OVERLAP = 0.87
+# Beside white matter, the brightest of the choroid plexus is below 1.1 unless it is enhanced.
+ENHANCED_ABOVE = 1.18
+ENHANCED_PERCENTILE = 99
+# Around the glomus of the plexus: centre and half widths along z, y and from the midline.
+PLEXUS_MM = ((10, 40, 25), (9, 9, 8))
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,9 @@ class Fit:
     @property
     def is_another_contrast(self) -> bool:
         return self.grey_ratio > BRIGHTEST_GREY
+
+
+NO_FIT = Fit(-1.0, 1.0, 1.0, False)
 
 
 def check_scan(volume: Volume) -> None:
@@ -96,15 +106,19 @@ def _is_label_map(volume: Volume) -> bool:
     )
 
 
-def measure_fit(aligned: Image, affine: Affine) -> Fit:
-    """Judge an unstripped, uncorrected scan on GRID, so that no mask can flatter it."""
-    maps = template()
-    inside, white, grey, fluid = _regions()
-    flat = flattened(aligned, inside, GRID)
-    scales = np.linalg.svd(affine[:3, :3], compute_uv=False)
+def measure_fit(head: HeadFit) -> Fit:
+    """Judge a fit by the scan before it is cut, so that no mask can flatter it."""
+    maps, (aligned, seen) = template(), head.aligned()
+    inside, white, grey, fluid = (region & seen for region in _regions())
+    if not (white.any() and fluid.any()):
+        return NO_FIT
+    flat = aligned / local_mean(aligned, inside, GRID)
+    scales = np.linalg.svd(head.affine[:3, :3], compute_uv=False)
     level = float(np.median(flat[white]))
     if level <= 0:
-        return Fit(-1.0, 1.0, 1.0, False)
+        return NO_FIT
+    # Large ventricles are no sign of a poor fit.
+    inside &= ~(_beside_ventricles() & (flat < DARK_FLUID * level))
     return Fit(
         correlation=float(np.corrcoef(flat[inside].clip(0, 1.5 * level), maps.t1[inside])[0, 1]),
         grey_ratio=float(np.median(flat[grey])) / level,
@@ -113,9 +127,9 @@ def measure_fit(aligned: Image, affine: Affine) -> Fit:
     )
 
 
-def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
+def check_fit(fit: Fit, signs: list[Fit]) -> None:
     """Refuse a failed fit. The other attempts' `signs` may show a wrong contrast as its cause."""
-    if fit and fit.quality >= POOREST_FIT and not fit.is_another_contrast:
+    if fit.quality >= POOREST_FIT and not fit.is_another_contrast:
         return
     sized = [sign for sign in signs if sign.plausible_size]
     if any(sign.fluid_ratio > BRIGHT_FLUID and sign.grey_ratio > BRIGHT_GREY for sign in sized):
@@ -132,27 +146,50 @@ def check_fit(fit: Fit | None, signs: list[Fit]) -> None:
     )
 
 
-def check_coverage(brain: Image, grid: Grid, affine: Affine) -> float:
-    """The share of an aligned `brain` that lay outside the scan's `grid`; refuse if too much.
+def check_coverage(aligned: Image, seen: Mask) -> float:
+    """The share of the brain that lies outside the scan, or was erased; refuse if too much.
 
-    The fit squashes a brain that is cut off, so the loss is judged by the area of each cut.
+    Both arguments lie on GRID, and `seen` is where the scan reaches.
     """
-    placed = moved(GRID, affine)
-    tissue = np.argwhere(brain[::2, ::2, ::2] > DARKEST_TISSUE) * 2
-    index = grid.patient_mm_to_index(placed.index_to_patient_mm(tissue))
-    depths_mm = np.array([index + 0.5, np.subtract(grid.shape, 0.5) - index]) * grid.spacing_mm
-    point_mm3 = 8000 * placed.voxel_ml
-    areas_mm2 = (depths_mm < CUT_DEPTH_MM).sum(axis=1) * point_mm3 / CUT_DEPTH_MM
-    lost_mm3 = (areas_mm2**2).sum() / (4 * np.pi * RADIUS_MM)  # shallow caps of a sphere
-    share = float(lost_mm3 / (lost_mm3 + len(tissue) * point_mm3))
+    maps, voxels = template(), ERASED_MM / SPACING_MM
+    erased = dilate(erode(aligned <= 0, voxels), voxels) & maps.grown(-ERASED_MM)
+    share = float((erased | ~seen)[maps.mask].mean())
     if share > MOST_BRAIN_OUTSIDE:
-        raise ScanError(
-            f"The brain is cut off: {share:.0%} or more lies outside this scan. {REMEDY}"
-        )
+        raise ScanError(f"The brain is cut off: about {share:.0%} lies outside this scan. {REMEDY}")
     return share
+
+
+def check_outline(brain: Mask) -> float:
+    """The Dice of an extracted brain on GRID with the template's; refuse an unlikely shape."""
+    usual = template().mask
+    overlap = float(2 * (brain & usual).sum() / (brain.sum() + usual.sum()))
+    if overlap < LEAST_OVERLAP:
+        raise ScanError(
+            "The brain could not be told from what surrounds it: the outline that was found "
+            "has an unlikely shape. Give a brain mask."
+        )
+    return overlap
+
+
+def is_enhanced(relative: Image) -> bool:
+    """Whether a scan on GRID, with white matter at 1, shows a contrast agent.
+
+    The choroid plexus always takes it up. Vessels prove nothing: inflow makes them bright too.
+    """
+    z, y, x = axes_mm(GRID)
+    near = dilate(template().ventricles, 1.5)
+    for axis, centre, half in zip((z, y, abs(x)), *PLEXUS_MM, strict=True):
+        near &= abs(axis - centre) < half
+    return bool(np.percentile(relative[near], ENHANCED_PERCENTILE) > ENHANCED_ABOVE)
 
 
 @cache
 def _regions() -> tuple[Mask, Mask, Mask, Mask]:
     maps = template()
     return maps.mask, maps.white > 0.95, maps.grey > 0.85, maps.ventricles & (maps.csf > 0.9)
+
+
+@cache
+def _beside_ventricles() -> Mask:
+    maps = template()
+    return dilate(maps.ventricles, WIDEST_VENTRICLES_MM / SPACING_MM) & (maps.csf < 0.5)

@@ -1,20 +1,18 @@
-"""The ICBM152 2009a symmetric template, from the files that nilearn bundles.
+"""The ICBM152 2009c symmetric template: a whole head, its brain and its tissues.
 
 Template space is MNI space in LPS millimetres, so x and y have the opposite sign to MNI's.
 """
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.errors import InputError
 from engine.files import cache_dir, whole_file
 from engine.registration.imaging import Image, Mask, dilate, erode, moved, regrid, resample
 from engine.scans.volume import Grid
+from resources import FOLDER
 
 # Each side divides by 16, for five pyramid levels. The brain lies in the middle.
 SPACING_MM = 1.75
@@ -23,9 +21,12 @@ GRID = Grid.upright((96, 112, 96), [SPACING_MM] * 3, (-83.125, -80.125, -77.125)
 # does not change its signature.
 RESOLUTION_MM = 2.0
 
-FILE_GRID = Grid.upright((189, 233, 197), (1, 1, 1), (-98, -98, -72))
+RESOURCE = FOLDER / "brain_template.npz"
+FILE_GRID = Grid.upright((193, 229, 193), (1, 1, 1), (-96, -96, -78))
+# The file holds the right half of each map, in whole steps of which this many make 1.
+FILE_STEPS = 100
 CSF, GREY, WHITE = 1, 2, 3
-# nilearn's own brain mask is the T1 above 0.2 of its maximum, which is 0.23 of white matter.
+# Of white matter: about half of what the template has just inside the border of its mask.
 BRAIN_ABOVE = 0.23
 
 
@@ -77,14 +78,14 @@ def axes_mm(grid: Grid) -> list[NDArray[np.float64]]:
 @cache
 def fine_template() -> Template:
     """The template on its own 1 mm grid."""
-    t1, grey, white = (_read(name) for name in ("t1", "gm", "wm"))
-    return Template(FILE_GRID, t1 / np.median(t1[white > 0.9]), grey, white)
+    t1 = np.maximum(read_map("head"), BRAIN_ABOVE + 1 / FILE_STEPS) * read_map("mask")
+    return Template(FILE_GRID, t1, read_map("grey"), read_map("white"))
 
 
 @cache
 def template() -> Template:
     """The template on GRID."""
-    path = cache_dir("brain") / "template.npy"
+    path = cache_dir("brain") / "template-2009c.npy"
     try:
         maps = np.load(path)
     except (OSError, ValueError, EOFError):  # not made yet, or damaged
@@ -95,24 +96,23 @@ def template() -> Template:
     return Template(GRID, *maps)
 
 
+def common_sharpness(image: NDArray[np.generic], grid: Grid) -> tuple[Image, Grid]:
+    """An image without detail finer than RESOLUTION_MM, ready to be resampled."""
+    # Trilinear interpolation blurs unevenly, unless the voxels are finer than the detail.
+    return regrid(image, grid, 0.7 * RESOLUTION_MM, RESOLUTION_MM)
+
+
 def to_template(
     image: NDArray[np.generic], grid: Grid, affine: NDArray[np.float64] | None = None
 ) -> Image:
     """An image on GRID at the common sharpness. `affine` takes template mm to the image's mm."""
-    # Trilinear interpolation blurs unevenly, unless the voxels are finer than the detail.
-    smooth, smooth_grid = regrid(image, grid, 0.7 * RESOLUTION_MM, RESOLUTION_MM)
+    smooth, smooth_grid = common_sharpness(image, grid)
     onto = GRID if affine is None else moved(GRID, affine)
     return np.maximum(resample(smooth, smooth_grid, onto), 0)
 
 
-def _read(name: str) -> Image:
-    """One map, from 0 to 1. Going by the file spares the two seconds of importing nilearn."""
-    from nibabel.nifti1 import Nifti1Image
-
-    package = find_spec("nilearn")
-    folder = Path(package.origin).parent if package and package.origin else Path("nilearn")
-    path = folder / f"datasets/data/mni_icbm152_{name}_tal_nlin_sym_09a_converted.nii.gz"
-    if not path.is_file():
-        raise InputError(f"The brain template {path} is missing. Reinstall nilearn.")
-    ras_xyz = np.asarray(Nifti1Image.from_filename(path).dataobj, np.float32)
-    return np.ascontiguousarray(ras_xyz.T[:, ::-1, ::-1] / ras_xyz.max())
+def read_map(name: str) -> Image:
+    """The shipped "head", brain "mask", "grey" or "white" on FILE_GRID. White matter is at 1."""
+    with np.load(RESOURCE) as maps:
+        half = maps[name]
+    return np.concatenate([half, half[..., -2::-1]], axis=2) / np.float32(FILE_STEPS)

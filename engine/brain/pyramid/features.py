@@ -3,20 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from engine.brain.align.template import GRID, SPACING_MM, template
+from engine.brain.align.template import GRID, SPACING_MM
 from engine.brain.pyramid.cells import count_edges, count_tissue
 from engine.brain.pyramid.codebook import label, shipped_codebook
 from engine.brain.pyramid.edges import Edges, diffuse, find_edges
 from engine.brain.pyramid.presets import SPM, Parameters
-from engine.registration.imaging import Image, erode
+from engine.registration.imaging import Image
 from engine.scans.volume import Volume
-
-# Through the lateral ventricles, and just off the midline.
-THUMBNAIL_AXIAL, THUMBNAIL_SAGITTAL = 52, 44
-THUMBNAIL_WHITE = 1.2
-OUTLINE_RGB = (86, 180, 233)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +26,8 @@ class CodedEdges:
         edges = count_edges(self.edges.index_zyx, weighted, self.parameters)
         if not self.parameters.tissue_weight:
             return edges
-        return np.hstack([edges, count_tissue(self.aligned, self.parameters)])
+        tissue = np.minimum(self.aligned, self.parameters.brightest)
+        return np.hstack([edges, count_tissue(tissue, self.parameters)])
 
     def stages(self) -> dict[str, Volume]:
         """On the template's grid. "edges" has their heights; "codes" counts from 1, 0 for none."""
@@ -48,7 +43,7 @@ class CodedEdges:
 
 
 def code_edges(aligned: Image, parameters: Parameters, codebook: Image) -> CodedEdges:
-    filtered = diffuse(aligned)
+    filtered = diffuse(np.minimum(aligned, parameters.brightest))
     edges = find_edges(filtered, SPACING_MM, parameters.edge_sigma_mm)
     descriptors = edges.descriptors(parameters.curvature_radius_mm)
     labels = label(descriptors, codebook, parameters.label_softness)
@@ -56,7 +51,8 @@ def code_edges(aligned: Image, parameters: Parameters, codebook: Image) -> Coded
 
 
 def sample_descriptors(aligned: Image, parameters: Parameters, count: int, seed: int) -> Image:
-    edges = find_edges(diffuse(aligned), SPACING_MM, parameters.edge_sigma_mm)
+    filtered = diffuse(np.minimum(aligned, parameters.brightest))
+    edges = find_edges(filtered, SPACING_MM, parameters.edge_sigma_mm)
     descriptors = edges.descriptors(parameters.curvature_radius_mm)
     return np.random.default_rng(seed).choice(descriptors, count)
 
@@ -70,18 +66,3 @@ def spm_features(aligned: Image) -> dict[str, Image]:
         name: count_edges(edges.index_zyx, label(descriptors, shipped_codebook(one), 0), one)
         for name, one in SPM.items()
     }
-
-
-def thumbnail(aligned: Image) -> NDArray[np.uint8]:
-    """An axial and a sagittal slice with the template's outline, to judge the fit at a glance."""
-
-    def views(image: NDArray[np.generic]) -> NDArray[np.generic]:
-        margin = (GRID.shape[1] - GRID.shape[0]) // 2
-        sagittal = np.pad(image[::-1, :, THUMBNAIL_SAGITTAL], ((margin, margin), (0, 0)))
-        return np.hstack([image[THUMBNAIL_AXIAL], sagittal])
-
-    mask = template().mask
-    grey = (views(aligned).astype(float) * (255 / THUMBNAIL_WHITE)).clip(0, 255).astype(np.uint8)
-    picture = np.repeat(grey[..., None], 3, axis=2)
-    picture[views(mask & ~erode(mask, 0.9)).astype(bool)] = OUTLINE_RGB
-    return picture

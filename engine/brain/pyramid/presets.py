@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from engine.method import Preset
 
 # Raise this whenever the same scan and parameters would give other features.
-SIGNATURE_VERSION = 1
+SIGNATURE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,17 @@ class Parameters:
     # What a voxel of white matter counts in a cell's eight tissue bins; at 0 there are none.
     # An edge that has moved out of a cell no longer tells how far it went; the tissue does.
     tissue_weight: float = 0.0
+    # The image is cut off here, with white matter at 1. What varies above most white matter is the
+    # scanner's: stripes, leftover bias and enhanced vessels.
+    brightest: float = 1.5
+    # A search discounts each member's usual dissimilarity to this power, or else the plainest
+    # brains would be everyone's neighbours. At 0 it ranks by the dissimilarity alone.
+    hub_power: float = 0.0
+    # The SVM's C = 1 suits dissimilarities that differ by about 1, so it sees them times this.
+    svm_scale: float = 1.0
 
 
-PAPER = Parameters()
+PAPER = Parameters(svm_scale=100.0)
 PRESETS: dict[Preset, Parameters] = {
     "paper": PAPER,
     "default": Parameters(
@@ -40,7 +48,10 @@ PRESETS: dict[Preset, Parameters] = {
         border_sigma_mm=2.0,
         height_power=1.5,
         ventricle_weight=1.5,
-        tissue_weight=0.7,
+        tissue_weight=1.5,
+        brightest=0.9,
+        hub_power=0.75,
+        svm_scale=100.0,
     ),
 }
 # The poster's SPM₁, SPM₆ and SPM₁₈, read as sizes of the codebook.

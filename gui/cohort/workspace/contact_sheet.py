@@ -18,7 +18,7 @@ from gui.widgets.text import Line
 DOUBTFUL_FROM = 0.5
 KEYS = {
     "lung": [Key("Right lung", ORANGE), Key("Left lung", SKY)],
-    "brain": [Key("The template's outline", SKY)],
+    "brain": [Key("Brain", SKY)],
 }
 
 

@@ -85,7 +85,7 @@ def test_a_region_ranks_by_its_own_cells_alone(case):
     whole = method.dissimilarities(stack.take([0]), others)[0, 0]
     ventricles = method.within(stack[0], cells.named_regions()["ventricles"], others)
     assert whole[0] < whole[1]
-    assert ventricles[0] > 0.05
+    assert ventricles[0] > 5 * whole[0] > 0
     assert ventricles[1] < 1e-3
     assert np.array_equal(method.within(stack[0], cells.cells(0), others), whole)
 

@@ -101,7 +101,9 @@ def test_a_given_mask_replaces_the_automatic_one(scan, signature, tissues):
 def test_the_native_image_is_stripped_and_free_of_a_planted_bias(scan, tissues):
     head, labels = biased(scan(HEAD)), tissues(HEAD)
     native = Normalised.from_arrays(METHOD.analyse(head).signature.arrays).native(head)
-    assert (native[labels > 1] > 0).mean() > 0.99
+    # The label maps' grey matter also covers a rim as dark as fluid, which is no brain.
+    plain = scan(HEAD).voxels
+    assert (native[(labels > 1) & (plain > np.median(plain[labels == 1]))] > 0).mean() > 0.99
     assert (labels[native > 0.5] > 0).mean() > 0.98
     white, half = labels == 3, labels.shape[1] // 2
     for side in (np.s_[:, :half], np.s_[:, half:]):
@@ -168,5 +170,12 @@ def test_only_a_scan_of_another_protocol_mismatches_a_cohort(signature):
     cohort = [signature(name).facts for name in HEADS[:3]]
     assert METHOD.mismatches(signature(HEAD).facts, cohort) == []
     reasons = " ".join(METHOD.mismatches(signature("1003").facts, cohort))
-    for cause in ("skull-stripped", "voxels", "another sequence"):
+    for cause in ("skull-stripped", "another sequence"):
         assert cause in reasons
+
+
+@pytest.mark.parametrize(("voxel_mm", "is_withheld"), [(0.9, False), (3.5, True)])
+def test_a_finer_scan_than_the_cohort_is_scored(voxel_mm, is_withheld, signature):
+    facts = signature(HEAD).facts
+    other = replace(facts, traits={**facts.traits, "voxel_mm": voxel_mm})
+    assert ("voxels" in " ".join(METHOD.mismatches(other, [facts]))) == is_withheld

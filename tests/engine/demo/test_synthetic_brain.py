@@ -7,8 +7,8 @@ from engine.brain.method import BrainMethod
 from engine.brain.pyramid.codebook import codebook_name, shipped_codebook
 from engine.brain.pyramid.presets import PRESETS, SPM
 from engine.demo.brain import synthetic_brain
-from engine.demo.brain_codebooks import build_codebooks
 from engine.method import Settings, Stack
+from resources.recipes.brain_codebooks import build_codebooks
 
 METHOD = BrainMethod(Settings("brain"))
 PLANTED = {"small": (0, 0.0, 0), "rescan": (0, 0.0, 1), "grown": (0, 1.0, 0), "other": (1, 0.0, 0)}
@@ -72,7 +72,7 @@ def test_a_learnt_vocabulary_of_another_size_is_used(brains):
 
 
 def test_a_smaller_rebuild_gives_codebooks_like_the_shipped_ones(monkeypatch):
-    monkeypatch.setattr("engine.demo.brain_codebooks.WARP_COUNT", 1)
+    monkeypatch.setattr("resources.recipes.brain_codebooks.WARP_COUNT", 1)
     built = build_codebooks()
     for parameters in [*SPM.values(), *PRESETS.values()]:
         shipped, again = shipped_codebook(parameters), built[codebook_name(parameters)]

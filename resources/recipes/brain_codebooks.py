@@ -1,6 +1,6 @@
 """Rebuilds the shipped codebooks from the template and its warps.
 
-python -m engine.demo.brain_codebooks
+python -m resources.recipes.brain_codebooks
 """
 
 from importlib.resources import files

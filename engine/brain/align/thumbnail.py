@@ -1,0 +1,34 @@
+"""A small picture of the brain's outline on the head, which a cohort stores."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.brain.align.template import GRID, SPACING_MM
+from engine.registration.imaging import Image, Mask
+
+# Through the lateral ventricles, above the eyes; and just off the midline.
+AXIAL, SAGITTAL = 52, 44
+# The head is shown this far around the brain: skull and scalp, but no eyes, nose or mouth.
+SHOWN_MM = 14.0
+WHITE = 1.3
+OUTLINE_RGB = (86, 180, 233)
+
+
+def outline_thumbnail(head: Image, brain: Mask) -> NDArray[np.uint8]:
+    """An axial and a sagittal slice, in RGB, of a head on GRID whose white matter is at 1."""
+    views = []
+    for image, inside in zip(_slices(head), _slices(brain), strict=True):
+        away_mm = ndimage.distance_transform_edt(~inside) * SPACING_MM
+        grey = (image * (away_mm <= SHOWN_MM) * (255 / WHITE)).clip(0, 255).astype(np.uint8)
+        view = np.repeat(grey[..., None], 3, axis=2)
+        view[away_mm == SPACING_MM] = OUTLINE_RGB
+        views.append(view)
+    return np.hstack(views)
+
+
+def _slices(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    margin = (GRID.shape[1] - GRID.shape[0]) // 2
+    return image[AXIAL], np.pad(image[::-1, :, SAGITTAL], ((margin, margin), (0, 0)))
