@@ -1,5 +1,6 @@
 """A scan's score against a cohort's labels, with its interval, its grounds and its explanation."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from engine.api.examining import ExaminedScan, ScanLike
 from engine.api.result import Result, Table, settings_of
 from engine.api.searching import NEIGHBOURS, CohortLike, QueryLike, meet, opened, require_some
 from engine.cohort.figure_names import title_of
-from engine.cohort.query import Neighbour, Query, neighbours
+from engine.cohort.query import Neighbour, Query, hub_factors, neighbours
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.learn.explanation import Explanation
@@ -38,6 +39,21 @@ class Accuracy:
     ci95: tuple[float, float]
     scheme: str
     subjects: int
+    # For a number: Pearson's r of the held-out predictions, and the error of guessing the mean.
+    r: float | None = None
+    mean_guess: float | None = None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A predicted number beside the actual one."""
+
+    actual: float
+    plain: float
+    # Less the gap that is usual at that number, and the spread of such gaps in the cohort.
+    corrected: float
+    cohort_sd: float
+    slope: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +73,8 @@ class Score(Result):
     # Both as text, such as "0.82 (0.77 to 0.87)".
     figure: str = ""
     by_class: Mapping[str, float] = field(default_factory=dict)
+    # Only for a number whose actual value is known.
+    gap: Gap | None = None
     explanation: Explanation | None = field(default=None, repr=False)
     # The names of `explanation.terms`, with the scan's own figures.
     terms: Mapping[str, float | None] = field(repr=False)
@@ -109,13 +127,24 @@ class Score(Result):
         return f"By class: {each}." if len(self.by_class) > 1 else ""
 
     @property
+    def gap_sentence(self) -> str:
+        if (gap := self.gap) is None:
+            return ""
+        decimals = max(0, 1 - math.floor(math.log10(gap.cohort_sd or 1)))
+        return (
+            f"That is {gap.plain:+z.{decimals}f} from the actual {gap.actual:.4g}, or "
+            f"{gap.corrected:+z.{decimals}f} once corrected for the pull towards the mean (the "
+            f"cohort’s SD is {gap.cohort_sd:.{decimals}f})."
+        )
+
+    @property
     def left_out_sentence(self) -> str:
         return "This subject’s own scans were left out of the training." if self.left_out else ""
 
     @property
     def captions(self) -> list[str]:
         """The sentences that go with the figure."""
-        given = (self.meaning, self.by_class_sentence) if self.figure else ()
+        given = (self.meaning, self.by_class_sentence, self.gap_sentence) if self.figure else ()
         return list(filter(None, (*given, self.accuracy_sentence, self.left_out_sentence)))
 
     @property
@@ -182,6 +211,7 @@ class Score(Result):
             "interval": self.interval,
             "class": parts and self.resembles,
             "by_class": self.by_class,
+            "gap": self.gap,
             "meaning": parts and self.meaning,
             "withheld": self.withheld,
             "neighbours": self.neighbours,
@@ -194,7 +224,11 @@ class Score(Result):
     def rows(self) -> Table:
         low, high = self.interval or (None, None)
         row = self.name, self.column, self.resembles, self.score, low, high, " ".join(self.withheld)
-        return Table(["scan", "target", "class", "score", "low", "high", "withheld"], [row])
+        header = ["scan", "target", "class", "score", "low", "high", "withheld"]
+        if self.classes:
+            return Table(header, [row])
+        gaps = (self.gap.plain, self.gap.corrected) if self.gap else (None, None)
+        return Table([*header, "gap", "corrected_gap"], [(*row, *gaps)])
 
 
 def score(
@@ -204,6 +238,7 @@ def score(
     *,
     positive: str | None = None,
     as_classes: bool = False,
+    actual: float | None = None,
     k: int = NEIGHBOURS,
     heat_map: str | Path | None = None,
     series: str | None = None,
@@ -214,6 +249,7 @@ def score(
     """Score a scan against the label column `target`, by a model that never saw its subject.
 
     A scan that is too unlike the cohort gets no score, but the reasons and its `k` neighbours.
+    A number gets its gap to the `actual` one, which for a member is its label by default.
     `heat_map` names a file for each region's share of the score, on the scan's grid.
     """
     from engine.cohort.prediction.evaluation_data import Goal
@@ -224,34 +260,48 @@ def score(
     cohort, goal = opened(cohort), Goal(target, positive, as_classes)
     # A bad target or output is refused before the scan is read.
     scorer, out = scorer_for(cohort, goal), Path(heat_map).expanduser() if heat_map else None
+    if actual is not None and (scorer.labelled.target.classes or not math.isfinite(actual)):
+        raise InputError(f"An actual value must be a number, and {target} a column of numbers.")
     if out:
         given = [Path(each) for each in (scan, mask) if isinstance(each, str | Path)]
         check_volume_output(out, inputs := [*cohort.inputs, *given])
     found, query = meet(cohort, scan, series, mask, subject, part_of(progress, 0, 0.7))
-    result = _scored(scorer, found, query, k, part_of(progress, 0.7, 1))
+    result = _scored(scorer, found, query, actual, k, part_of(progress, 0.7, 1))
     warnings, located = [*found.warnings, *result.caveats], found.located
     if out and result.explanation:
         volume = located.volume()
         result.write_heat_map(out, volume, located.mask_labels(), [*inputs, *located.files])
     elif out:
         warnings.append(f"{out} was not written, because the score is withheld.")
-    settings = settings_of(cohort.recipe, goal=goal, subject=subject, k=k)
+    settings = settings_of(cohort.recipe, goal=goal, subject=subject, k=k, actual=actual)
     return replace(result, warnings=tuple(warnings), settings=settings)
 
 
 def _scored(
-    scorer: "Scorer", scan: ExaminedScan, query: Query, k: int, progress: Progress
+    scorer: "Scorer",
+    scan: ExaminedScan,
+    query: Query,
+    actual: float | None,
+    k: int,
+    progress: Progress,
 ) -> Score:
     from engine.cohort.prediction.evaluation_data import figures_of
     from engine.cohort.prediction.scoring_grounds import is_synthetic
+    from engine.learn.calibration import Margin
     from engine.learn.explanation import explain
     from engine.learn.statistics import with_interval
+    from engine.learn.targets import as_number
 
     labelled, signature = scorer.labelled, scan.signature
     cohort, target, column = labelled.cohort, labelled.target, labelled.goal.column
     own, distances = query.same_subject[labelled.rows], query.distances[labelled.rows]
-    value, ci95, scheme = scorer.accuracy(progress)
+    value, ci95, scheme, r, guess = scorer.accuracy(progress)
     metric, subjects = "auc" if target.classes else "mae", len(np.unique(target.subjects))
+    figure = with_interval(value, ci95, 2)
+    if guess is not None:
+        figure += f", against {guess:.3g} for guessing the mean"
+    if r is not None:
+        figure += f"; r = {r:.2f}"
     progress("Scoring", 0.9)
     training, trained = scorer.trained_without(own)
     doubts = scorer.training_range.doubts(signature.facts, distances, ~own)
@@ -283,10 +333,10 @@ def _scored(
         cohort_ids=tuple(labelled.scans[index].id for index in training),
         cohort_values=target.values[training],
         cohort_scores=trained.calibration.scores(trained.held_out)[:, output],
-        accuracy=Accuracy(metric, value, ci95, scheme, subjects),
+        accuracy=Accuracy(metric, value, ci95, scheme, subjects, r, guess),
         accuracy_sentence=f"Cross-validated {'AUC' if target.classes else 'mean absolute error'} "
-        f"in the cohort’s {subjects} subjects: {with_interval(value, ci95, 2)}.",
-        neighbours=tuple(neighbours(cohort, query, k, among)),
+        f"in the cohort’s {subjects} subjects: {figure}.",
+        neighbours=tuple(neighbours(cohort, query, k, among, hub_factors(cohort))),
         left_out=tuple(labelled.scans[index].id for index in np.flatnonzero(own)),
         synthetic=synthetic,
         caveats=tuple(caveats),
@@ -297,9 +347,17 @@ def _scored(
         return result
     parts = cohort.method.parts(signature.features, cohort.stack.take(labelled.rows[training]))
     low, high = intervals[output].tolist()
+    if actual is None and (member := scan.located.member):
+        actual = as_number(member.labels.get(column))
+    gap, predicted = None, float(scores[output])
+    if actual is not None and isinstance(trained.calibration, Margin):
+        trend = trained.calibration.trend
+        corrected = float(trend.gaps(predicted, actual))
+        gap = Gap(actual, predicted - actual, corrected, trend.gap_sd, trend.slope)
     return replace(
         result,
-        score=float(scores[output]),
+        gap=gap,
+        score=predicted,
         interval=(low, high),
         figure=with_interval(scores[output], (low, high), 2),
         by_class=dict(zip(target.output_classes, scores.tolist(), strict=False)),

@@ -11,7 +11,7 @@ from engine.api.examining import ExaminedScan, ScanLike, examine, locate
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.index import checksum
 from engine.cohort.query import Neighbour as Neighbour
-from engine.cohort.query import Query, neighbours, place, visitor_entry
+from engine.cohort.query import Query, hub_factors, neighbours, place, visitor_entry
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
@@ -63,6 +63,13 @@ class Neighbours(Result):
     def region_sentence(self) -> str:
         return f"Ranked on {self.region} alone." if self.region else ""
 
+    @property
+    def order_sentence(self) -> str:
+        """Why the dissimilarities do not simply rise, where they need not."""
+        if any(near.adjusted is not None for near in self.neighbours):
+            return "Ranked with allowance for how near each scan lies to everyone."
+        return ""
+
     def json_fields(self) -> Mapping[str, object]:
         return {"neighbours": self.neighbours}
 
@@ -82,6 +89,7 @@ def search(
     k: int = NEIGHBOURS,
     region: str | Sequence[int] | None = None,
     others_only: bool = False,
+    plain: bool = False,
     series: str | None = None,
     mask: ScanLike | None = None,
     subject: str | None = None,
@@ -91,7 +99,8 @@ def search(
 
     A member that is named by its id is left out of its own results. Given as a file it comes
     first, unless `others_only` is set. A `region` limits the comparison to a named structure, or
-    to some ROIs or cells, which count from 1.
+    to some ROIs or cells, which count from 1. Whole brains are ranked with allowance for how
+    near each lies to everyone, unless `plain` is set.
     """
     require_some(k)
     cohort = opened(cohort)
@@ -102,13 +111,15 @@ def search(
         distances = cohort.method.within(found.signature.features, parts, cohort.stack)
         query = replace(query, distances=distances)
     is_left_out = others_only or (isinstance(scan, str) and scan in cohort)
+    among = ~query.itself if is_left_out else None
+    factors = None if plain or name else hub_factors(cohort)
     return Neighbours(
         name=found.located.name,
-        neighbours=tuple(neighbours(cohort, query, k, ~query.itself if is_left_out else None)),
+        neighbours=tuple(neighbours(cohort, query, k, among, factors)),
         columns=tuple(cohort.columns),
         region=name,
         warnings=(*found.warnings, *query.warnings),
-        settings=settings_of(cohort.recipe, k=k, region=region, subject=subject),
+        settings=settings_of(cohort.recipe, k=k, region=region, plain=plain, subject=subject),
     )
 
 

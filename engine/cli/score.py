@@ -33,6 +33,10 @@ def score(
     target: TargetOption,
     positive: PositiveOption = None,
     as_classes: ClassesOption = False,
+    actual: Annotated[
+        float | None,
+        Option(metavar="NUMBER", help="The scan's true value of a number, to get the gap to it."),
+    ] = None,
     k: Annotated[int, Option("-k", min=1, help="How many neighbours.")] = 5,
     heat_map: Annotated[
         Path | None,
@@ -60,6 +64,7 @@ def score(
             target,
             positive=positive,
             as_classes=as_classes,
+            actual=actual,
             k=k,
             heat_map=heat_map,
             series=series,

@@ -25,6 +25,9 @@ def search(
     region: Annotated[
         str | None, Option(metavar="NAME", help="Compare only this structure, such as ventricles.")
     ] = None,
+    plain: Annotated[
+        bool, Option("--plain", help="Rank brains by the dissimilarity alone, as atlases are.")
+    ] = False,
     series: SeriesOption = None,
     mask: MaskOption = None,
     subject: SubjectOption = None,
@@ -44,6 +47,7 @@ def search(
             scan,
             k=k,
             region=region,
+            plain=plain,
             series=series,
             mask=mask,
             subject=subject,
@@ -52,4 +56,4 @@ def search(
     table, labels = found.rows(), slice(3, 3 + MOST_LABELS_PRINTED)
     rows = [[*row[:2], *row[labels], "same subject" if row[2] else ""] for row in table.rows]
     shown = Table([*table.header[:2], *table.header[labels], ""], rows, table.title)
-    show(found, as_json, filter(None, (shown, found.region_sentence)))
+    show(found, as_json, filter(None, (shown, found.region_sentence, found.order_sentence)))

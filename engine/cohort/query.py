@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,8 @@ from engine.scans.series import Series
 
 # No scan has this id, since ids are never empty.
 VISITOR = ""
+# With fewer, a scan's usual dissimilarity says more about the others than about it.
+FEWEST_SUBJECTS_FOR_HUBS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Neighbour:
     dissimilarity: float
     labels: Mapping[str, str]
     same_subject: bool
+    # What it was ranked by, if that was not the dissimilarity itself. See `hub_factors`.
+    adjusted: float | None = field(default=None, kw_only=True)
 
 
 def visitor_entry(cohort: Cohort, series: Series | None, fingerprint: str) -> Entry:
@@ -83,17 +89,37 @@ def _people_of(cohort: Cohort, visitor: Entry) -> set[str]:
     return {cohort.subject_of[e.id] for e in cohort.entries if joined[e.id] == joined[VISITOR]}
 
 
+@lru_cache(maxsize=2)
+def hub_factors(cohort: Cohort) -> Matrix | None:
+    """Return what a search multiplies the dissimilarity to each member by; None if by nothing.
+
+    A plain scan lies near everyone and so tells little, and an unusual one near nobody. The factor
+    falls as a member's median dissimilarity to the others rises.
+    """
+    power = cast(float, cohort.recipe.parameters.get("hub_power", 0))
+    if not power or len(set(cohort.subjects)) < FEWEST_SUBJECTS_FOR_HUBS:
+        return None
+    usual = np.median(cohort.matrix(), axis=1)
+    return (np.median(usual) / usual) ** power if usual.all() else None
+
+
 def neighbours(
-    cohort: Cohort, query: Query, k: int, among: NDArray[np.bool_] | None = None
+    cohort: Cohort,
+    query: Query,
+    k: int,
+    among: NDArray[np.bool_] | None = None,
+    factors: Matrix | None = None,
 ) -> list[Neighbour]:
-    """The k nearest of the scans marked in `among`, or of all."""
-    order = np.argsort(query.distances, kind="stable")
+    """The k nearest of the scans marked in `among`, or of all, after any `hub_factors`."""
+    ranked = query.distances if factors is None else query.distances * factors
+    order = np.argsort(ranked, kind="stable")
     return [
         Neighbour(
             cohort.scans[at].id,
             float(query.distances[at]),
             cohort.scans[at].labels,
             bool(query.same_subject[at]),
+            adjusted=None if factors is None else float(ranked[at]),
         )
         for at in (order if among is None else order[among[order]])[:k]
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from engine.learn.model import Vector
 from engine.learn.statistics import means_by, with_interval
 from engine.learn.targets import Target, codes
+from engine.learn.trend import Z_95, Trend
 from engine.method import Matrix
 
 BOOTSTRAP_DRAWS = 200
@@ -61,6 +62,7 @@ class Margin:
     """A number is its own score, and its prediction interval comes from out-of-fold errors."""
 
     half_width: float
+    trend: Trend
 
     @classmethod
     def fit(cls, held_out: Matrix, target: Target) -> "Margin":
@@ -68,7 +70,8 @@ class Margin:
         # A new subject is one more draw, so the quantile is a little above 95% of the known ones.
         subjects = target.subject_counts()[0]
         level = min(1.0, 0.95 * (subjects + 1) / subjects)
-        return cls(float(np.quantile(errors, level, weights=target.weights, method="inverted_cdf")))
+        half_width = np.quantile(errors, level, weights=target.weights, method="inverted_cdf")
+        return cls(float(half_width), Trend.fit(held_out[:, 0], target))
 
     def scores(self, outputs: Matrix) -> Matrix:
         return outputs
@@ -88,7 +91,7 @@ class Proportion:
     @classmethod
     def of(cls, hits: float, count: int) -> "Proportion":
         """With Wilson's interval."""
-        z = 1.959964
+        z = Z_95
         middle = (hits + z**2 / 2) / (count + z**2)
         margin = z * math.sqrt(hits * (count - hits) / count + z**2 / 4) / (count + z**2)
         return cls(hits / count, (max(0.0, middle - margin), min(1.0, middle + margin)))

@@ -28,6 +28,11 @@ def figure_outputs(figure: Vector, target: Target, scheme: Scheme) -> Matrix:
     return np.concatenate(outputs)
 
 
+def mean_outputs(target: Target, scheme: Scheme) -> Matrix:
+    """[tested scan, output]: the mean label of the training subjects, whatever the scan."""
+    return category_outputs(np.zeros(len(target), np.int64), target, scheme)
+
+
 def category_outputs(categories: Indices, target: Target, scheme: Scheme) -> Matrix:
     """[tested scan, output]: the mean label of the training scans of the same category."""
     outputs = []

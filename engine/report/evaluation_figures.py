@@ -106,10 +106,18 @@ def _outputs_by_class(evaluation: Evaluation) -> Figure:
 
 def _predicted(evaluation: Evaluation) -> Figure:
     error = evaluation.default.estimate.describe(2)
-    figure, axes = _start(evaluation, f"mean error {error}", 5, 5)
+    title = f"mean error {error}"
+    if r := evaluation.correlation:
+        title += f", r = {r.value:.2f}"
+    figure, axes = _start(evaluation, title, 5, 5)
     predicted, values = evaluation.predictions(evaluation.default.method), evaluation.values
     axes.scatter(values, predicted, 14, COLOURS[0], alpha=0.7, linewidths=0)
-    axes.axline((values.mean(), values.mean()), slope=1, color=FAINT, linestyle=":")
+    middle = values.mean()
+    axes.axline((middle, middle), slope=1, color=FAINT, linestyle=":", label="No error")
+    if trend := evaluation.trend:
+        point, label = (middle, trend.intercept + trend.slope * middle), "No corrected gap"
+        axes.axline(point, slope=trend.slope, color=INK, linewidth=1, label=label)
+    axes.legend(loc="upper left")
     axes.set_aspect("equal", "datalim")
     axes.set(xlabel="Labelled", ylabel="Predicted when held out")
     return figure

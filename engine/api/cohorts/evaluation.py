@@ -13,7 +13,7 @@ from engine.cohort.prediction.evaluation_parts import Difference
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError
-from engine.learn.calibration import operation
+from engine.learn.calibration import Margin, operation
 
 
 def evaluate(
@@ -51,7 +51,7 @@ def evaluate(
     design = EvaluationSplit.of(labelled, question)
     with steps.algebra_threads(len(labelled.rows)):
         results = steps.method_results(design, names, part_of(progress, 0, 0.95))
-        scores = steps.frozen_scores(design) if design.external else None
+        scores, calibration = steps.frozen_scores(design) if design.external else (None, None)
     progress("Checking the protocols", 0.95)
     default, scans = results[0], tuple(steps.tested_scans(design))
     confounders, within, confounded = check_protocol(design, default.values)
@@ -78,6 +78,7 @@ def evaluate(
         test_counts=steps.count_scans(design.external, tested) if design.external else None,
         test_scores=scores,
         operation=operation(scores, tested) if scores is not None and tested.classes else (),
+        test_trend=calibration.trend if isinstance(calibration, Margin) else None,
         warnings=(
             *(["These results come from synthetic scans."] if synthetic else []),
             *confounded,

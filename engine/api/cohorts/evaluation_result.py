@@ -12,6 +12,7 @@ from engine.api.cohorts import evaluation_text
 from engine.api.result import Result, Table
 from engine.cohort.figure_names import title_of
 from engine.cohort.prediction.evaluation_parts import (
+    MEAN_GUESS,
     Confounder,
     Counts,
     Difference,
@@ -24,6 +25,7 @@ from engine.learn.calibration import Operation
 from engine.learn.folds import Scheme
 from engine.learn.statistics import Estimate, means_by, roc_curve
 from engine.learn.targets import Target
+from engine.learn.trend import Correlation, Trend
 from engine.method import Matrix, Settings
 
 
@@ -58,6 +60,7 @@ class Evaluation(Result):
     test_counts: Counts | None
     test_scores: Matrix | None
     operation: tuple[Operation, ...]
+    test_trend: Trend | None  # of a number, from the training cohort
     # The tables and figures of it that were written.
     files: Sequence[Path] = ()
 
@@ -95,6 +98,36 @@ class Evaluation(Result):
     def values(self) -> Matrix:
         """For each of `scans`, the number or the index into `classes`."""
         return self.target.values[np.unique(self.scheme.tested)]
+
+    @property
+    def correlation(self) -> Correlation | None:
+        """Of a number with the default's held-out predictions of it."""
+        return None if self.classes else Correlation.of(*self._predicted())
+
+    @property
+    def mean_guess(self) -> Estimate | None:
+        """The error of guessing the training mean of a number."""
+        return None if self.classes else self.row(MEAN_GUESS).estimate
+
+    @property
+    def trend(self) -> Trend | None:
+        """The line that corrects a number's gaps. An external cohort has no say in it."""
+        return None if self.classes else self.test_trend or Trend.fit(*self._predicted())
+
+    @property
+    def gaps(self) -> dict[str, list[float]]:
+        """For each of `scans`, predicted less labelled, plain and corrected. Empty for classes."""
+        if (trend := self.trend) is None:
+            return {}
+        predicted, tested = self._predicted()
+        return {
+            "gap": (predicted - tested.values).tolist(),
+            "corrected_gap": trend.gaps(predicted, tested.values).tolist(),
+        }
+
+    def _predicted(self) -> tuple[Matrix, Target]:
+        tested = self.target.take(np.unique(self.scheme.tested))
+        return self.predictions(self.default.method)[:, 0], tested
 
     def row(self, method: str) -> MethodResult:
         for row in self.results:
@@ -162,10 +195,11 @@ class Evaluation(Result):
         return Table(["method", "versus", "difference", "ci95_low", "ci95_high", "p_value"], rows)
 
     def prediction_rows(self) -> Table:
-        """Return each tested scan's frozen score, if any, and every method's held-out output."""
+        """Return each tested scan's frozen score, if any, every method's output, and any gaps."""
         columns = {row.method: self.predictions(row.method) for row in self.results}
         if self.test_scores is not None:
             columns = {"score": self.test_scores, **columns}
+        columns |= {name: np.array(gaps)[:, None] for name, gaps in self.gaps.items()}
         suffixes = [f":{name}" for name in self.classes] if len(self.classes) > 2 else [""]
         header = ["id", "subject", "label", "withheld", *(c + s for c in columns for s in suffixes)]
         # A number stays one, or a negative label would be escaped as text.
@@ -194,6 +228,10 @@ class Evaluation(Result):
         if self.test_scores is not None:
             for prediction, score in zip(predictions, per_scan(self.test_scores), strict=True):
                 prediction["score"] = score
+        for name, gaps in self.gaps.items():
+            for prediction, gap in zip(predictions, gaps, strict=True):
+                prediction[name] = gap
+        r = self.correlation
         return {
             "target": self.column,
             "classes": self.classes,
@@ -206,6 +244,10 @@ class Evaluation(Result):
                 | paired(self.differences[row.method, self.versus])
                 for row in self.results
             ],
+            "r": r and r.value,
+            "r_ci95": r and r.ci95,
+            "mean_guess": self.mean_guess and figure(self.mean_guess),
+            "trend": self.trend,
             "scheme": self.scheme.description,
             "statistics": self.statistics,
             "counts": self.counts,

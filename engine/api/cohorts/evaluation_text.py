@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from engine import __version__
 from engine.cohort.prediction.evaluation_parts import PROTOCOL_TRAITS
+from engine.learn.statistics import with_interval
 from engine.methods import KIND_NAMES
 
 if TYPE_CHECKING:
@@ -19,6 +20,13 @@ def findings(evaluation: "Evaluation") -> Iterator[str]:
     """Yield the main results, a sentence each."""
     figure = "an AUC" if evaluation.classes else "a mean absolute error"
     yield f"The default classifier reached {figure} of {evaluation.default.estimate.describe()}."
+    if guess := evaluation.mean_guess:
+        yield f"Guessing the mean erred by {guess.describe()}."
+    if (r := evaluation.correlation) and (trend := evaluation.trend):
+        yield (
+            f"Predictions and labels correlated with r = {with_interval(r.value, r.ci95, 2)}; "
+            f"gaps were corrected for a slope of {trend.slope:.2f}."
+        )
     for found in evaluation.operation:
         yield (
             f"For “{found.positive}”, sensitivity was {found.sensitivity.describe()} and "
@@ -65,6 +73,11 @@ def _analysis(evaluation: "Evaluation") -> Iterator[str]:
         yield "Figures are means over the folds."
     if scheme.strata is not None:
         yield "Subjects were ranked within their own group."
+    if evaluation.trend:
+        yield (
+            "A corrected gap is a prediction less the value, at the scan’s label, of a line fitted "
+            "to the training cohort’s out-of-fold predictions."
+        )
     if evaluation.operation:
         yield (
             "Scores were calibrated on the training cohort’s out-of-fold outputs at equal priors, "

@@ -22,6 +22,7 @@ from engine.cohort.subjects import named_subjects
 from engine.compute.progress import Progress
 from engine.compute.threads import thread_count
 from engine.errors import CohortError
+from engine.learn.calibration import Calibration
 from engine.learn.folds import Scheme
 from engine.learn.statistics import accuracies, accuracy
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Target
@@ -56,14 +57,15 @@ def method_results(
     return tuple(rows)
 
 
-def frozen_scores(design: EvaluationSplit) -> Matrix:
+def frozen_scores(design: EvaluationSplit) -> tuple[Matrix, Calibration]:
     """Score the external scans with the default classifier, trained on the whole cohort."""
     labelled, own = design.labelled, len(design.labelled.rows)
     matrix = design.matrix(labelled.cohort.method.measures[0])
     trained = train(
         matrix[:own], labelled.terms, labelled.target, svm=labelled.uses_svm, seed=design.seed
     )
-    return trained.calibration.scores(trained.model.outputs(matrix[own:], design.terms[own:]))
+    outputs = trained.model.outputs(matrix[own:], design.terms[own:])
+    return trained.calibration.scores(outputs), trained.calibration
 
 
 def tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -63,6 +64,11 @@ class Labelled:
         return (
             self.cohort.settings.preset == "paper" and bool(self.target.classes) and self.has_bags
         )
+
+    @property
+    def svm_scale(self) -> float:
+        """What dissimilarities are multiplied by for the SVM, whose C = 1 presumes large ones."""
+        return float(cast(float, self.cohort.recipe.parameters.get("svm_scale", 1.0)))
 
     @property
     def term_names(self) -> tuple[str, ...]:

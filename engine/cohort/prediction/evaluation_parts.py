@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from engine.learn.statistics import Estimate, with_interval
 from engine.method import Matrix
 
+MEAN_GUESS = "mean_guess"
 PROTOCOL_TRAITS = {
     "scanner": "scanner",
     "kernel": "kernel",

@@ -7,12 +7,12 @@ import numpy as np
 
 from engine.cohort.prediction.evaluation_data import cells_of, covariate_columns, figures_of
 from engine.cohort.prediction.evaluation_design import EvaluationSplit
-from engine.cohort.prediction.evaluation_parts import HeldOutOutputs
+from engine.cohort.prediction.evaluation_parts import MEAN_GUESS, HeldOutOutputs
 from engine.compute.progress import Progress, part_of
 from engine.errors import CohortError
 from engine.learn.neighbours import NEIGHBOURHOODS
 from engine.learn.paper_table import CLASSIFIERS, table_line
-from engine.learn.plain import figure_outputs
+from engine.learn.plain import figure_outputs, mean_outputs
 from engine.learn.ridge import ridge_outputs
 from engine.learn.targets import Indices, is_control
 from engine.method import Matrix, Stack
@@ -45,7 +45,8 @@ def all_outputs(
     ]
     for done, measure in enumerate(measures):
         progress(f"Classifiers on {measure}", 0.5 + 0.25 * done / len(measures))
-        line = table_line(design.matrix(measure), design.target, design.scheme)
+        matrix = design.matrix(measure) * design.labelled.svm_scale
+        line = table_line(matrix, design.target, design.scheme)
         rows += [
             HeldOutOutputs(
                 f"{measure}_{key}", f"{measure}: {CLASSIFIER_LABELS[key]}", "table", values
@@ -117,6 +118,9 @@ def _covariates(design: EvaluationSplit, names: Sequence[str]) -> Matrix:
 
 def _baseline_rows(design: EvaluationSplit, progress: Progress) -> Iterator[HeldOutOutputs]:
     method, target = design.labelled.cohort.method, design.target
+    if not target.classes:
+        guesses = mean_outputs(target, design.scheme)
+        yield HeldOutOutputs(MEAN_GUESS, "guessing the training mean", "baseline", guesses)
     figures = figures_of([scan.facts for scan in design.scans], list(method.baseline_figures))
     # A figure points towards disease, which is the positive class unless that is the controls.
     towards = -1 if len(target.classes) == 2 and is_control(target.classes[1]) else 1

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from engine.cohort.store import Cohort
 from engine.compute.progress import Progress
 from engine.errors import CohortError, InputError
 from engine.files import cache_dir, whole_file
-from engine.learn.statistics import accuracy
+from engine.learn.plain import mean_outputs
+from engine.learn.statistics import accuracy, means_by
 from engine.learn.targets import MIN_SUBJECTS_PER_CLASS, Indices, Mask
 from engine.learn.trained import Trained, train
+from engine.learn.trend import Correlation
 
 # In a cohort so large that a fit takes seconds, a scan of its own is scored by a model that leaves
 # out a whole share of the subjects, and that model serves all of them.
@@ -28,8 +31,16 @@ SHARED_MODELS = 10
 # From this size, cross-validation would add half a second or more to every command.
 ACCURACY_KEPT_FROM_SCANS = 200
 
-# The default classifier's figure, its 95% interval, and how it was validated.
-CrossValidated = tuple[float, tuple[float, float], str]
+
+class CrossValidated(NamedTuple):
+    """The default classifier's figure, and how it was validated."""
+
+    value: float
+    ci95: tuple[float, float]
+    scheme: str
+    # For a number only.
+    r: float | None
+    mean_guess: float | None
 
 
 @lru_cache(maxsize=2)
@@ -91,23 +102,26 @@ def _cross_validated(labelled: Labelled, progress: Progress) -> CrossValidated:
     design = EvaluationSplit.of(labelled, Question(labelled.goal))
     matrix, target, scheme = labelled.matrix(progress=progress), design.target, design.scheme
 
-    def figures() -> list[float]:
-        estimate = accuracy(
-            default_outputs(design, matrix, labelled.terms, progress), target, scheme
-        )
+    def figures() -> list[Any]:
+        outputs = default_outputs(design, matrix, labelled.terms, progress)
+        estimate, r, guess = accuracy(outputs, target, scheme), None, None
         assert estimate is not None
-        return [estimate.value, *estimate.ci95]
+        if not target.classes:
+            r = Correlation.of(means_by(scheme.tested, outputs)[:, 0], target)
+            guess = accuracy(mean_outputs(target, scheme), target, scheme)
+        return [estimate.value, *estimate.ci95, r and r.value, guess and guess.value]
 
     inputs = (matrix, labelled.terms, target.values, target.subjects, scheme.tested)
     if len(target) < ACCURACY_KEPT_FROM_SCANS:
-        value, low, high = figures()
+        value, low, high, r, guess = figures()
     else:
         hashes = [checksum(array.tobytes()) for array in inputs]
-        value, low, high = _kept(repr((labelled.default_name, target.classes, hashes)), figures)
-    return value, (low, high), scheme.description
+        key = repr((CrossValidated._fields, labelled.default_name, target.classes, hashes))
+        value, low, high, r, guess = _kept(key, figures)
+    return CrossValidated(value, (low, high), scheme.description, r, guess)
 
 
-def _kept(key: str, compute: Callable[[], list[float]]) -> list[float]:
+def _kept(key: str, compute: Callable[[], list[Any]]) -> list[Any]:
     """Numbers from the cache, under a hash of all that they rest on."""
     path = cache_dir("accuracy") / f"{checksum(key.encode())}.json"
     with suppress(OSError, ValueError):

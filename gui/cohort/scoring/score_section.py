@@ -126,11 +126,13 @@ class NeighbourSection(Section):
         self.gallery.chosen.connect(lambda name: compare_with(placing, name))
         self.gallery.opened.connect(lambda name: compare_with(placing, name))
         self.region = Label(role="good", wrap=True)
+        self.order = Label(role="caption", wrap=True)
         self.pending = Pending(self.gallery, compact=True)
         super().__init__(
             "Nearest scans",
             self.region,
             self.pending,
+            self.order,
             export=lambda: export_picture(self.gallery, "nearest-scans"),
         )
         thumbnails.arrived.connect(self.gallery.redraw)
@@ -141,6 +143,7 @@ class NeighbourSection(Section):
         placing, found = self._placing, self._placing.neighbours.shown
         self.setVisible(placing.neighbours.state != "empty")
         self.region.say(found.region_sentence if found else "")
+        self.order.say(found.order_sentence if found else "")
         if found is None:
             self.gallery.show_cards(())
             self.pending.show_answer(placing.neighbours, "No neighbours")
