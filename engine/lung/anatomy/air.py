@@ -26,6 +26,9 @@ ROOM_BELOW_HU = -975
 CENTRE_REACH_MM = (45.0, 75.0)
 # Free gas reads darker than this. Most of a lung reads brighter, and some of the worst one does.
 GAS_BELOW_HU = -930
+POCKET_BELOW_HU = -700
+# Of all the air in the body, for a pocket that is half gas and for one that is nearly all gas.
+LARGEST_POCKET_SHARES = (0.1, 0.22)
 
 
 def body_of(coarse: Coarse) -> Cells:
@@ -117,22 +120,19 @@ def looks_like_lung(coarse: Coarse, air: Cells, midline: float) -> Cells:
     return np.asarray(lung.take(pieces))
 
 
-def lung_air(coarse: Coarse, air: Cells, midline: float) -> Cells:
-    """The air that belongs to the lungs, given air without the central airways."""
-    likely = looks_like_lung(coarse, air, midline)
-    if coarse.planar:
-        return _main_pieces(likely, likely) if len(air) > 1 else likely
-    # Bowel gas can touch the lung through a thin diaphragm; erosion breaks such bridges.
-    core = shrink(air, ALL_AXES)
+def gas_pockets(coarse: Coarse, air: Cells) -> Cells:
+    """Walled-off gas that is too small to be a destroyed lung: bowel, a bulla, or pleural gas."""
+    # A thin diaphragm reads as air in thick slices, but not as air this dark.
+    core = shrink(air & (coarse.hu < POCKET_BELOW_HU), ALL_AXES)
     pieces, count = ndimage.label(core)
     size = tally(pieces, count + 1, core)
-    is_gas = 2 * tally(pieces, count + 1, core & (coarse.hu < GAS_BELOW_HU)) > size
-    is_gas &= 4 * tally(pieces, count + 1, core & likely) < size
-    gas = grow(is_gas.take(pieces), ALL_AXES, 2)
-    return _main_pieces(air & ~gas, likely)
+    gas_share = tally(pieces, count + 1, core & (coarse.hu < GAS_BELOW_HU)) / np.maximum(size, 1)
+    largest = np.interp(gas_share, (0.5, 0.9), LARGEST_POCKET_SHARES) * np.count_nonzero(air)
+    pocket = ((gas_share > 0.5) & (size < largest)).take(pieces)
+    return np.asarray(grow(pocket, ALL_AXES, 3) & air & ~grow(core & ~pocket, ALL_AXES))
 
 
-def _main_pieces(air: Cells, likely: Cells) -> Cells:
+def main_pieces(air: Cells, likely: Cells) -> Cells:
     """Connected pieces that are mostly lung and not dwarfed by the largest."""
     pieces, count = ndimage.label(air)
     lung = tally(pieces, count + 1, air & likely)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.compute.threads import thread_map
 from engine.lung.anatomy.coarse_grid import (
+    AIR_HU,
     ALL_AXES,
     IN_PLANE,
     Cells,
@@ -18,6 +18,7 @@ from engine.lung.anatomy.coarse_grid import (
     shrink,
     tally,
 )
+from engine.lung.anatomy.fine_grid import fine_grid
 from engine.scans.volume import Volume
 
 # The wall of a lobar bronchus vanishes in the coarse cells, so it is sought in finer pixels,
@@ -32,7 +33,7 @@ SMALLEST_CORE_MM2 = 7.0
 # A thin wall parts a bronchus from the lung only at the darker of these thresholds.
 LUMEN_BELOW_HU = (-650, -780, -900)
 # A lumen's mean is nearer to air than to the lung, or else below this. Noise moves no mean.
-AIR_HU, HOLLOW_BELOW_HU = -1000, -950
+HOLLOW_BELOW_HU = -950
 # A wall is this much denser than the lung. A hole in a nook of the mediastinum is open on one
 # side, and so is a bronchus that runs out into the lung: only its place in the tree tells.
 WALL_OVER_LUNG_HU = 250
@@ -48,14 +49,15 @@ def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) 
     """The cells of the trachea and of the main and lobar bronchi, with their walls."""
     z, y, _ = bounding_box(air)
     middle = np.array([(y.start + y.stop) / 2, midline + 0.5]) * coarse.step[1:]
-    (rows, down, row_of), (columns, across, column_of) = (
-        _window(coarse, axis, middle[axis - 1], REACH_MM[axis - 1]) for axis in IN_PLANE
+    reach = REACH_MM / volume.grid.spacing_mm[1:]
+    rows, columns = (
+        slice(max(0, int(at - away)), min(size, int(at + away) + 1))
+        for at, away, size in zip(middle, reach, volume.voxels.shape[1:], strict=True)
     )
-
-    def resampled(source: int) -> NDArray[np.float32]:
-        return np.asarray(down @ volume.voxels[source, rows, columns].astype(np.float32) @ across.T)
-
-    hu = np.stack(thread_map(resampled, coarse.sources[z].tolist()))
+    slices = slice(coarse.sources[z][0], coarse.sources[z][-1] + 1)
+    pixel_mm, blur_mm = (coarse.cell_mm[0], PIXEL_MM, PIXEL_MM), (0, BLUR_MM, BLUR_MM)
+    fine = fine_grid(volume, (slices, rows, columns), pixel_mm, blur_mm, coarse.offset_hu)
+    hu, (slice_of, row_of, column_of) = fine.hu, coarse.cells_at(fine.places)
     from_midline_mm = np.abs(column_of - midline) * coarse.cell_mm[2]
     lung_hu = float(np.median(coarse.hu[air][::7]))
     (cores, likely), airways = np.zeros((2, *hu.shape), bool), np.zeros_like(air)
@@ -68,27 +70,11 @@ def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) 
     if not coarse.planar:
         box = bounding_box(likely)
         cores[box] = _tree(cores[box], likely[box], coarse.cell_mm[0])
-    slices, ys, xs = np.unravel_index(np.flatnonzero(grow(cores, IN_PLANE)), hu.shape)
-    airways[z][slices, row_of[ys], column_of[xs]] = True
+    zs, ys, xs = np.unravel_index(np.flatnonzero(grow(cores, IN_PLANE)), hu.shape)
+    airways[slice_of[zs], row_of[ys], column_of[xs]] = True
     box = bounding_box(airways, margin=1)
     airways[box] = grow(airways[box] & air[box], IN_PLANE if coarse.planar else ALL_AXES)
     return airways
-
-
-def _window(
-    coarse: Coarse, axis: int, middle: float, reach_mm: float
-) -> tuple[slice, NDArray[np.float32], NDArray[np.intp]]:
-    """Along one axis: the voxels in reach, their [pixel, voxel] weights, and each pixel's cell."""
-    step = coarse.step[axis]
-    voxel_mm = coarse.cell_mm[axis] / step
-    start = max(0, int(middle - reach_mm / voxel_mm))
-    stop = min(coarse.hu.shape[axis] * step, int(middle + reach_mm / voxel_mm) + 1)
-    centres = np.arange(start + 0.5, stop - 0.25, PIXEL_MM / voxel_mm)
-    sigma = max(BLUR_MM / voxel_mm, 0.4)
-    distances = np.abs(centres[:, None] - np.arange(start, stop) - 0.5) / sigma
-    weights = np.exp(-0.5 * distances**2) * (distances < 3)
-    weights /= weights.sum(axis=1, keepdims=True)
-    return slice(start, stop), weights.astype(np.float32), centres.astype(np.intp) // step
 
 
 def _pockets(

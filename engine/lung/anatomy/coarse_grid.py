@@ -1,5 +1,6 @@
 """The coarse grid on which the lungs are found, and the way back to the scan's own voxels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.compute.gaussian import smooth
 from engine.compute.threads import thread_map
 from engine.scans.volume import PADDING_BELOW_HU, Volume
 
@@ -23,23 +25,59 @@ CELL_MM = 2.5
 PLANAR_CELL_MM = 1.7
 # About half-way between lung and chest wall, so the border lies on the pleura.
 LUNG_BELOW_HU = -400
+AIR_HU = -1000
+# Air reads within this of a scan's darkest cells. If those are further off, they are lung.
+AIR_SPREAD_HU, MOST_OFFSET_HU = 30, 110
+# A thinner slab shows too little of the lungs' shape to fit the atlas to.
+LEAST_ATLAS_SLAB_MM, LEAST_ATLAS_CELLS = 40.0, 8
 
 
 @dataclass(frozen=True, eq=False)
 class Coarse:
     """In-plane block means of every `step[0]`-th slice."""
 
-    hu: NDArray[np.float32]
+    hu: NDArray[np.float32]  # less `offset_hu`, so that air reads -1000
     unseen: Cells  # outside the field of view; `hu` reads as water there
     step: tuple[int, int, int]
     cell_mm: NDArray[np.float64]
     sources: NDArray[np.intp]  # the scan's slice for each of these
     planar: bool  # neighbouring slices do not touch
     filled: Cells  # [y, x] at full resolution: the scanner's constant fill around its field
+    offset_hu: float  # how far above -1000 the scan's air reads
 
     @property
     def cell_cm2(self) -> float:
         return float(self.cell_mm[1] * self.cell_mm[2]) / 100
+
+    @property
+    def cell_ml(self) -> float:
+        return float(self.cell_mm.prod()) / 1000
+
+    @property
+    def takes_atlas(self) -> bool:
+        """Whether these cells are a volume that the atlas can be fitted to."""
+        deep = len(self.hu) * self.cell_mm[0] >= LEAST_ATLAS_SLAB_MM
+        return bool(deep and min(self.hu.shape) >= LEAST_ATLAS_CELLS and not self.planar)
+
+    def cells_at(self, indices: Iterable[NDArray[Any]]) -> list[NDArray[np.intp]]:
+        """For the scan's indices along z, y and x, those of the cells that hold them."""
+        return [
+            np.minimum((along + 0.5) // step, size - 1).astype(np.intp)
+            for along, step, size in zip(indices, self.step, self.hu.shape, strict=True)
+        ]
+
+    def voxels_in(self, cells: Cells, shape: tuple[int, ...]) -> NDArray[np.intp]:
+        """The flat indices of the voxels that the cells hold, in a scan of this shape."""
+        holders = self.cells_at(np.arange(size) for size in shape)
+        return voxels_held(cells, holders, (0, 0, 0), shape)
+
+    def sampled(self, voxels: NDArray[Any]) -> NDArray[Any]:
+        """The voxel in the middle of each cell."""
+        z, y, x = (
+            np.minimum(np.arange(cells) * step + (step - 1) // 2, size - 1)
+            for cells, step, size in zip(self.hu.shape, self.step, voxels.shape, strict=True)
+        )
+        return np.asarray(voxels.take(z, 0).take(y, 1).take(x, 2))
 
     def cells(self, length_mm: float) -> int:
         """A length within the slice, as at least one cell."""
@@ -73,7 +111,17 @@ def coarsen(volume: Volume) -> Coarse:
         unseen[z] = ~seen[sy // 2 :: sy, sx // 2 :: sx]
 
     thread_map(average, range(len(sources)))
-    return Coarse(hu, unseen, (sz, sy, sx), spacing_mm * (sz, sy, sx), sources, planar, filled)
+    step, offset_hu = (sz, sy, sx), _offset_of(hu)
+    hu -= offset_hu
+    return Coarse(hu, unseen, step, spacing_mm * step, sources, planar, filled, offset_hu)
+
+
+def _offset_of(hu: NDArray[np.float32]) -> float:
+    """How far above -1000 the air reads: the commonest value among the darkest cells."""
+    sample = smooth(hu[:: max(1, len(hu) // 16)], (0, 1, 1)).ravel()
+    darkest = np.percentile(sample, 0.3)
+    offset_hu = float(np.median(sample[sample <= darkest + AIR_SPREAD_HU])) - AIR_HU
+    return offset_hu if abs(offset_hu) < MOST_OFFSET_HU else 0.0
 
 
 def _constant_fill(slices: NDArray[Any]) -> Cells:
@@ -128,6 +176,24 @@ def bounding_box(cells: NDArray[Any], margin: int = 0) -> Box:
     return z, y, x
 
 
+def voxels_held(
+    cells: Cells, holders: Sequence[NDArray[np.intp]], corner: Sequence[int], shape: Sequence[int]
+) -> NDArray[np.intp]:
+    """The flat indices of the voxels in a few cells of any other grid.
+
+    `holders` gives, along each axis, the cell of each voxel from `corner` on.
+    """
+    which = list(np.unravel_index(np.flatnonzero(cells), cells.shape))
+    flat = np.zeros(len(which[0]), np.intp)
+    for axis, (holder, start, size) in enumerate(zip(holders, corner, shape, strict=True)):
+        edges = np.searchsorted(holder, np.arange(cells.shape[axis] + 1))
+        first, counts = edges[which[axis]], np.diff(edges)[which[axis]]
+        within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        flat = np.repeat(flat * size + start + first, counts) + within
+        which[axis + 1 :] = [np.repeat(along, counts) for along in which[axis + 1 :]]
+    return flat
+
+
 def to_voxels(plane: NDArray[Any], coarse: Coarse, rows: slice, columns: slice) -> NDArray[Any]:
     """Enlarge one coarse slice to the given voxels."""
     y = np.minimum(np.arange(rows.start, rows.stop) // coarse.step[1], plane.shape[0] - 1)
@@ -141,6 +207,7 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
     inside = shrink(sides > 0, axes)
     reach = np.where(sides > 0, sides, grow(sides, axes) * ~barred)
     labels = np.zeros(volume.voxels.shape, np.uint8)
+    below_hu = round(LUNG_BELOW_HU + coarse.offset_hu)
     # One byte a cell: the side, and above it a bit for cells that need no second look.
     coded = reach | (inside.view(np.uint8) << 2)
 
@@ -157,7 +224,7 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
         side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
         for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):
             image = volume.voxels[fine_z, rows, columns]
-            lung = _is_dark(image) if coarse.step[2] > 1 else image < LUNG_BELOW_HU
+            lung = _is_dark(image, below_hu) if coarse.step[2] > 1 else image < below_hu
             lung = (lung | sure) & (image >= PADDING_BELOW_HU)
             np.multiply(side, lung.view(np.uint8), out=labels[fine_z, rows, columns])
 
@@ -165,7 +232,7 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
     return labels
 
 
-def _is_dark(image: NDArray[Any]) -> Cells:
+def _is_dark(image: NDArray[Any], below_hu: int) -> Cells:
     """Threshold the mean of five neighbours, so that noise does not fray the border."""
     # Flat, because whole rows add several times faster. Only the box's margin wraps around.
     flat, width = image.clip(-1200, 400).ravel(), image.shape[1]
@@ -174,4 +241,4 @@ def _is_dark(image: NDArray[Any]) -> Cells:
     np.add(flat[: -2 * width], flat[2 * width :], out=inner)
     for shift in (-1, 0, 1):
         inner += flat[width + shift :][: len(inner)]
-    return np.asarray(total < 5 * LUNG_BELOW_HU).reshape(image.shape)
+    return np.asarray(total < 5 * below_hu).reshape(image.shape)

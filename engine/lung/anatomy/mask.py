@@ -1,22 +1,18 @@
-"""The lung mask: right and left, without central airways, bowel gas, couch or padding."""
+"""The lung mask: right and left, aerated and dense, without airways, bowel gas or couch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from engine.errors import ScanError
-from engine.lung.anatomy.air import (
-    air_in_body,
-    body_of,
-    field_edge,
-    lung_air,
-    with_vessels,
-)
+from engine.lung.anatomy.air import air_in_body, body_of
+from engine.lung.anatomy.airway_tree import follow_bronchi
 from engine.lung.anatomy.airways import central_airways
+from engine.lung.anatomy.atlas import Part
 from engine.lung.anatomy.coarse_grid import (
+    ALL_AXES,
     IN_PLANE,
     LUNG_BELOW_HU,
     Box,
@@ -26,66 +22,113 @@ from engine.lung.anatomy.coarse_grid import (
     bounding_box,
     coarsen,
     grow,
-    label_slices,
     refine,
     shrink,
 )
-from engine.lung.anatomy.sides import LEFT, RIGHT, midline_of, seam_between, split_sides
+from engine.lung.anatomy.dense import opened, pleural_gas
+from engine.lung.anatomy.findings import (
+    Figures,
+    Finding,
+    check_is_chest,
+    doubts,
+    ends_are_cut,
+    field_is_narrow,
+    findings_on,
+)
+from engine.lung.anatomy.search import Found, fit_to_mask, no_lungs, search
+from engine.lung.anatomy.sides import LEFT, RIGHT, midline_of
+from engine.lung.anatomy.users_mask import adopt
 from engine.scans.volume import PADDING_BELOW_HU, Volume
 
 __all__ = ["LEFT", "RIGHT", "LungMask", "lung_mask"]
 
-# Any less in the widest slice is a pocket of gas, or too little to measure.
-LEAST_LUNG_CM2 = 12.0
-# Sinuses can pass for small lungs, but a chest as narrow as a head is a child's, and full of lung.
-LARGEST_HEAD_CM2, MOST_SINUS_SHARE = 350.0, 0.18
-# Losing an end with a smaller share of the widest cross-section costs about 1% of the volume.
-CUT_END_SHARE = 0.12
-# The same for the share of the lungs' outline that lies on the edge of the field of view.
-CUT_OUTLINE_SHARE = 0.03
-# A scan that cuts the lungs and runs on this far, and twice their length, was aimed elsewhere.
-OTHER_REGION_MM = 75.0
-SHORTEST_LUNG_MM, NARROWEST_LUNG_MM = 130.0, 70.0
-# Below this share of the lung, a side is missing, collapsed or consolidated.
-SMALL_SIDE_SHARE = 0.2
+# Room around the air for dense lung, the ribs, and an atlas that is not yet in place.
+CHEST_MARGIN_MM = 25.0
+# A central airway's cells include its wall. Its lumen is what reads darker than this.
+LUMEN_BELOW_HU = -700
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The fitted atlas, kept for the search for lobes."""
+
+    coarse: Coarse
+    parts: Labels  # the atlas's `Part` at each cell
+    sides: Labels  # the lungs' outline on the same cells
+    whole_height: bool
 
 
 @dataclass(frozen=True, eq=False)
 class LungMask:
-    """`labels` is RIGHT or LEFT on the scan's grid; 0 elsewhere, on padding and missing slices."""
+    """The lungs on the scan's grid. Labels are RIGHT or LEFT, and 0 on missing slices."""
 
-    labels: Labels
-    box: Box  # the smallest that holds the lungs
+    labels: Labels  # aerated lung with its small vessels: what density and texture count
+    outline: Labels  # that and the dense lung
+    airways: Cells  # the lumen; neither it nor its wall is lung
+    box: Box  # the smallest that holds the outline
     cut_off: bool  # the lungs go on beyond the scan
     doubt: float  # from 0 to 1: how much the mask deserves a human look
     warnings: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    # [voxel, axis]: samples from well inside the trachea, and the heart and aorta. May be empty.
+    trachea_zyx: Indices
+    blood_zyx: Indices
+    prior: Prior | None  # None for separate slices and thin slabs
+    user_lobes: Labels | None  # 1 to 5, if the user's mask is by lobe
 
     def padded_box(self, margin: int) -> Box:
         """The box, wider by `margin` voxels within the slices."""
         y, x = (slice(max(0, span.start - margin), span.stop + margin) for span in self.box[1:])
         return self.box[0], y, x
 
+    def withheld(self, figures: Figures) -> str | None:
+        """The reason why the anatomy allows no such figures, or None if it does."""
+        return next((f.sentence for f in self.findings if figures in f.withholds), None)
+
 
 def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask:
     """Find the lungs, or raise ScanError with the reason why there are none.
 
-    A `user_mask` on the scan's grid replaces the search. It may be binary, by side or by lobe:
-    everything above zero is lung, and the sides come from where it lies.
+    A `user_mask` on the scan's grid replaces the search. It may be binary, by side or by lobe.
+    Its airway labels are left out, and the sides come from where it lies.
     """
     _check_is_ct(volume)
     coarse = coarsen(volume)
+    body = body_of(coarse)
+    air = air_in_body(coarse, body)
     if user_mask is None:
-        sides, airways = _find_lungs(volume, coarse)
-        labels = refine(volume, coarse, sides, airways)
+        found = _search(volume, coarse, air, body)
+        outline, airways = _voxels_of(volume, coarse, found)
+        user_lobes = None
     else:
-        labels = _adopt(volume, coarse, user_mask)
-        sides = _on_cells(labels, coarse)
-    labels[list(volume.missing_slices)] = 0
-    if not labels.max():
-        raise _no_lungs()
-    cut_off = _ends_are_cut(coarse, sides > 0) or _field_is_narrow(coarse, sides)
-    doubt, warnings = _doubts(coarse, sides, cut_off)
-    return LungMask(labels, bounding_box(labels), cut_off, doubt, warnings)
+        outline, airways, user_lobes = adopt(volume, coarse, body, air, user_mask)
+        found = _describe(volume, coarse, air, body, coarse.sampled(outline))
+    outline[list(volume.missing_slices)] = 0
+    if not outline.max():
+        raise no_lungs()
+    whole_height = not ends_are_cut(coarse, found.sides > 0)
+    cut_off = not whole_height or field_is_narrow(coarse, found.sides)
+    findings = findings_on(coarse, found, cut_off)
+    if user_mask is not None:
+        findings = tuple(_trusting_the_user(finding) for finding in findings)
+    doubt, warnings = doubts(coarse, found, cut_off)
+    parts = np.zeros_like(found.sides) if found.fit is None else found.fit.parts
+    return LungMask(
+        labels=_aerated(volume, coarse, outline, found.dense),
+        outline=outline,
+        airways=airways,
+        box=bounding_box(outline),
+        cut_off=cut_off,
+        doubt=doubt,
+        warnings=(*(finding.sentence for finding in findings), *warnings),
+        findings=findings,
+        trachea_zyx=_middles(coarse, _trachea(coarse, air, found.central_airways, parts)),
+        blood_zyx=_middles(coarse, (parts == Part.BLOOD) & body),
+        prior=None if found.fit is None else Prior(coarse, parts, found.sides, whole_height),
+        user_lobes=user_lobes,
+    )
 
 
 def _check_is_ct(volume: Volume) -> None:
@@ -95,7 +138,7 @@ def _check_is_ct(volume: Volume) -> None:
     sample = volume.voxels[:: max(1, len(volume.voxels) // 16), ::3, ::3]
     sample = sample[sample >= PADDING_BELOW_HU]
     if not sample.size:
-        raise _no_lungs()
+        raise no_lungs()
     low, high = np.percentile(sample, (0.5, 99.5))
     if low > LUNG_BELOW_HU:
         raise ScanError(
@@ -105,137 +148,91 @@ def _check_is_ct(volume: Volume) -> None:
         )
 
 
-def _no_lungs() -> ScanError:
-    return ScanError(
-        "No lungs were found: the scan seems to show another part of the body. "
-        "Choose a chest CT, or give a lung mask."
-    )
+def _chest_box(coarse: Coarse, air: Cells) -> Box:
+    return bounding_box(air, margin=coarse.cells(CHEST_MARGIN_MM))
 
 
-def _find_lungs(volume: Volume, coarse: Coarse) -> tuple[Labels, Cells]:
-    body = body_of(coarse)
-    air = air_in_body(coarse, body)
+def _uncropped(found: Found, box: Box, shape: tuple[int, ...]) -> Found:
+    def whole(cells: NDArray[Any]) -> NDArray[Any]:
+        out = np.zeros(shape, cells.dtype)
+        out[box] = cells
+        return out
+
+    fit = found.fit and replace(found.fit, parts=whole(found.fit.parts))
+    sides, dense, gas = whole(found.sides), whole(found.dense), whole(found.pleural_gas)
+    return Found(sides, dense, whole(found.central_airways), gas, fit)
+
+
+def _search(volume: Volume, coarse: Coarse, air: Cells, body: Cells) -> Found:
     if not air.any():
-        raise _no_lungs()
-    midline = midline_of(air, body)
-    sides, airways = np.zeros(air.shape, np.uint8), central_airways(volume, coarse, air, midline)
-    box = bounding_box(air, margin=4)
-    chest, air, midline = coarse.cropped(box), air[box], midline - box[2].start
-    lung = lung_air(chest, air & ~airways[box], midline)
-    if lung.sum(axis=IN_PLANE).max() * coarse.cell_cm2 < LEAST_LUNG_CM2:
-        raise _no_lungs()
-    split = split_sides(_pieces(chest, lung), seam_between(chest, lung, midline))
-    for side in (RIGHT, LEFT):
-        added = with_vessels(chest, split == side) & (split == 0) & ~airways[box]
-        split[added] = side
-    sides[box] = split
-    _check_is_chest(coarse, sides > 0, body)
-    return sides, airways
+        raise no_lungs()
+    midline, box = midline_of(air, body), _chest_box(coarse, air)
+    central = central_airways(volume, coarse, air, midline)
+    found = search(coarse.cropped(box), air[box], central[box], midline - box[2].start)
+    found = _uncropped(found, box, air.shape)
+    check_is_chest(coarse, found.sides > 0, body)
+    return found
 
 
-def _pieces(coarse: Coarse, lung: Cells) -> NDArray[np.int32]:
-    return np.asarray((label_slices(lung) if coarse.planar else ndimage.label(lung))[0])
-
-
-def _check_is_chest(coarse: Coarse, lung: Cells, body: Cells) -> None:
-    area = np.count_nonzero(lung, axis=IN_PLANE)
-    widest, with_lung = area.argmax(), area > 0
-    section = np.count_nonzero(body[widest]) + area[widest]
-    seen_whole = body[widest][field_edge(coarse)[widest] & ~coarse.unseen[widest]].mean() < 0.3
-    narrow = seen_whole and section * coarse.cell_cm2 < LARGEST_HEAD_CM2
-    if narrow and area[widest] < MOST_SINUS_SHARE * section:
-        raise ScanError("This seems to be a scan of the head, with no lungs. Choose a chest CT.")
-    lung_mm, other_mm = np.array([with_lung.sum(), (~with_lung).sum()]) * coarse.cell_mm[0]
-    if (
-        other_mm > max(OTHER_REGION_MM, 2 * lung_mm)
-        and lung_mm < SHORTEST_LUNG_MM
-        and _ends_are_cut(coarse, lung)
-    ):
-        region, part = ("abdomen", "bases") if with_lung[-1] else ("head or neck", "tips")
-        raise ScanError(
-            f"This seems to be a scan of the {region}: it shows only the {part} of the lungs "
-            f"({lung_mm:.0f} of {lung_mm + other_mm:.0f} mm). Choose a chest CT, or give a lung "
-            "mask to measure that part."
+def _describe(volume: Volume, coarse: Coarse, air: Cells, body: Cells, sides: Labels) -> Found:
+    """The dense lung within a user's mask, the atlas fitted to it, and the trachea beside it."""
+    lung, box = sides > 0, _chest_box(coarse, sides > 0)
+    chest, midline = coarse.cropped(box), midline_of(lung, body)
+    nothing = np.zeros(chest.hu.shape, bool)
+    found = Found(sides[box], nothing, nothing, nothing, None)
+    if chest.takes_atlas:
+        found = replace(
+            found,
+            dense=opened(chest, lung[box] & (chest.hu >= LUNG_BELOW_HU)),
+            pleural_gas=pleural_gas(chest, (lung & air)[box]),
+            central_airways=central_airways(volume, coarse, air | lung, midline)[box],
+            fit=fit_to_mask(chest, lung[box], midline - box[2].start),
         )
+    return _uncropped(found, box, sides.shape)
 
 
-def _adopt(volume: Volume, coarse: Coarse, user_mask: NDArray[Any]) -> Labels:
-    if user_mask.shape != volume.voxels.shape:
-        raise ScanError(
-            f"The mask has shape {user_mask.shape} and the scan {volume.voxels.shape}. "
-            "Give the mask that was made for this scan."
-        )
-    lung = (user_mask > 0) & (volume.voxels >= PADDING_BELOW_HU)
-    cells = _on_cells(lung, coarse)
-    if not cells.any():
-        raise ScanError("The mask covers next to nothing of the scan. Give this scan's lung mask.")
-    median_hu = np.median(coarse.hu[cells])
-    if median_hu > LUNG_BELOW_HU / 2:
-        raise ScanError(
-            f"The mask lies on tissue of {median_hu:.0f} HU, not on lung. "
-            "Give a mask of this scan's lungs, with 0 everywhere else."
-        )
-    seam = seam_between(coarse, cells, midline_of(cells, body_of(coarse)))
-    box = bounding_box(lung)
-    z, y = (
-        np.minimum(np.arange(span.start, span.stop) // step, size - 1)
-        for span, step, size in zip(box, coarse.step, seam.shape, strict=False)
-    )
-    fine_seam = (seam[np.ix_(z, y)] + 0.5) * coarse.step[2] - box[2].start
-    numbers = user_mask[box].astype(np.int32) * lung[box]
-    if np.count_nonzero(np.unique(_on_cells(user_mask, coarse))) < 2:
-        numbers = _pieces(coarse, lung[box])
-    labels = np.zeros(lung.shape, np.uint8)
-    labels[box] = split_sides(numbers, fine_seam.astype(np.intp))
+def _trusting_the_user(finding: Finding) -> Finding:
+    """A user may outline any part of a lung, so a failed fit only means that it has no lobes."""
+    if finding.kind != "atlas_fit":
+        return finding
+    sentence = "The mask does not have the shape of lungs, so it cannot be divided into lobes."
+    return Finding("atlas_fit", sentence, frozenset(("lobes",)))
+
+
+def _voxels_of(volume: Volume, coarse: Coarse, found: Found) -> tuple[Labels, Cells]:
+    """The lungs' outline and the airways' lumen on the scan's own grid."""
+    central = found.central_airways
+    outline = refine(volume, coarse, found.sides, central | found.pleural_gas)
+    airways = np.zeros(outline.shape, bool)
+    if not central.any():
+        return outline, airways
+    cells = coarse.voxels_in(central, outline.shape)
+    airways.put(cells, volume.voxels.take(cells) < LUMEN_BELOW_HU + coarse.offset_hu)
+    if not coarse.planar:
+        lung_hu = float(np.median(coarse.hu[(found.sides > 0) & ~found.dense][::7]))
+        lumen, with_walls = follow_bronchi(volume, coarse, bounding_box(outline), central, lung_hu)
+        airways.put(lumen, True)
+        outline.put(with_walls, 0)
+    return outline, airways
+
+
+def _aerated(volume: Volume, coarse: Coarse, outline: Labels, dense: Cells) -> Labels:
+    """The outline without the solid voxels in and around the dense cells."""
+    if not dense.any():
+        return outline
+    labels, voxels = outline.copy(), coarse.voxels_in(grow(dense, ALL_AXES), outline.shape)
+    labels.put(voxels[volume.voxels.take(voxels) >= LUNG_BELOW_HU + coarse.offset_hu], 0)
     return labels
 
 
-def _on_cells(voxels: NDArray[Any], coarse: Coarse) -> NDArray[Any]:
-    """The voxel in the middle of each cell."""
-    z, y, x = (
-        np.minimum(np.arange(cells) * step + (step - 1) // 2, size - 1)
-        for cells, step, size in zip(coarse.hu.shape, coarse.step, voxels.shape, strict=True)
-    )
-    return np.asarray(voxels[np.ix_(z, y, x)])
+def _trachea(coarse: Coarse, air: Cells, central: Cells, parts: Labels) -> Cells:
+    """Cells of the central airways that are clear of the wall, near the atlas's trachea."""
+    near = grow(parts == Part.TRACHEA, ALL_AXES, coarse.cells(10.0))
+    return np.asarray(shrink(air & central, IN_PLANE, coarse.cells(4.0)) & near)
 
 
-def _ends_are_cut(coarse: Coarse, lung: Cells) -> bool:
-    area = np.count_nonzero(lung, axis=IN_PLANE)
-    # The last slice of a gapped scan may lie a whole gap inside the lung.
-    share = 0.6 if coarse.planar else CUT_END_SHARE
-    return bool(max(area[0], area[-1]) > share * area.max())
-
-
-def _field_is_narrow(coarse: Coarse, sides: Labels) -> bool:
-    """Whether the field of view cuts the lungs, or has no room for one that is missing."""
-    lung = sides > 0
-    columns = np.flatnonzero(lung.max(axis=(0, 1)))
-    for side, room in ((RIGHT, columns[0]), (LEFT, lung.shape[2] - 1 - columns[-1])):
-        if room * coarse.cell_mm[2] < NARROWEST_LUNG_MM and side not in sides:
-            return True
-    cut = np.count_nonzero(lung & field_edge(coarse))
-    return bool(cut > CUT_OUTLINE_SHARE * np.count_nonzero(grow(lung, IN_PLANE) & ~lung))
-
-
-def _doubts(coarse: Coarse, sides: Labels, cut_off: bool) -> tuple[float, tuple[str, ...]]:
-    """Masks go wrong where a side is small, the lung is dense or the outline is ragged."""
-    lung = sides > 0
-    size = np.count_nonzero(lung)
-    left_share = np.count_nonzero(sides == LEFT) / size
-    smaller, share = ("left", left_share) if left_share < 0.5 else ("right", 1 - left_share)
-    dense_share = np.count_nonzero(lung & (coarse.hu > -600)) / size
-    rim_share = 1 - np.count_nonzero(shrink(lung, IN_PLANE)) / size
-    signs = (
-        np.interp(share, (0.1, 0.45), (0.9, 0)),
-        np.interp(dense_share, (0.1, 0.6), (0, 0.8)),
-        np.interp(rim_share / coarse.cell_mm[2], (0.04, 0.15), (0, 0.6)),
-        0.3 * (cut_off and not coarse.planar),
-    )
-    warnings = []
-    if share < 0.01:
-        warnings.append(f"No {smaller} lung was found. Check the mask.")
-    elif share < SMALL_SIDE_SHARE and not cut_off:
-        warnings.append(f"The {smaller} lung is only {share:.0%} of the mask. Check the mask.")
-    if dense_share > 0.5:
-        warnings.append("The lungs are very dense, so the mask may miss parts of them. Check it.")
-    return float(1 - np.prod(1 - np.array(signs))), tuple(warnings)
+def _middles(coarse: Coarse, cells: Cells) -> Indices:
+    """[cell, axis]: the scan's voxel in the middle of each cell."""
+    middles = np.argwhere(cells) * coarse.step + np.array(coarse.step) // 2
+    middles[:, 0] = coarse.sources[middles[:, 0] // coarse.step[0]]
+    return np.asarray(middles)

@@ -33,7 +33,7 @@ class LungPreset:
 
 
 PAPER = LungPreset(
-    version=1,
+    version=2,
     filters=(Filter("laplacian", 0.6), Filter("gradient", 4.8), Filter("curvature", 4.8)),
     rois=50,
     bins=41,
@@ -44,7 +44,7 @@ DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().toli
 CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
 
 DEFAULT = LungPreset(
-    version=1,
+    version=2,
     filters=(
         Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
         Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),

@@ -2,6 +2,7 @@ import json
 import pickle
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ from engine.demo.emphysema import Emphysema, plant_emphysema
 from engine.errors import ScanError
 from engine.learn.ridge import fit_ridge
 from engine.learn.targets import make_target
-from engine.lung.anatomy.mask import LungMask
 from engine.lung.density.image_quality import widest_slices
 from engine.lung.measurement import measure_lungs
 from engine.lung.method import LungMethod
@@ -139,7 +139,7 @@ def test_a_scan_without_lungs_is_refused(preset):
 def test_image_quality_is_judged_on_a_slice_of_even_the_smallest_mask():
     labels = np.zeros((40, 8, 8), np.uint8)
     labels[7, 1, 1] = 1
-    assert widest_slices(LungMask(labels, np.s_[7:8, 1:2, 1:2], False, 0, ()), 16).tolist() == [7]
+    assert widest_slices(SimpleNamespace(labels=labels), 16).tolist() == [7]
 
 
 def test_spread_rois_keep_their_distance():

@@ -1,0 +1,176 @@
+"""One fissure, traced as a smooth sheet through faint plates and the gaps between vessels.
+
+The lung is resampled in layers parallel to a first guess, so that the fissure is a height over
+a plane. A plate is too faint to see in one voxel, but over a patch of the right tilt nearly every
+voxel is a little denser than those above and below it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from engine.compute.gaussian import smooth
+from engine.lung.anatomy.sheet_kernels import best_patches, cheapest_paths, cheapest_plane, layers
+from engine.registration.imaging import Image
+from engine.registration.warping import enlarge
+
+Points = NDArray[np.floating[Any]]
+
+# Samples lie this far apart within a layer, and layers a millimetre. A node has 3 × 3 samples.
+SAMPLE_MM, NODE_SAMPLES = 1.5, 3
+NODE_MM = SAMPLE_MM * NODE_SAMPLES
+# The second pass follows the first one's sheet, so it needs fewer tilts and less depth.
+WIDE_TILTS, NARROW_TILTS = np.linspace(-0.8, 0.8, 9), np.linspace(-0.4, 0.4, 5)
+NARROW_REACH_MM = 14
+# A ridge counts in full from this contrast on, so that one vessel cannot outvote a plate.
+FULL_RIDGE_HU = 12.0
+# The share of a patch's voxels that are on a ridge, less those in a trough: by chance, and surely.
+PLATE_SCORES = (0.3, 0.65)
+GAP_WEIGHT, USUAL_GAP = 0.5, 0.4
+WHOLE_TILTS, WHOLE_SLACK_MM = np.linspace(-0.5, 0.5, 11), 4
+ASTRAY_COST, ASTRAY_MM = 0.25, 20
+# What it costs a node to lie as far from the first guess as the search goes, and to bend by 1 mm.
+PRIOR_COST, BEND_COST = 0.1, 0.12
+SEEN_FROM = 0.3
+WIDE_SHARE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Lung:
+    """One lung's pictures, each with its voxel size. Places are in mm from the scan's corner."""
+
+    hu: Image
+    corner_mm: Points  # of the first voxel of `hu`
+    voxel_mm: Points
+    vessels: Image  # on cells: how much of each is vessel
+    first_cell_mm: Points
+    cell_mm: Points
+    slice_mm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A surface given as heights over the nodes of a plane."""
+
+    origin_mm: Points
+    axes: Points  # rows: along the nodes' rows, along their columns, and up
+    heights_mm: Image
+    seen: Image  # by node, from 0 to 1: how clearly a plate shows there
+
+    @classmethod
+    def through(cls, points_mm: Points, up: Points, lung_mm: Points) -> "Sheet":
+        """A gently curved sheet through the points, wide enough to part the whole lung."""
+        middle_mm = points_mm.mean(axis=0)
+        axes = np.linalg.eigh(np.cov(points_mm.T))[1].T[::-1].copy()
+        axes[2] *= np.sign(axes[2] @ up)
+        spread_mm = np.einsum("na,ba->nb", lung_mm - middle_mm, axes[:2])
+        low_mm, high_mm = spread_mm.min(axis=0) - NODE_MM, spread_mm.max(axis=0) + 2 * NODE_MM
+        origin_mm = middle_mm + low_mm @ axes[:2]
+        u, v, h = np.einsum("na,ba->bn", points_mm - origin_mm, axes)
+
+        def terms(a: Points, b: Points) -> Points:
+            # Beyond the points the sheet runs on level, where a parabola would curl away.
+            a, b = a.clip(u.min(), u.max()) / 100, b.clip(v.min(), v.max()) / 100
+            return np.stack([np.ones_like(a), a, b, a * a, a * b, b * b], axis=-1)
+
+        rows, columns = np.indices(((high_mm - low_mm) / NODE_MM).astype(int)) * NODE_MM
+        heights_mm = (terms(rows, columns) @ np.linalg.lstsq(terms(u, v), h)[0]).astype(np.float32)
+        return cls(origin_mm, axes, heights_mm, np.zeros_like(heights_mm))
+
+    def nodes_mm(self) -> Points:
+        """[row, column, axis]: where the sheet is at each node."""
+        local_mm = np.dstack([*(np.indices(self.heights_mm.shape) * NODE_MM), self.heights_mm])
+        return np.asarray(self.origin_mm + np.einsum("rcb,ba->rca", local_mm, self.axes))
+
+    def raised(self, rise_mm: Any) -> "Sheet":
+        return replace(self, heights_mm=(self.heights_mm + rise_mm).astype(np.float32))
+
+    def at(self, points_mm: Points) -> tuple[Points, Points]:
+        """For each point: how far above the sheet it is, and how clearly the sheet shows there."""
+        local_mm = np.einsum("...a,ba->b...", points_mm - self.origin_mm, self.axes)
+        heights_mm, seen = (
+            ndimage.map_coordinates(values, local_mm[:2] / NODE_MM, order=1, mode="nearest")
+            for values in (self.heights_mm, self.seen)
+        )
+        return local_mm[2] - heights_mm, seen
+
+
+def trace(lung: Lung, guess: Sheet, region: Image, reach_mm: int) -> Sheet:
+    """Find the fissure within `reach_mm` of the guess. `region` is 1 on the cells to heed."""
+    rough = _moved(lung, guess, region, reach_mm, WIDE_TILTS, True, 2.0)
+    return _moved(lung, rough, region, NARROW_REACH_MM, NARROW_TILTS, False, 0.9)
+
+
+def _moved(
+    lung: Lung,
+    sheet: Sheet,
+    region: Image,
+    reach_mm: int,
+    tilts: Points,
+    search_whole: bool,
+    smoothing_nodes: float,
+) -> Sheet:
+    """The cheapest smooth sheet within reach of this one."""
+    offsets_mm = np.arange(-reach_mm, reach_mm + 1, dtype=np.float32)
+
+    def flattened(image: Image, corner_mm: Points, voxel_mm: Points, each: int) -> Image:
+        """[row, column, layer], with `each` samples to a node."""
+        shape = (1, *((np.array(sheet.heights_mm.shape) - 1) * each + 1))
+        heights_mm = enlarge(sheet.heights_mm[None], np.array([1, each, each]), shape)[0]
+        steps = sheet.axes * [[NODE_MM / each], [NODE_MM / each], [1]] / voxel_mm
+        start = (sheet.origin_mm - corner_mm) / voxel_mm
+        wanted = inside_nodes if each > 1 else np.ones((*shape[1:], len(offsets_mm)), bool)
+        return np.asarray(layers(image, start, steps, heights_mm - reach_mm, wanted, each))
+
+    inside = flattened(region, lung.first_cell_mm, lung.cell_mm, 1)
+    inside_nodes = inside > 0.5
+    hu = flattened(lung.hu, lung.corner_mm, lung.voxel_mm, NODE_SAMPLES)
+    # Thick slices spread a plate that lies along them.
+    width = round(np.hypot(2.0, 0.8 * lung.slice_mm * sheet.axes[2, 0]))
+    score, tilt = best_patches(hu, inside_nodes, width, FULL_RIDGE_HU, tilts * SAMPLE_MM)
+    plate = np.interp(score, PLATE_SCORES, (0, 1)).astype(np.float32) * inside
+
+    vessels = flattened(lung.vessels, lung.first_cell_mm, lung.cell_mm, 1) * inside
+    near, usual = (
+        smooth(vessels, sigma) / (smooth(inside, sigma) + 0.01)
+        for sigma in ((1.3, 1.3, 1.5), (2, 2, 12))
+    )
+    gap = ((usual - near) / (usual + 0.01)).clip(-1, 1) * inside
+    evidence = -plate - np.float32(GAP_WEIGHT) * (gap - USUAL_GAP * inside)
+    prior = PRIOR_COST * (offsets_mm / reach_mm) ** 2
+    cost = evidence + prior
+    if search_whole:
+        # Where little shows, paths wander. The best shift and tilt of the whole sheet holds them.
+        tolerant = ndimage.minimum_filter1d(evidence, 2 * WHOLE_SLACK_MM + 1, axis=2)
+        tolerant = (tolerant - np.average(tolerant, weights=inside + 1e-9)) * inside
+        whole_mm = cheapest_plane(tolerant + prior * inside, WHOLE_TILTS * NODE_MM) - reach_mm
+        astray = np.abs(offsets_mm - whole_mm[..., None].astype(np.float32)) - WHOLE_SLACK_MM
+        cost += ASTRAY_COST * (astray / ASTRAY_MM).clip(0, 1)
+    rises = np.rint(tilt * (NODE_SAMPLES * np.minimum(2 * plate, 1))).astype(np.int8)
+    chosen = cheapest_paths(cost, rises, BEND_COST).argmin(axis=2)[..., None]
+
+    seen, within = (np.take_along_axis(a, chosen, 2)[..., 0] for a in (plate, inside))
+    moves_mm = offsets_mm[chosen[..., 0]]
+    weights = (seen + 0.1) * within + 1e-4
+    heights_mm = sheet.heights_mm + _robustly_smoothed(moves_mm, weights, smoothing_nodes)
+    return replace(sheet, heights_mm=heights_mm, seen=_spread(seen, within + 1e-4, 1.0))
+
+
+def _spread(values: Image, weights: Image, sigma_nodes: float) -> Image:
+    """The weighted local mean. A wider one takes over where there is no weight nearby."""
+    stack = np.stack([values * weights, weights]).astype(np.float32)[:, None]
+    near, wide = (smooth(stack, np.array([0, n, n]) * sigma_nodes)[:, 0] for n in (1, 3))
+    total, weight = near + WIDE_SHARE * wide
+    return np.asarray(total / weight)
+
+
+def _robustly_smoothed(values_mm: Image, weights: Image, sigma_nodes: float) -> Image:
+    """Smooth, heeding less and less the nodes that stand apart from their neighbours."""
+    fitted_mm = _spread(values_mm, weights, 2 * sigma_nodes)
+    for scale_mm in (6, 3, 3):
+        trust = 1 / (1 + ((values_mm - fitted_mm) / scale_mm) ** 2) ** 2
+        fitted_mm = _spread(values_mm, weights * trust, sigma_nodes)
+    return fitted_mm

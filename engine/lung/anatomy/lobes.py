@@ -1,0 +1,221 @@
+"""The five lobes: the atlas says roughly where the fissures run, and the image says exactly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.compute.gaussian import smooth
+from engine.compute.jit import kernel
+from engine.compute.threads import thread_map
+from engine.errors import ScanError
+from engine.lung.anatomy.atlas import Part
+from engine.lung.anatomy.coarse_grid import (
+    ALL_AXES,
+    Box,
+    Cells,
+    Coarse,
+    Labels,
+    bounding_box,
+    grow,
+    shrink,
+)
+from engine.lung.anatomy.fine_grid import fine_grid, noise_hu
+from engine.lung.anatomy.fissures import NODE_MM, SEEN_FROM, Lung, Points, Sheet, trace
+from engine.lung.anatomy.mask import LungMask, Prior
+from engine.lung.anatomy.sides import LEFT, RIGHT
+from engine.scans.volume import Volume
+
+LOBE_NAMES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_lower")
+SEEN, GUESSED = 1, 2
+# From the top down. The left upper lobe stands in for a middle one.
+LOBES_OF = {
+    RIGHT: (Part.RIGHT_UPPER, Part.RIGHT_MIDDLE, Part.RIGHT_LOWER),
+    LEFT: (Part.LEFT_UPPER, Part.LEFT_UPPER, Part.LEFT_LOWER),
+}
+
+VOXEL_MM, BLUR_MM = 1.0, 0.5
+# How far from the first guess people's fissures lie.
+REACH_MM = 50
+# The atlas has low fissures and a small middle lobe. The first guesses are moved to the median of
+# fifteen public chests: a rise, and for the horizontal fissure a slope and two radii of curvature.
+OBLIQUE_RISE_MM, HORIZONTAL_RISE_MM, HORIZONTAL_SLOPE, DOME_MM = 11.0, 24.0, 0.25, (110.0, 350.0)
+THINNEST_MIDDLE_MM = 10.0
+# The horizontal fissure is sought clear of the oblique one, which would otherwise draw it.
+CLEAR_OF_OBLIQUE_MM = 7.0
+# A cell is vessel from the first of these above the lung around it, and wholly so from the second.
+VESSEL_OVER_LUNG_HU = (40, 160)
+# Cells with more than the usual texture are noisy, and blurred lest noise pass for vessels.
+CELL_NOISE_HU, MOST_CELL_BLUR_MM = (50.0, 120.0), 2.0
+# With less of a fissure seen, the figures of the lobes beside it deserve a warning.
+LEAST_SEEN_SHARE = 0.25
+# The atlas's fissure must cross this much of the scan to be a first guess.
+LEAST_BORDER_CELLS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Lobes:
+    """The lobes on the scan's grid."""
+
+    labels: Labels  # 1 to 5 in the order of LOBE_NAMES, over the lungs' whole outline
+    fissures: Labels  # SEEN or GUESSED on the voxels where two lobes meet
+    seen_share: dict[str, float]  # of "right_oblique", "right_horizontal" and "left_oblique"
+    from_user: bool
+    warnings: tuple[str, ...]
+
+
+def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
+    """Divide the lungs into lobes, or raise ScanError with the reason why that cannot be done.
+
+    The lobes of a user's mask are kept as they are.
+    """
+    if mask.user_lobes is not None:
+        fissures = np.zeros_like(mask.user_lobes)
+        fissures[mask.box] = SEEN * _borders(mask.user_lobes[mask.box])
+        return Lobes(mask.user_lobes, fissures, {}, True, ())
+    if reason := mask.withheld("lobes"):
+        raise ScanError(reason)
+    prior = mask.prior
+    if prior is None:
+        raise ScanError("Lobes need a volume: fissures cannot be followed across separate slices.")
+    if not prior.whole_height:
+        raise ScanError("Lobes need the lungs' whole height, and the scan shows only a part.")
+    if not volume.sides_known:
+        raise ScanError("Left and right are uncertain, so the lobes cannot be named.")
+    labels, fissures = np.zeros((2, *volume.voxels.shape), np.uint8)
+    shares = thread_map(
+        lambda side: _divide(volume, mask, prior, side, labels, fissures),
+        [side for side in (RIGHT, LEFT) if side in prior.sides],
+    )
+    seen_share = {name: share for side in shares for name, share in side.items()}
+    warnings = tuple(
+        f"Only {share:.0%} of the {name.replace('_', ' ')} fissure shows. The rest is estimated "
+        "from the vessels and the atlas, so the lobes beside it are less sure."
+        for name, share in seen_share.items()
+        if share < LEAST_SEEN_SHARE
+    )
+    return Lobes(labels, fissures, seen_share, False, warnings)
+
+
+def _divide(
+    volume: Volume, mask: LungMask, prior: Prior, side: int, labels: Labels, fissures: Labels
+) -> dict[str, float]:
+    """Write one lung's lobes and fissures, and return the share of each fissure that shows."""
+    coarse, box = prior.coarse, bounding_box(prior.sides == side, margin=2)
+    cells, parts = prior.sides[box] == side, prior.parts[box]
+    voxel_box = _voxel_box(coarse, box, volume.voxels.shape)
+    lung = _lung(volume, coarse, box, voxel_box, cells)
+
+    def places_mm(where: Cells) -> Points:
+        return np.asarray(np.argwhere(where) * coarse.cell_mm + lung.first_cell_mm)
+
+    def border_mm(above: Cells, below: Cells) -> Points:
+        border = above & grow(below, ALL_AXES) | below & grow(above, ALL_AXES)
+        if np.count_nonzero(border) < LEAST_BORDER_CELLS:
+            raise ScanError("The scan shows too little of a lung to divide it into lobes.")
+        return places_mm(border)
+
+    # The pleura is a far stronger edge than any fissure, so the outermost cells are not heeded.
+    region, lung_mm = shrink(cells, ALL_AXES), places_mm(cells)[::7]
+    upper, middle, lower = LOBES_OF[side]
+    points_mm = border_mm((parts == upper) | (parts == middle), parts == lower)
+    guess = Sheet.through(points_mm, np.array([1, -1, 0]), lung_mm).raised(OBLIQUE_RISE_MM)
+    sheets = [trace(lung, guess, region.astype(np.float32), REACH_MM)]
+    if side == RIGHT:
+        region[region] = sheets[0].at(places_mm(region))[0] > CLEAR_OF_OBLIQUE_MM
+        guess = _usual_horizontal(border_mm(parts == upper, parts == middle), lung_mm)
+        sheets.append(_ended(trace(lung, guess, region.astype(np.float32), REACH_MM), sheets[0]))
+
+    spacing_mm = volume.grid.spacing_mm
+    corner_mm = np.array([span.start for span in voxel_box]) * spacing_mm
+    own = np.where(mask.outline[voxel_box] == side, np.uint8(upper), np.uint8(0))
+    for sheet, below in zip(sheets, (lower, middle), strict=False):
+        units = np.array([[NODE_MM], [NODE_MM], [1]])
+        start = sheet.axes @ (corner_mm - sheet.origin_mm) / units[:, 0]
+        _cut(own, start, sheet.axes * spacing_mm / units, sheet.heights_mm, int(upper), int(below))
+    np.copyto(labels[voxel_box], own, where=own > 0)
+
+    border = np.transpose(np.unravel_index(np.flatnonzero(_borders(own)), own.shape))
+    heights_mm, seen = np.transpose(
+        [s.at(border * spacing_mm + corner_mm) for s in sheets], (1, 0, 2)
+    )
+    nearest = np.abs(heights_mm).argmin(axis=0)
+    shows = seen[nearest, np.arange(len(border))] > SEEN_FROM
+    fissures[voxel_box][tuple(border.T)] = np.where(shows, SEEN, GUESSED)
+    names = ("right_oblique", "right_horizontal") if side == RIGHT else ("left_oblique",)
+    return {
+        name: float(shows[nearest == n].sum() / max(1, (nearest == n).sum()))
+        for n, name in enumerate(names)
+    }
+
+
+def _usual_horizontal(atlas_mm: Points, lung_mm: Points) -> Sheet:
+    """A dome that falls towards the front, above the points of the atlas's horizontal fissure."""
+    middle_mm = atlas_mm.mean(axis=0)
+    _, y, x = (lung_mm - middle_mm).T
+    z = HORIZONTAL_RISE_MM + HORIZONTAL_SLOPE * y - (y**2 / DOME_MM[0] + x**2 / DOME_MM[1]) / 2
+    return Sheet.through(middle_mm + np.c_[z, y, x], np.array([1, 0, 0]), lung_mm)
+
+
+def _ended(horizontal: Sheet, oblique: Sheet) -> Sheet:
+    """Bend the horizontal fissure down where, unseen, it would run on just above the oblique."""
+    lacking_mm = np.maximum(THINNEST_MIDDLE_MM - oblique.at(horizontal.nodes_mm())[0], 0)
+    return horizontal.raised(-2 * lacking_mm * (1 - horizontal.seen / SEEN_FROM).clip(0))
+
+
+def _voxel_box(coarse: Coarse, box: Box, shape: tuple[int, ...]) -> Box:
+    z, y, x = (
+        slice(span.start * step, size if span.stop == cells else min(size, span.stop * step))
+        for span, step, cells, size in zip(box, coarse.step, coarse.hu.shape, shape, strict=True)
+    )
+    return z, y, x
+
+
+def _lung(volume: Volume, coarse: Coarse, box: Box, voxel_box: Box, cells: Cells) -> Lung:
+    spacing_mm = volume.grid.spacing_mm
+    fine = fine_grid(volume, voxel_box, np.maximum(spacing_mm, VOXEL_MM), BLUR_MM, 0)
+    corner_mm = np.array([span.start for span in voxel_box]) * spacing_mm
+    hu = coarse.hu[box]
+    blur_mm = np.interp(
+        noise_hu(np.where(cells, hu, np.nan)), CELL_NOISE_HU, (0, MOST_CELL_BLUR_MM)
+    )
+    hu = smooth(hu, blur_mm / coarse.cell_mm)
+    plain = (cells & (hu < np.percentile(hu[cells], 70))).astype(np.float32)
+    total, weight = smooth(np.stack([hu * plain, plain]), 10 / coarse.cell_mm)
+    low, high = VESSEL_OVER_LUNG_HU
+    vessels = ((hu - total / (weight + 1e-6) - low) / (high - low)).clip(0, 1)
+    first_cell_mm = corner_mm + (np.array(coarse.step) - 1) / 2 * spacing_mm
+    slice_mm = max(spacing_mm[0], volume.acquisition.thickness_mm or 0)
+    return Lung(fine.hu, corner_mm, fine.voxel_mm, vessels, first_cell_mm, coarse.cell_mm, slice_mm)
+
+
+def _borders(lobes: Labels) -> Cells:
+    """The voxels that touch another lobe of the same lung."""
+    borders = np.zeros(lobes.shape, bool)
+    for axis in ALL_AXES:
+        values, marks = np.moveaxis(lobes, axis, 0), np.moveaxis(borders, axis, 0)
+        low, high = np.minimum(values[1:], values[:-1]), np.maximum(values[1:], values[:-1])
+        meet = (low > 0) & (low < high) & ((high <= 3) | (low > 3))
+        marks[1:] |= meet
+        marks[:-1] |= meet
+    return borders
+
+
+@kernel(fastmath=True)
+def _cut(lobes: Any, start: Any, steps: NDArray[Any], heights: Any, old: int, new: int) -> None:
+    """Relabel the voxels below a sheet. `start` + `steps` @ index is (row, column, height)."""
+    for k in range(lobes.shape[0]):
+        for j in range(lobes.shape[1]):
+            u0 = start[0] + steps[0, 0] * k + steps[0, 1] * j
+            v0 = start[1] + steps[1, 0] * k + steps[1, 1] * j
+            h0 = start[2] + steps[2, 0] * k + steps[2, 1] * j
+            for i in range(lobes.shape[2]):
+                if lobes[k, j, i] == old:
+                    u = min(max(u0 + steps[0, 2] * i, 0), heights.shape[0] - 1.001)
+                    v = min(max(v0 + steps[1, 2] * i, 0), heights.shape[1] - 1.001)
+                    a, b = int(u), int(v)
+                    near = heights[a, b] + (v - b) * (heights[a, b + 1] - heights[a, b])
+                    far = heights[a + 1, b] + (v - b) * (heights[a + 1, b + 1] - heights[a + 1, b])
+                    if h0 + steps[2, 2] * i < near + (u - a) * (far - near):
+                        lobes[k, j, i] = new
