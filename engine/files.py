@@ -1,9 +1,12 @@
 """Where Kinscan writes, and how: whole files or nothing, and never over an input."""
 
 import csv
-import glob
 import os
+import platform
+import re
 import secrets
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +18,9 @@ from engine.errors import InputError
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A draft's name tells the computer and the process that write it.
+DRAFT_START = f".kinscan-{zlib.crc32(platform.node().encode()):08x}-"
+DRAFT_PROCESS = re.compile(rf"{DRAFT_START}(\d+)-")
 
 
 def cache_dir(name: str) -> Path:
@@ -48,7 +54,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a draft to write, with the same suffixes, which becomes `path` only on success."""
     check_output(path, inputs)
-    draft = path.with_name(f".{secrets.token_hex(4)}-{path.name}")
+    draft = draft_beside(path)
     try:
         yield draft
         draft.replace(path)
@@ -62,11 +68,28 @@ def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             draft.unlink()
 
 
-def remove_drafts(path: Path) -> None:
-    """Clear up after a process that was killed within `whole_file(path)`."""
-    for draft in path.parent.glob(f".{'[0-9a-f]' * 8}-{glob.escape(path.name)}"):
-        with suppress(OSError):
-            draft.unlink()
+def draft_beside(path: Path) -> Path:
+    """Name a hidden file or folder that is to become `path`, and clear away dead drafts there."""
+    remove_dead_drafts(path.parent)
+    return path.with_name(f"{DRAFT_START}{os.getpid()}-{secrets.token_hex(2)}-{path.name}")
+
+
+def remove_dead_drafts(folder: Path) -> None:
+    """Delete the drafts that killed runs on this computer have left in a folder."""
+    for draft in folder.glob(f"{DRAFT_START}*"):
+        if (writer := DRAFT_PROCESS.match(draft.name)) and not _is_running(int(writer[1])):
+            shutil.rmtree(draft, ignore_errors=True)
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _is_running(process_id: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)
 
 
 def write_csv(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ def analyse_as(
     if method.is_outdated:
         raise outdated()
     try:
-        return method.analyse(volume, mask=mask, progress=progress)
+        analysis = method.analyse(volume, mask=mask, progress=progress)
     except ScanError as error:
         found, wanted = KIND_NAMES[kind_of(volume)], KIND_NAMES[method.settings.kind]
         if found == wanted:
@@ -98,3 +98,9 @@ def analyse_as(
             f"{error} If it is a {found}, it cannot be compared with a {wanted}: lungs and "
             "brains need separate pairs and cohorts."
         ) from error
+    if not volume.acquisition.burned_in_text:
+        return analysis
+    # The mark stays with the thumbnail that a cohort keeps.
+    signature = analysis.signature
+    facts = replace(signature.facts, traits={**signature.facts.traits, "burned_in_text": True})
+    return replace(analysis, signature=replace(signature, facts=facts))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QEventLoop, QTimer, qInstallMessageHandler
+from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from engine.errors import InputError
@@ -34,8 +34,6 @@ SCREENSHOT_SIZE_PX = (1366, 768)
 HOUSEKEEPING_MS = 250
 # A job's end may start another, a moment later. This much quiet means that all are done.
 QUIET_MS = 60
-# A new size climbs one level of nested widgets a pass, and a busy machine may have made none yet.
-LAYOUT_PASSES = 12
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class LaunchOptions:
     kind: Kind | None = None
     preset: Preset = "default"
     seed: int = 0
+    identified: bool = False
 
 
 def show(worker: Worker, request: LaunchOptions) -> int:
@@ -75,6 +74,7 @@ def show(worker: Worker, request: LaunchOptions) -> int:
 def open_window(worker: Worker, request: LaunchOptions) -> MainWindow:
     attended = request.screenshot is None
     session = Session(Jobs(worker), request.kind, request.preset, request.seed, attended=attended)
+    session.identified_exports = request.identified or bool(request.demo and not attended)
     # A screenshot looks the same for everyone, and changes nobody's preferences.
     preferences = Preferences(preferences_path() if attended else worker.folder / "window.ini")
     window = MainWindow(session, preferences)
@@ -127,9 +127,8 @@ def _take_screenshot(window: MainWindow, path: Path) -> None:
     """Save the window once it is idle. A refused input is pictured too, and then raised."""
     session = window.session
     wait_until_idle(session.jobs)
-    for _ in range(LAYOUT_PASSES):
-        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-    save_picture(window, path, window.input_paths(), window.devicePixelRatioF())
+    with window.disguised(window, has_pixels=True):
+        save_picture(window, path, window.input_paths(), window.devicePixelRatioF())
     unread = [scan.reading.message for scan in session.shown if scan.reading.state == "failed"]
     uncompared = window.compare_page.refusal if session.workspace == "compare" else ""
     if reason := next(filter(None, (*unread, uncompared, *window.refusals)), None):

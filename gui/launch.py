@@ -21,6 +21,7 @@ def run(
     kind: Kind | None = None,
     preset: Preset = "default",
     seed: int = 0,
+    identified: bool = False,
 ) -> int:
     """Show the window until it is closed, or until its `screenshot` is saved."""
     if screenshot:
@@ -41,4 +42,5 @@ def run(
 
         from gui.application import LaunchOptions, show
 
-        return show(worker, LaunchOptions(paths, series, demo, screenshot, kind, preset, seed))
+        options = LaunchOptions(paths, series, demo, screenshot, kind, preset, seed, identified)
+        return show(worker, options)

@@ -152,6 +152,13 @@ class ExaminedScan:
     def synthetic(self) -> bool:
         return bool(self.signature.facts.traits.get("synthetic"))
 
+    @property
+    def has_burned_in_text(self) -> bool:
+        """Whether its files, or those that its signature was made from, are marked so."""
+        at_hand = self.located.known_volume or self.located.series
+        is_marked = at_hand and at_hand.acquisition.burned_in_text
+        return bool(is_marked or self.signature.facts.traits.get("burned_in_text"))
+
 
 def locate(
     scan: ScanLike,

@@ -18,7 +18,7 @@ from engine.scans.choice import RULE, choose
 from engine.scans.listing import survey
 from engine.scans.series import Identity as Identity
 from engine.scans.series import Series
-from engine.scans.volume import Volume
+from engine.scans.volume import BURNED_IN_TEXT, Volume
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def read(path: str | Path, *, series: str | None = None, progress: Progress = si
 def convert(
     scan: str | Path, out: str | Path, *, series: str | None = None, progress: Progress = silent
 ) -> Conversion:
-    """Save a scan as it is read, as NIfTI or NRRD, without any patient details."""
+    """Save a scan as it is read, as NIfTI or NRRD, without the patient's details in its tags."""
     from engine.scans.write import check_volume_output
 
     scan, out = Path(scan), Path(out)
@@ -161,7 +161,8 @@ def convert(
     volume = files.read_series(found, part_of(progress, 0.2, 0.6))
     progress("Writing", 0.6)
     save_volume(out, volume.voxels, volume, [scan, *found.files])
-    return Conversion(out=out, series=SeriesSummary.of(found), warnings=volume.warnings)
+    pixels = (BURNED_IN_TEXT,) if volume.acquisition.burned_in_text else ()
+    return Conversion(out=out, series=SeriesSummary.of(found), warnings=volume.warnings + pixels)
 
 
 def save_volume(

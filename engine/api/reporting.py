@@ -1,10 +1,10 @@
 """Gather all that a report says of one scan, from the other use cases, examining it once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.api.anonymity import printable_labels, without_names
+from engine.api.anonymity import refuse_burned_in_text, without_names
 from engine.api.comparing import BrainComparison, LungComparison, compare_signatures
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.measuring import LungMeasures, measures_of
@@ -44,6 +44,8 @@ class ScanFindings(Result):
     score: Score | None = field(repr=False)
     # Why a cohort gave no score.
     withheld: tuple[str, ...]
+    # The label columns to show of the neighbours: the target, and those that were named.
+    columns: tuple[str, ...]
 
     @property
     def reference(self) -> str | None:
@@ -62,11 +64,6 @@ class ScanFindings(Result):
     def printable_warnings(self) -> list[str]:
         """Return the warnings without the names of the scans' files, folders and ids."""
         return without_names(self.warnings, [scan.located for scan in self.scans])
-
-    def printable_labels(self) -> dict[str, list[str | None]]:
-        """Return the neighbours' labels by column, but for those that could name a person."""
-        cohort, ids = self.scan.located.cohort, [each.id for each in self.neighbours]
-        return printable_labels(cohort, ids, self.score) if cohort else {}
 
     def json_fields(self) -> Mapping[str, object]:
         return {
@@ -93,6 +90,8 @@ def gather_findings(
     target: str | None = None,
     positive: str | None = None,
     as_classes: bool = False,
+    columns: str | Sequence[str] = (),
+    identified: bool = False,
     subject: str | None = None,
     against: ScanLike | None = None,
     against_series: str | None = None,
@@ -104,17 +103,20 @@ def gather_findings(
 ) -> ScanFindings:
     """Measure a scan, match it `against` another, and search and score it in a `cohort`.
 
-    Without a `target`, the cohort's only one is scored. Whatever can be refused without reading
-    voxels is refused first, and so is an `out` that would replace an input.
+    Without a `target`, the cohort's only one is scored, if it holds classes. No other label is
+    shown but those in `columns`, and no scan with burned-in text unless the report is `identified`.
+    Whatever can be refused without reading voxels is refused first, and so is an `out` that would
+    replace an input.
     """
     if (positive or as_classes) and not target:
         raise InputError("A choice of classes needs a target. Name one.", argument="target")
     if against_series and against is None:
         raise InputError("A second series needs a second scan. Name one.", argument="against")
-    if (target or subject) and not cohort:
-        raise InputError("A target or a subject needs a cohort. Name one.", argument="cohort")
+    if (target or subject or columns) and not cohort:
+        raise InputError("A target, column or subject needs a cohort. Name one.", argument="cohort")
     opened = open_cohort(Path(cohort).expanduser()) if cohort else None
     withheld: tuple[str, ...] = ()
+    shown: tuple[str, ...] = ()
     if opened:
         if opened.settings.kind == "bags":
             raise CohortError("This cohort is a feature table, with no scans.", use="score")
@@ -123,6 +125,8 @@ def gather_findings(
             Labelled.of(opened, Goal(target, positive, as_classes))
         else:
             target, withheld = _only_target(opened)
+        named = [target, *([columns] if isinstance(columns, str) else columns)]
+        shown = tuple(dict.fromkeys(opened.column(name) for name in named if name))
     progress("Reading the scan", 0)
     located = [locate(scan, series=series, mask=mask, subject=subject, cohort=opened)]
     if against is not None:
@@ -138,6 +142,8 @@ def gather_findings(
         others = [examine(one, method, progress=part_of(progress, 0.5, 0.7)) for one in located[1:]]
     except ScanError as error:
         raise ScanError(f"The second scan: {error}") from error
+    if not identified:
+        refuse_burned_in_text(any(each.has_burned_in_text for each in (first, *others)))
     scored, comparison, other_name = None, None, "Second scan"
     nearest = search(opened, first, others_only=True).neighbours if opened else ()
     if opened and nearest and not others:
@@ -149,6 +155,9 @@ def gather_findings(
         )
     warnings = [*(() if first.located.has_voxels else (NO_FILE,)), *first.warnings]
     warnings += scored.caveats if scored else ()
+    if not identified and any(other.has_burned_in_text for other in others):
+        others = []
+        warnings.append("The nearest scan is marked as having burned-in text, and is not shown.")
     for other in others:
         comparison = compare_signatures(first.spec, first.signature, other.signature)
         comparison = replace(comparison, scans=(first, other))
@@ -163,18 +172,22 @@ def gather_findings(
         neighbours=nearest,
         score=scored,
         withheld=scored.withheld if scored else withheld,
+        columns=shown,
         warnings=tuple(warnings),
         settings=settings_of(first.spec),
     )
 
 
 def _only_target(cohort: Cohort) -> tuple[str | None, tuple[str, ...]]:
-    """Return the cohort's target if it has just one, or else a sentence on how to get a score."""
+    """Return the cohort's only target, or else a sentence on how to get a score.
+
+    A number is never taken unasked: it could as well be a case number.
+    """
     targets = target_columns(cohort.scans, cohort.subject_of)
-    if len(targets) == 1:
+    if len(targets) == 1 and Labelled.of(cohort, Goal(targets[0])).target.classes:
         return targets[0], ()
     if targets:
-        return None, (f"There is no score. For one, choose a target: {', '.join(targets)}.",)
+        return None, ("There is no score. For one, choose a target among the cohort’s labels.",)
     return None, (
         f"There is no score. It needs a label with {MIN_SUBJECTS_PER_CLASS} subjects in each "
         f"class, or {MIN_SUBJECTS} with a number.",

@@ -294,7 +294,8 @@ def _scored(
 
     labelled, signature = scorer.labelled, scan.signature
     cohort, target, column = labelled.cohort, labelled.target, labelled.goal.column
-    own, distances = query.same_subject[labelled.rows], query.distances[labelled.rows]
+    own = labelled.of_one_person(query.same_subject, query.distances)
+    distances = query.distances[labelled.rows]
     value, ci95, scheme, r, guess = scorer.accuracy(progress)
     metric, subjects = "auc" if target.classes else "mae", len(np.unique(target.subjects))
     figure = with_interval(value, ci95, 2)
@@ -313,6 +314,8 @@ def _scored(
 
     synthetic = any(is_synthetic(entry.facts) for entry in labelled.scans)
     caveats = [*scan.located.warnings, *query.warnings, *doubts.warnings, *labelled.warnings]
+    if (own & ~query.same_subject[labelled.rows]).any():
+        caveats.append("The cohort holds a near copy of this scan, which the score does not use.")
     if synthetic:
         caveats.append("The cohort holds synthetic scans.")
     if not doubts.reasons and target.classes and ci95[0] <= 0.5:

@@ -72,6 +72,10 @@ IdPatternOption = Annotated[
     str | None,
     Option("--id-pattern", metavar="REGEX", help="The part of a scan's name that is its table id."),
 ]
+IdentifiedOption = Annotated[
+    bool,
+    Option("--identified", help="Allow pictures that may name the patient, as by burned-in text."),
+]
 ScreenshotOption = Annotated[
     Path | None,
     Option("--screenshot", metavar="F.png", help="Save the finished window and exit."),

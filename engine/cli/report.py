@@ -8,6 +8,7 @@ from typer import Option
 from engine.api.result import Table
 from engine.cli.options import (
     ClassesOption,
+    IdentifiedOption,
     JsonOption,
     KindOption,
     MaskOption,
@@ -29,10 +30,15 @@ def report(
     ] = None,
     target: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="The label to score. Default: the only usable one."),
+        Option(metavar="COLUMN", help="The label to score. Default: the only one of classes."),
     ] = None,
     positive: PositiveOption = None,
     as_classes: ClassesOption = False,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="COLUMN", help="Another label to show; may be repeated."),
+    ] = None,
+    identified: IdentifiedOption = False,
     against: Annotated[
         str | None, Option(metavar="SCAN", help="Match with this scan instead of the nearest.")
     ] = None,
@@ -65,6 +71,8 @@ def report(
             target=target,
             positive=positive,
             as_classes=as_classes,
+            columns=columns or (),
+            identified=identified,
             subject=subject,
             against=against,
             against_series=against_series,

@@ -20,14 +20,14 @@ def share(
 ) -> None:
     """Write a copy for search and scoring, with generated ids and no images, paths or dates.
 
-    Without --target, it takes the label columns that are plainly classes or measurements.
+    It takes the label columns that --target names, and no others.
 
     Example: kinscan share study study-shared --target copd
     """
     from engine.api.cohorts.sharing import share
 
     with progress_bar() as progress:
-        copy = share(folder, out, targets=targets or None, progress=progress)
+        copy = share(folder, out, targets=targets or (), progress=progress)
     lines = [copy.sentence]
     if copy.left_out:
         lines.append(f"Left out: {', '.join(copy.left_out)}. Name columns with --target.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from engine.cli.options import (
+    IdentifiedOption,
     JsonOption,
     KindOption,
     PresetOption,
@@ -25,6 +26,7 @@ def view(
         typer.Argument(metavar="[PATH [PATH]]", help="A scan, a pair or a cohort."),
     ] = None,
     screenshot: ScreenshotOption = None,
+    identified: IdentifiedOption = False,
     series: SeriesPairOption = None,
     kind: KindOption = None,
     preset: PresetOption = None,
@@ -46,6 +48,7 @@ def view(
         kind=kind,
         preset=preset or "default",
         seed=seed or 0,
+        identified=identified,
     )
     show_window(as_json, screenshot, preset=preset, seed=seed)
     raise typer.Exit(status)

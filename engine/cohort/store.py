@@ -263,6 +263,11 @@ def open_cohort(folder: Path) -> Cohort:
         return Cohort(folder)
 
 
+def forget_opened() -> None:
+    """Let go of the cohorts that are kept open. Windows moves no folder with a mapped file."""
+    _opened.cache_clear()
+
+
 @lru_cache(maxsize=2)
 def _opened(folder: Path, revision: object) -> Cohort:
     return Cohort(folder)

@@ -9,7 +9,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from engine.cohort.distances import compute_rows, row_key
+from engine.cohort.erasing import erase, forget_slots, require_erasable
 from engine.cohort.index import (
     INDEX_NAME,
     busy,
@@ -42,7 +43,7 @@ from engine.cohort.store import (
 from engine.compute.executor import LOCAL, Compute
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
-from engine.files import whole_file
+from engine.files import remove_dead_drafts, whole_file
 from engine.method import Arrays, Method, Signature
 from engine.methods import MethodSpec
 
@@ -75,6 +76,9 @@ def editing(folder: Path, create_with: Method | None = None, salt: str = "") -> 
                 with whole_file(folder / INDEX_NAME) as draft:
                     header = _header(create_with, salt or secrets.token_hex(16))
                     create_index(draft, _meta(header, create_with.vocabulary))
+            # A stopped `share` has left its draft beside the cohort, as a rule.
+            for place in (folder, folder.absolute().parent):
+                remove_dead_drafts(place)
             (folder / ARRAYS_FOLDER).mkdir(mode=0o700, exist_ok=True)
             writer = Writer(folder)
             yield writer
@@ -101,8 +105,27 @@ class Writer:
         self._commit(self._header, entries)
 
     def remove(self, ids: Iterable[str]) -> None:
+        """Erase scans with all that was worked out from them, or fail and change nothing."""
+        cohort, gone = self.cohort, set(ids)
+        left = [entry for entry in cohort.entries if entry.id not in gone]
+        slots = [slot_of(entry) for entry in cohort.in_slot_order if entry.id in gone]
+        old_features = features_path(self._folder, self._header.generation)
+        doomed = self._unused_files(left) | set(self._folder.glob(f"{DRAFT_FOLDER}/**/*.*"))
+        require_erasable([*doomed, old_features])
+        staying = [entry for entry in cohort.in_slot_order if entry.id not in gone]
+        header, moved = self._compacted(cohort, staying)
         with transaction(self._folder) as index:
-            index.delete("scans", ids)
+            index.put("meta", {"header": header.to_json()})
+            index.put("scans", {entry.id: entry.to_json(self._folder) for entry in moved})
+            index.delete("scans", gone)
+            forget_slots(index, header, {slot.number for slot in slots})
+        # Whoever still reads the old file needs the rows of the scans that stay.
+        row_bytes = header.width * np.dtype(header.dtype).itemsize
+        rows = [(slot.start, slot.stop) for slot in map(slot_of, staying)]
+        self._header = header
+        erase(old_features, spare=[(start * row_bytes, stop * row_bytes) for start, stop in rows])
+        for path in doomed - {features_path(self._folder, header.generation)}:
+            erase(path)
 
     def put(self, scans: Iterable[tuple[Entry, Signature]]) -> None:
         """Store signatures, in place of any that these ids had."""
@@ -203,30 +226,34 @@ class Writer:
         cohort = self.cohort
         slots = [slot_of(entry) for entry in cohort.in_slot_order]
         if sum(slot.stop - slot.start for slot in slots) < self._header.rows:
-            self._compact(cohort)
+            self._commit(*self._compacted(cohort, cohort.in_slot_order))
         used = {row_key(measure, s.number) for measure in self._header.measures for s in slots}
         with transaction(self._folder) as index:
             index.delete("distances", index.keys("distances") - used)
-        patterns = ("features-*.bin", f"{ARRAYS_FOLDER}/*.npz", MASK_NAME.format("?" * 16))
-        unused = {path for pattern in patterns for path in self._folder.glob(pattern)}
-        unused -= {arrays_path(self._folder, slot) for slot in slots}
-        unused -= {Path(entry.mask) for entry in cohort.entries}
-        for path in unused - {features_path(self._folder, self._header.generation)}:
+        for path in self._unused_files(cohort.entries):
             with suppress(PermissionError):  # Windows keeps a file that a reader has mapped.
                 path.unlink()
 
-    def _compact(self, cohort: Cohort) -> None:
-        """Copy the used rows to a new file, so that readers of the old one are not disturbed."""
-        scans, entries, rows = cohort.stack_of(cohort.in_slot_order), [], 0
+    def _unused_files(self, entries: Sequence[Entry]) -> set[Path]:
+        """Return the cohort's files that neither its header nor any of these scans refers to."""
+        patterns = ("features-*.bin", f"{ARRAYS_FOLDER}/*.npz", MASK_NAME.format("?" * 16))
+        unused = {path for pattern in patterns for path in self._folder.glob(pattern)}
+        unused -= {arrays_path(self._folder, entry.slot) for entry in entries if entry.slot}
+        unused -= {Path(entry.mask) for entry in entries}
+        return unused - {features_path(self._folder, self._header.generation)}
+
+    def _compacted(self, cohort: Cohort, kept: Sequence[Entry]) -> tuple[Header, list[Entry]]:
+        """Copy these scans' rows to a new file, and return what would refer to them there."""
+        scans, entries, rows = cohort.stack_of(kept), [], 0
         generation = self._header.generation + 1
         with _flushed(features_path(self._folder, generation)) as file:
-            for at, entry in enumerate(cohort.in_slot_order):
+            for at, entry in enumerate(kept):
                 file.write(scans[at].data)
                 slot = replace(slot_of(entry), start=rows, stop=rows + len(scans[at]))
                 entries.append(replace(entry, slot=slot))
                 rows = slot.stop
             file.truncate()
-        self._commit(replace(self._header, generation=generation, rows=rows), entries)
+        return replace(self._header, generation=generation, rows=rows), entries
 
     def _commit(self, header: Header, entries: Iterable[Entry]) -> None:
         records = {entry.id: entry.to_json(self._folder) for entry in entries}

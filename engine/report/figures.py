@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch, Patch
 
 from engine.api.agreement_result import Agreement
+from engine.api.anonymity import refuse_burned_in_text
 from engine.api.cohorts.evaluation_result import Evaluation
 from engine.api.comparing import BrainComparison, LungComparison
 from engine.api.measuring import LungMeasures
@@ -23,11 +24,14 @@ PICTURE_WIDTH_IN = 3.4
 EDGES = ((0.04, 0.5), (0.5, 0.95), (0.96, 0.5), (0.5, 0.05))
 
 
-def figures_of(result: Result) -> dict[str, Figure]:
+def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]:
     """Return the figures of a measurement, comparison, evaluation or agreement, by name.
 
-    The main figure comes first. Other results have none.
+    The main figure comes first. Other results have none. A scan that is marked as having burned-in
+    text is drawn only if the figures may be `identified`.
     """
+    if not identified:
+        refuse_burned_in_text(_shows_burned_in_text(result))
     with styled():
         if isinstance(result, Evaluation):
             return dict(evaluation_figures(result))
@@ -48,14 +52,21 @@ def figures_of(result: Result) -> dict[str, Figure]:
     return {}
 
 
-def figure_of(result: Result, name: str | None = None) -> Figure:
+def figure_of(result: Result, name: str | None = None, *, identified: bool = False) -> Figure:
     """Return the result's main figure, or the one of `figures_of` with this name."""
-    figures = figures_of(result)
+    figures = figures_of(result, identified=identified)
     if not figures:
         raise InputError("This result has no figure. Its table can be plotted.")
     if name and name not in figures:
         raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(figures)}.")
     return figures[name or next(iter(figures))]
+
+
+def _shows_burned_in_text(result: Result) -> bool:
+    if isinstance(result, LungComparison | BrainComparison):
+        return any(scan.has_burned_in_text for scan in result.scans)
+    images = result.images if isinstance(result, LungMeasures) else None
+    return images is not None and images.mask.acquisition.burned_in_text
 
 
 def _drawn(panel: Panel, title: str) -> Figure:

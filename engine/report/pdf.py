@@ -37,9 +37,10 @@ def write_report(
 ) -> Report:
     """Write a PDF with a scan's key slices, figures, matching, score and warnings.
 
-    The `options` are `series`, `mask`, `cohort`, `target`, `positive`, `as_classes`, `subject`,
-    `against`, `against_series`, `against_mask`, `kind`, `preset` and `seed`. If the scan or the
-    cohort cannot be used, this raises InputError and leaves `out` as it was.
+    The `options` are `series`, `mask`, `cohort`, `target`, `positive`, `as_classes`, `columns`,
+    `identified`, `subject`, `against`, `against_series`, `against_mask`, `kind`, `preset` and
+    `seed`. If the scan or the cohort cannot be used, this raises InputError and leaves `out` as
+    it was.
     """
     out = Path(out).expanduser()
     if out.suffix.lower() != ".pdf":
@@ -48,9 +49,11 @@ def write_report(
     progress("Drawing the report", 0.85)
     reference = findings.reference
     named = f"Scan reference {reference}" if reference else "A scan without a file"
+    has_text = any(each.has_burned_in_text for each in findings.scans)
+    privacy = "its pictures may name the patient" if has_text else "names no person or file"
     letterhead = Letterhead(
         title=f"Kinscan report: {findings.kind_name}",
-        reference=f"{named} · made on {date.today().isoformat()} · names no person or file",
+        reference=f"{named} · made on {date.today().isoformat()} · {privacy}",
         footer=RESEARCH_USE,
         stamp=_stamp(findings),
     )

@@ -21,6 +21,8 @@ GAPPED_FROM_THICKNESSES = 2.5
 GAPPED_FROM_MM = 4.5
 GAPPED_WITHOUT_THICKNESS_FROM_MM = 9.5
 
+BURNED_IN_TEXT = "The scan is marked as having burned-in text, so its pixels may name the patient."
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -70,6 +72,8 @@ class Acquisition:
     kvp: float | None = None
     contrast: bool | None = None
     weighting: str = ""  # MRI: "T1", "T2" or "FLAIR"
+    # Some slice is marked as having text in its pixels, which may name the patient.
+    burned_in_text: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,7 +132,7 @@ class BrainCompare(QWidget):
             overlays.append(Cells(matched, volume.grid.shape, pair.level, pair.cell, pair.region))
             if pair.stage == "codes" and "codes" in images:
                 overlays.append(edges_overlay(images["codes"], matched.codes))
-        viewpoint.show(volume, overlays, f"{'AB'[side]}: {scan.name}")
+        viewpoint.show(volume, overlays, scan.alias or f"{'AB'[side]}: {scan.name}")
         if volume and (volume, pair.stage) != self._levelled[side]:
             self._levelled[side] = volume, pair.stage
             if stage in ("aligned", "filtered"):

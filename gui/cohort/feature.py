@@ -29,6 +29,9 @@ class Cohorts(QObject):
         self._listed: Path | None = None
         window.set_cohort_page(self.pending)
         window.cohort_requested.connect(self.open)
+        window.members = lambda: (
+            self.cohort.snapshot.entries.values() if self.cohort.snapshot else ()
+        )
         self._add_commands()
         self.cohort.changed.connect(self._reflect)
         self._reflect()

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 from engine.api.cohorts.contents import thumbnails
 from gui.cohort.state import OpenCohort
 from gui.theme import MUTED, SELECTED, TEXT
+from gui.widgets.aliases import in_force
 from gui.widgets.pictures import as_image
 from gui.widgets.table import Index
 from gui.widgets.text import as_markup, set_tip
@@ -102,7 +103,7 @@ class _Painter(QStyledItemDelegate):
         area.adjust(GAP_PX, GAP_PX, -GAP_PX, -GAP_PX)
         frame = area.adjusted(0, 0, 0, -2 * LINE_PX - 2)
         painter.fillRect(frame, Qt.GlobalColor.black)
-        if image := self._gallery.picture_of(card.id):
+        if card.id not in in_force.unpictured and (image := self._gallery.picture_of(card.id)):
             fitted = QRect(frame)
             fitted.setSize(image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
             fitted.moveCenter(frame.center())
@@ -114,7 +115,9 @@ class _Painter(QStyledItemDelegate):
             painter.fillRect(corner, SELECTED)
             painter.setPen(TEXT)
             painter.drawText(corner, Qt.AlignmentFlag.AlignCenter, str(card.rank))
-        for number, (text, colour) in enumerate(((card.title, TEXT), (card.detail, card.colour))):
+        title = in_force.name(card.id) if card.title == card.id else in_force.text(card.title)
+        lines = (title, TEXT), (in_force.text(card.detail), card.colour)
+        for number, (text, colour) in enumerate(lines):
             line = QRect(area.left(), frame.bottom() + 2 + number * LINE_PX, area.width(), LINE_PX)
             mode = Qt.TextElideMode.ElideRight if number else Qt.TextElideMode.ElideMiddle
             painter.setPen(colour)

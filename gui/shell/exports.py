@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.api.reading import save_volume
 from engine.compute.progress import Progress
-from engine.files import remove_drafts
+from engine.files import remove_dead_drafts
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
 from gui.state.writing import save_report
@@ -33,6 +33,12 @@ def add_exports(window: MainWindow) -> None:
     shortcut.hide()
     report.enabledChanged.connect(shortcut.setVisible)
     add("View as picture…", "Save the workspace as PNG", partial(_export_view, window), "Ctrl+E")
+    add(
+        "Identified exports",
+        "Let pictures show the scans' names, and pictures and reports show burned-in text.",
+        lambda: setattr(session, "identified_exports", not session.identified_exports),
+        checked=lambda: session.identified_exports,
+    )
     window.commands.separate("Export")
 
 
@@ -68,6 +74,7 @@ def _export_report(window: MainWindow) -> None:
             "against_series": source.series,
             "against_mask": source.mask,
         }
+    request["identified"] = window.session.identified_exports
     context = window.report_context()
     if context and (recipe := window.session.recipe) and recipe.settings.kind == settings.kind:
         request |= context
@@ -84,7 +91,7 @@ def _write(
     window: MainWindow, path: Path, task: Callable[[Progress], None], lane: LaneName
 ) -> None:
     def fail(reason: str) -> None:
-        remove_drafts(path)
+        remove_dead_drafts(path.parent)
         window.refuse(reason)
 
     window.session.jobs.submit(
@@ -93,5 +100,5 @@ def _write(
         lane=lane,
         done=lambda nothing: window.tell(f"Saved {path}"),
         failed=fail,
-        cancelled=partial(remove_drafts, path),
+        cancelled=partial(remove_dead_drafts, path.parent),
     )

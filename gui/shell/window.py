@@ -1,6 +1,7 @@
 """The main window. Lungs, brains and cohorts plug into it; it knows none of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Protocol, get_args
@@ -9,11 +10,12 @@ from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
-from engine.api.cohorts import is_cohort
+from engine.api.cohorts import Entry, is_cohort
 from engine.api.examining import ScanRef
 from gui.shell.banner import Banner
 from gui.shell.commands import Commands
 from gui.shell.compare_page import ComparePage
+from gui.shell.disguise import disguised
 from gui.shell.results import ResultsPanel
 from gui.shell.scan_list import ScanList
 from gui.shell.scan_section import PairWarnings, ScanSection
@@ -51,7 +53,8 @@ class MainWindow(QMainWindow):
         self.session, self.preferences = session, preferences
         # Each gives more files and folders that no export may replace.
         self.protected: list[Callable[[], Iterable[Path]]] = []
-        # The open cohort's folder and its goal, for the report.
+        # The open cohort's scans, whose ids no picture may show.
+        self.members: Callable[[], Collection[Entry]] = tuple
         # The open cohort and its target, as options of `write_report`.
         self.report_context: Callable[[], dict[str, object]] = dict
         self.refusals: list[str] = []
@@ -120,6 +123,10 @@ class MainWindow(QMainWindow):
         opened = (path for scan in self.session.scans for path in scan.source.inputs)
         read = (path for scan in self.session.scans for path in scan.files)
         return (*opened, *read, *(path for more in self.protected for path in more()))
+
+    def disguised(self, widget: QWidget, *, has_pixels: bool) -> AbstractContextManager[None]:
+        """Keep names out of a widget while it is pictured, or refuse the picture."""
+        return disguised(widget, self.session, self.members(), has_pixels=has_pixels)
 
     def tell(self, news: str) -> None:
         self.status.tell(news)

@@ -24,6 +24,8 @@ class OpenScan(QObject):
     def __init__(self, source: ScanRef, jobs: Jobs) -> None:
         super().__init__()
         self.source, self._prefix = source, ""
+        # What it is called instead while a picture is being saved.
+        self.alias = ""
         self.reading: Answer[OpenedScan | SeriesList] = Answer(jobs, "quick")
         self.analysing: Answer[Analysed] = Answer(jobs, "analysis")
         # Known from the first reading, and kept when the voxels are put away.
@@ -36,7 +38,7 @@ class OpenScan(QObject):
 
     @property
     def name(self) -> str:
-        return self._prefix + self.source.title
+        return self.alias or self._prefix + self.source.title
 
     def set_apart_from(self, other: "OpenScan") -> None:
         """If both have one name, prefix this one's with the nearest folder that differs."""

@@ -45,6 +45,8 @@ class Session(QObject):
         self.kind, self.preset, self.seed, self.attended = kind, preset, seed, attended
         # What each kind of scan draws over its slices once it is analysed.
         self.overlays_of: dict[Kind, Callable[[OpenScan, Analysed], Sequence[Overlay]]] = {}
+        # Whether pictures and reports may name patients. It is never remembered between runs.
+        self.identified_exports = False
         self.scans: list[OpenScan] = []
         self.current: OpenScan | None = None
         self.pair: tuple[OpenScan, OpenScan] | None = None

@@ -1,6 +1,7 @@
 """Questions to the user. None blocks: each calls back, so jobs go on while it is open."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -24,6 +25,8 @@ class Host(Protocol):
     def input_paths(self) -> tuple[Path, ...]: ...
 
     def tell(self, news: str) -> None: ...
+
+    def disguised(self, widget: QWidget, *, has_pixels: bool) -> AbstractContextManager[None]: ...
 
 
 def host_of(widget: QWidget) -> Host:

@@ -29,10 +29,11 @@ def as_image(pixels: NDArray[np.uint8]) -> QImage:
 
 
 def export_picture(widget: QWidget, stem: str, *, drawing: bool = False) -> None:
-    """Ask for a file and save the widget there. With `drawing`, SVG is offered too."""
+    """Ask for a file and save the widget there, without names. A `drawing` may be SVG too."""
 
     def save(path: Path) -> None:
-        save_picture(widget, path, host_of(widget).input_paths())
+        with host_of(widget).disguised(widget, has_pixels=not drawing):
+            save_picture(widget, path, host_of(widget).input_paths())
         host_of(widget).tell(f"Saved {path}")
 
     ask_output(widget, "Export picture", stem, (PNG, SVG) if drawing else (PNG,), save)

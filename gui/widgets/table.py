@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from engine.files import write_csv
+from gui.widgets.aliases import in_force
 from gui.widgets.dialogs import CSV, ask_output, host_of
 from gui.widgets.text import as_markup, set_tip, signed
 
@@ -45,8 +46,10 @@ class _Rows(QAbstractTableModel):
 
     def text(self, row: int, column: int) -> str:
         cell = self.rows[row][column]
-        if cell is None or isinstance(cell, str):
-            return "–" if cell is None else cell
+        if cell is None:
+            return "–"
+        if isinstance(cell, str):
+            return in_force.name(cell) if column == 0 else cell
         return signed(format(cell, self.columns[column].style))
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from engine.api.cohorts.evaluation_result import Evaluation
+from engine.api.cohorts.method_text import signature_sentences
 from engine.api.result import settings_of
-from engine.cohort.prediction.evaluation_data import Goal, Labelled
+from engine.cohort.prediction.evaluation_data import Goal, Labelled, people_of
 from engine.cohort.prediction.evaluation_parts import Difference
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
@@ -47,10 +48,11 @@ def evaluate(
         _require_subjects(cohort, subject)
     goal, names = Goal(target, positive, classes), _covariate_names(cohort, covariates)
     question = Question(goal, Path(test) if test else None, group, names, seed)
+    cohort.matrix(progress=part_of(progress, 0, 0.1))
     labelled = Labelled.of(cohort, goal)
     design = EvaluationSplit.of(labelled, question)
     with steps.algebra_threads(len(labelled.rows)):
-        results = steps.method_results(design, names, part_of(progress, 0, 0.95))
+        results = steps.method_results(design, names, part_of(progress, 0.1, 0.95))
         scores, calibration = steps.frozen_scores(design) if design.external else (None, None)
     progress("Checking the protocols", 0.95)
     default, scans = results[0], tuple(steps.tested_scans(design))
@@ -58,9 +60,13 @@ def evaluate(
     differences = {(a.method, b.method): Difference.between(a, b) for a in results for b in results}
     tested = design.target.take(np.unique(design.scheme.tested))
     synthetic = any(scan.facts.traits.get("synthetic") for scan in design.scans)
+    people = [people_of(each) for each in (cohort, design.external) if each]
     found = Evaluation(
         column=labelled.goal.column,
-        cohort_settings=cohort.settings,
+        spec=cohort.recipe,
+        method_sentences=tuple(signature_sentences(cohort.recipe)),
+        terms=labelled.term_names,
+        near_copies=tuple(pair for each in people for pair in each.copies),
         seed=design.seed,
         results=results,
         differences=differences,
@@ -81,6 +87,7 @@ def evaluate(
         test_trend=calibration.trend if isinstance(calibration, Margin) else None,
         warnings=(
             *(["These results come from synthetic scans."] if synthetic else []),
+            *(sentence for each in people for sentence in each.warnings),
             *confounded,
             *labelled.warnings,
             *steps.caveats(design, question, default, scans),

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from engine.api.cohorts import evaluation_text
+from engine.api.cohorts.method_text import DELONG, NADEAU
 from engine.api.result import Result, Table
 from engine.cohort.figure_names import title_of
 from engine.cohort.prediction.evaluation_parts import (
@@ -26,7 +27,8 @@ from engine.learn.folds import Scheme
 from engine.learn.statistics import Estimate, means_by, roc_curve
 from engine.learn.targets import Target
 from engine.learn.trend import Correlation, Trend
-from engine.method import Matrix, Settings
+from engine.method import Matrix
+from engine.methods import MethodSpec
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -34,7 +36,13 @@ class Evaluation(Result):
     """How well the default classifier and its rivals predict one label column."""
 
     column: str
-    cohort_settings: Settings
+    # The method as the cohort stores it.
+    spec: MethodSpec
+    # That in words, and the figures that the default weighs. A viewer imports no method for them.
+    method_sentences: tuple[str, ...]
+    terms: tuple[str, ...]
+    # Pairs of scans that were counted as one subject only because they are so alike.
+    near_copies: tuple[tuple[str, str], ...]
     # Of the folds.
     seed: int
     # The default, which was fixed beforehand, comes first.
@@ -85,10 +93,10 @@ class Evaluation(Result):
         """Where the intervals and tests come from."""
         if self.scheme.resampled:
             return (
-                "the corrected resampled t-test (Nadeau and Bengio 2003) with the degrees of "
+                f"the corrected resampled t-test ({NADEAU}) with the degrees of "
                 "freedom of a single five-fold split"
             )
-        return "DeLong’s method (DeLong et al. 1988)" if self.classes else "a t-test over subjects"
+        return f"DeLong’s method ({DELONG})" if self.classes else "a t-test over subjects"
 
     @property
     def withheld(self) -> int:
@@ -251,6 +259,7 @@ class Evaluation(Result):
             "scheme": self.scheme.description,
             "statistics": self.statistics,
             "counts": self.counts,
+            "near_copies": self.near_copies,
             "withheld": self.withheld,
             "confounders": [
                 {key: value for key, value in vars(each).items() if key != "estimate"}

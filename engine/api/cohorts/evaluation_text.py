@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from engine import __version__
+from engine.api.cohorts.method_text import REFERENCES, listed
+from engine.cohort.figure_names import title_of
 from engine.cohort.prediction.evaluation_parts import PROTOCOL_TRAITS
 from engine.learn.statistics import with_interval
 from engine.methods import KIND_NAMES
@@ -11,9 +13,23 @@ from engine.methods import KIND_NAMES
 if TYPE_CHECKING:
     from engine.api.cohorts.evaluation_result import Evaluation
 
+# Those whose title alone would not tell a reader what was measured.
+FIGURE_MEANINGS = {
+    "pd15_normalised": "the 15th percentile of normalised lung density (PD15)",
+    "ra950_normalised": "the share of normalised lung below −950 HU (RA950)",
+    "pd1_smoothed": "the 1st percentile of smoothed density",
+    "hole_depth": "the depth of local holes",
+    "hole_percent": "the share of lung in such holes",
+    "icv_ml": "intracranial volume",
+}
+
 
 def methods_paragraph(evaluation: "Evaluation") -> str:
-    return " ".join([*_data(evaluation), *_analysis(evaluation), *findings(evaluation)])
+    """Return the data, the method, the statistics and the results, and then what they cite."""
+    method = evaluation.method_sentences
+    parts = _data(evaluation), method, _classifier(evaluation), _analysis(evaluation)
+    text = " ".join(sentence for part in (*parts, findings(evaluation)) for sentence in part)
+    return "\n".join([text, "", *(full for short, full in REFERENCES.items() if short in text)])
 
 
 def findings(evaluation: "Evaluation") -> Iterator[str]:
@@ -45,16 +61,37 @@ def findings(evaluation: "Evaluation") -> Iterator[str]:
 
 
 def _data(evaluation: "Evaluation") -> Iterator[str]:
-    settings = evaluation.cohort_settings
+    settings = evaluation.spec.settings
     origin = "synthetic " if evaluation.synthetic else ""
     yield (
         f"The data ({origin}{KIND_NAMES[settings.kind]}) were "
-        f"analysed with Kinscan {__version__} ({settings.preset} preset, seed {settings.seed})."
+        f"analysed with Kinscan {__version__} ({settings.preset} preset, "
+        f"signature version {evaluation.spec.parameters['version']}, seed {settings.seed})."
     )
     yield f"In the cohort, {evaluation.counts.sentence}"
     if evaluation.test_counts:
         yield f"In the external cohort, {evaluation.test_counts.sentence}"
     yield f"The target was {evaluation.task}."
+
+
+def _classifier(evaluation: "Evaluation") -> Iterator[str]:
+    if evaluation.default.method.endswith("_svm"):
+        yield "A linear SVM (C = 1) was trained on the dissimilarities to the training scans."
+        return
+    blend = ""
+    if terms := evaluation.terms:
+        figures = listed(FIGURE_MEANINGS.get(name) or _in_a_sentence(name) for name in terms)
+        blend = f", blended with a ridge regression on whole-scan figures: {figures}"
+    yield (
+        f"The classifier was a kernel ridge regression on the dissimilarities{blend}. "
+        "Its settings were averaged over a fixed grid, by their error on left-out training "
+        "subjects, because the single best setting of a small cohort is mostly luck."
+    )
+
+
+def _in_a_sentence(figure: str) -> str:
+    title = title_of(figure)
+    return title[0].lower() + title[1:]
 
 
 def _analysis(evaluation: "Evaluation") -> Iterator[str]:
@@ -64,7 +101,15 @@ def _analysis(evaluation: "Evaluation") -> Iterator[str]:
         f"{len(evaluation.results) - 1} other methods were evaluated by {scheme.description}"
         + (f" (seed {evaluation.seed})." if scheme.resampled else ".")
     )
-    yield "Held-out subjects served neither as prototypes nor to choose any scale or parameter."
+    yield (
+        "All scans of a subject were held out together, and served neither as prototypes nor to "
+        "choose any of a classifier’s settings."
+    )
+    if evaluation.near_copies:
+        yield (
+            f"Near copies that were listed as different subjects ({len(evaluation.near_copies)} "
+            "pairs of scans) were found by their dissimilarity alone, and counted as one subject."
+        )
     if evaluation.classes and not scheme.resampled:
         yield "A subject’s scans of one class were averaged to one score."
     else:
@@ -84,8 +129,9 @@ def _analysis(evaluation: "Evaluation") -> Iterator[str]:
             "and each subject was called by its highest score."
         )
     yield (
-        f"Intervals (95%) and paired two-sided tests follow {evaluation.statistics}, without "
-        "correction for multiple comparisons."
+        f"Intervals (95%) and paired two-sided tests follow {evaluation.statistics}, "
+        f"because {_reason_for_statistics(evaluation)}. They were not corrected for multiple "
+        "comparisons, since only the default classifier’s figure is the primary result."
     )
     if evaluation.withheld:
         yield (
@@ -98,3 +144,9 @@ def _analysis(evaluation: "Evaluation") -> Iterator[str]:
                 f"The {PROTOCOL_TRAITS[found.trait]} alone predicted the target, with "
                 f"{evaluation.metric.upper()} {found.estimate.describe()}."
             )
+
+
+def _reason_for_statistics(evaluation: "Evaluation") -> str:
+    if evaluation.scheme.resampled:
+        return "folds share training subjects, and repeats bring no new ones"
+    return "every method was tested once on the same subjects"

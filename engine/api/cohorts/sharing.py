@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.api.result import Result, Table, settings_of
-from engine.cohort.columns import is_identifying, plain_columns
+from engine.cohort.columns import is_identifying
 from engine.cohort.records import Entry
-from engine.cohort.store import Cohort, open_cohort
+from engine.cohort.store import Cohort, forget_opened, open_cohort
 from engine.cohort.writer import editing
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
+from engine.files import draft_beside
 from engine.method import Facts, Signature
+
+NO_LABELS = "No label was named, so the copy has none. It can search, but not score."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,13 +46,12 @@ def share(
     folder: str | Path,
     out: str | Path,
     *,
-    targets: Sequence[str] | None = None,
+    targets: str | Sequence[str] = (),
     progress: Progress = silent,
 ) -> SharedCopy:
     """Write a copy for search and scoring, whole or not at all, with no images, paths or dates.
 
-    It takes the label columns in `targets`, by default those that plainly hold classes or
-    measurements.
+    It takes the label columns in `targets`, and no others.
     """
     cohort, out = open_cohort(Path(folder)), Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -58,18 +60,18 @@ def share(
         raise CohortError("The shared copy cannot lie inside the cohort. Name another place.")
     if not cohort.scans:
         raise CohortError(f"The cohort {cohort.folder} has no analysed scans to share.")
-    columns = list(
-        map(cohort.column, plain_columns(cohort.entries) if targets is None else targets)
-    )
+    named = [targets] if isinstance(targets, str) else targets
+    columns = list(dict.fromkeys(map(cohort.column, named)))
     for name in columns:
         if is_identifying(cohort.scans, name):
             raise CohortError(f"The column {name!r} holds dates, paths or UIDs. Leave it out.")
     place = out.absolute()
-    draft = place.with_name(f".{secrets.token_hex(4)}-{place.name}")
+    draft = draft_beside(place)
     try:
         with editing(draft, create_with=cohort.method) as writer:
             writer.put(_anonymous(cohort, columns))
             writer.complete_matrix(progress=progress)
+        forget_opened()
         if place.exists():
             place.rmdir()
         draft.rename(place)
@@ -80,6 +82,7 @@ def share(
         scans=len(cohort.scans),
         columns=columns,
         left_out=[name for name in cohort.columns if name not in columns],
+        warnings=() if columns or not cohort.columns else (NO_LABELS,),
         settings=settings_of(cohort.recipe),
     )
 

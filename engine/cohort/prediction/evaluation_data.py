@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import cast
 
 import numpy as np
@@ -12,7 +12,8 @@ from engine.cohort.store import Cohort
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.learn.model import Vector
-from engine.learn.targets import Indices, Target, as_number, is_control, make_target
+from engine.learn.near_copies import CopyRule, joined
+from engine.learn.targets import Indices, Mask, Target, as_number, codes, is_control, make_target
 from engine.method import Facts, Matrix
 
 # Whole numbers of no more values than this may well be codes for classes.
@@ -28,6 +29,37 @@ class Goal:
     positive: str | None = None
     # Read numbers as codes for classes.
     as_classes: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Who is who among a cohort's analysed scans, with near copies counted as one person."""
+
+    numbers: Indices
+    rule: CopyRule
+    # The ids of those pairs of near copies that the cohort knows as two subjects.
+    copies: tuple[tuple[str, str], ...]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.copies:
+            return []
+        scans = len({scan for pair in self.copies for scan in pair})
+        return [
+            f"{scans} scans are near copies of a scan of another subject, such as "
+            f"{' and '.join(self.copies[0])}. They count as one subject, and stay in one fold. "
+            "Check whose scans they are."
+        ]
+
+
+@lru_cache(maxsize=2)
+def people_of(cohort: Cohort) -> People:
+    matrix, subjects, scans = cohort.matrix(), codes(cohort.subjects), cohort.scans
+    rule = CopyRule.of(matrix, meets_by_chance=cohort.settings.kind == "bags")
+    pairs = [(a, b) for a, b in rule.pairs(matrix) if subjects[a] != subjects[b]]
+    return People(
+        joined(subjects, pairs), rule, tuple((scans[a].id, scans[b].id) for a, b in pairs)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +79,21 @@ class Labelled:
         goal = Goal(cohort.column(goal.column), goal.positive, goal.as_classes)
         rows, labels, subjects = labels_of(cohort, goal.column)
         target = make_target(labels, subjects, positive=goal.positive, as_classes=goal.as_classes)
-        target.require_enough()
+        try:
+            target.require_enough()
+        except CohortError as error:
+            raise CohortError(" ".join([str(error), *people_of(cohort).warnings])) from error
         return cls(cohort, goal, rows, target)
+
+    def of_one_person(self, same_subject: Mask, distances: Vector) -> Mask:
+        """Mark the labelled scans that a model must not see if it is to score a scan.
+
+        Those are its subject's and its near copies'. The arguments follow `cohort.scans`.
+        """
+        people = people_of(self.cohort)
+        copies = people.rule.copies(np.where(same_subject, np.inf, distances))
+        own = np.union1d(people.numbers[same_subject], people.numbers[copies])
+        return np.isin(people.numbers[self.rows], own)
 
     @cached_property
     def scans(self) -> list[Entry]:
@@ -97,16 +142,20 @@ class Labelled:
         return []
 
 
-def labels_of(cohort: Cohort, column: str) -> tuple[Indices, list[str], list[str]]:
+def labels_of(cohort: Cohort, column: str) -> tuple[Indices, list[str], list[int]]:
     """The positions, labels and subjects of the analysed scans that have a label."""
-    labels, subjects = cohort.labels(column), cohort.subjects
+    labels = cohort.labels(column)
     rows = [row for row, label in enumerate(labels) if label]
     if not rows:
         raise CohortError(
             f"No analysed scan of {cohort.folder.name} has a value for {column}. Load labels.",
             use="relabel",
         )
-    return np.array(rows), [str(labels[row]) for row in rows], [subjects[row] for row in rows]
+    return (
+        np.array(rows),
+        [str(labels[row]) for row in rows],
+        people_of(cohort).numbers[rows].tolist(),
+    )
 
 
 def figures_of(scans: Sequence[Facts], names: Sequence[str]) -> Matrix:

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cohort.prediction.evaluation_data import Goal, Labelled, cells_of, figures_of, labels_of
+from engine.cohort.prediction.evaluation_data import (
+    Goal,
+    Labelled,
+    cells_of,
+    figures_of,
+    labels_of,
+    people_of,
+)
 from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
@@ -53,7 +60,9 @@ class EvaluationSplit:
             external = open_cohort(question.test)
             more, target = _joined(labelled, external)
             scheme = folds.external_test(len(scans), len(target))
-            return cls(labelled, external, scans + more, target, scheme, seed)
+            design = cls(labelled, external, scans + more, target, scheme, seed)
+            design._refuse_copies()
+            return design
         if question.group:
             scheme = folds.leave_one_group_out(
                 target, groups_of(scans, question.group), question.group
@@ -86,6 +95,16 @@ class EvaluationSplit:
         if self.external is None:
             return own
         return np.vstack([own, self._across[self.labelled.cohort.method.measures.index(measure)]])
+
+    def _refuse_copies(self) -> None:
+        """Refuse an external cohort that holds a near copy of a training scan."""
+        rule, trained = people_of(self.labelled.cohort).rule, len(self.labelled.rows)
+        for scan, distances in zip(self.scans[trained:], self._across[0], strict=True):
+            if (copies := rule.copies(distances)).size:
+                raise CohortError(
+                    f"The test cohort’s {scan.id} is a near copy of the training cohort’s "
+                    f"{self.scans[copies[0]].id}, so the two share subjects. Exclude one of them."
+                )
 
     @cached_property
     def _across(self) -> Matrix:

@@ -24,15 +24,18 @@ def report(scan: ScanLike, out: str | Path, **options: Any) -> "Report":
     return write_report(scan, out, **options)
 
 
-def figure(result: Result, name: str | None = None) -> "Figure":
+def figure(result: Result, name: str | None = None, *, identified: bool = False) -> "Figure":
     """Draw a result's main figure, or the one with this `name` in `figures`."""
     from engine.report.figures import figure_of
 
-    return figure_of(result, name)
+    return figure_of(result, name, identified=identified)
 
 
-def figures(result: Result) -> dict[str, "Figure"]:
-    """Draw every matplotlib figure of a measurement, comparison, evaluation or agreement."""
+def figures(result: Result, *, identified: bool = False) -> dict[str, "Figure"]:
+    """Draw every matplotlib figure of a measurement, comparison, evaluation or agreement.
+
+    A scan that is marked as having burned-in text is drawn only if they may be `identified`.
+    """
     from engine.report.figures import figures_of
 
-    return figures_of(result)
+    return figures_of(result, identified=identified)

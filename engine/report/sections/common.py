@@ -14,8 +14,6 @@ from engine.report.layout.page import Block
 from engine.report.layout.text import NOTE, STRONG
 from engine.report.pictures.slices import Panel
 
-# More would leave no room for their cells.
-MOST_LABEL_COLUMNS = 5
 # The traits that make up a protocol, and how each is written.
 TRAITS = {
     "scanner": ("Scanner", "{}"),
@@ -69,19 +67,18 @@ def neighbour_section(findings: ScanFindings) -> list[Block]:
     title = heading("Nearest scans in the cohort")
     if not findings.neighbours:
         return [title, Text("The cohort holds no other scan.")]
-    labels = dict(list(findings.printable_labels().items())[:MOST_LABEL_COLUMNS])
     rows = [
         [
             f"{place + 1} (same subject)" if each.same_subject else f"{place + 1}",
             _dissimilarity(each.dissimilarity),
-            *(cells[place] or number(None) for cells in labels.values()),
+            *(each.labels.get(column) or number(None) for column in findings.columns),
         ]
         for place, each in enumerate(findings.neighbours)
     ]
     note = "Ids can hold names, so scans are given by rank. A search of the cohort lists their ids."
-    if hidden := len(cohort.columns) - len(labels):
-        note += f" Label columns left out, for room or because they could identify: {hidden}."
-    return [title, TextTable(["Rank", "Dissimilarity", *labels], rows), Text(note, NOTE)]
+    if hidden := len(cohort.columns) - len(findings.columns):
+        note += f" Label columns that were not asked for, and are left out: {hidden}."
+    return [title, TextTable(["Rank", "Dissimilarity", *findings.columns], rows), Text(note, NOTE)]
 
 
 def _dissimilarity(value: float) -> str:

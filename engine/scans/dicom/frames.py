@@ -29,7 +29,8 @@ SHARED_KEYWORDS = (
     "EchoTime EffectiveEchoTime InversionTime EchoNumbers SpacingBetweenSlices ConvolutionKernel "
     "AcquisitionContrast StudyInstanceUID SeriesInstanceUID SeriesNumber ImageOrientationPatient "
     "SamplesPerPixel PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored "
-    "HighBit PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression"
+    "HighBit PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression "
+    "BurnedInAnnotation"
 )
 OWN_KEYWORDS = (
     "SOPClassUID SOPInstanceUID InstanceNumber ImagePositionPatient SliceLocation NumberOfFrames "
@@ -263,6 +264,7 @@ def _acquisition(tags: Tags, syntax: str) -> Acquisition:
         # An empty agent is what both a native scan and a de-identified one have.
         contrast=has_contrast or (False if agent else None),
         weighting=_weighting(tags, syntax) if modality == "MR" else "",
+        burned_in_text=text(tags, "BurnedInAnnotation").upper().startswith("Y"),
     )
 
 

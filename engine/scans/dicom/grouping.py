@@ -167,6 +167,8 @@ def _series(heights: Heights, part: int, path: Path) -> Series:
     header = frames[0].header
     layout = lay_out(frames, f"The series in {path.name}")
     outline = layout.outline
+    if any(frame.header.acquisition.burned_in_text for frame in frames):
+        outline = replace(outline, acquisition=replace(outline.acquisition, burned_in_text=True))
     if repeated := sum(len(here) > 1 for here in heights):
         warning = (
             f"{repeated} slice position{'s were' if repeated > 1 else ' was'} scanned more than "

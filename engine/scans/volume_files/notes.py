@@ -46,6 +46,7 @@ def outline_from(file_grid: Grid, note: str) -> Outline:
         kvp=fact("kvp", float),
         contrast=fact("contrast", bool),
         weighting=fact("weighting", str) or "",
+        burned_in_text=bool(fact("burned_in_text", bool)),
     )
     outline = Outline(
         file_grid,

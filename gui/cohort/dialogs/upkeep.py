@@ -62,7 +62,7 @@ def remove(cohort: OpenCohort) -> None:
     if cohort.folder and (entry := cohort.entry):
         task = api_task(upkeep.remove, cohort.folder, entry.id)
         action = "Remove", partial(cohort.change, f"Removing {entry.id}", task)
-        advice = "Its signature and labels are erased from the cohort. Its own files stay."
+        advice = "All that the cohort holds of it is erased. Its own files stay."
         form = Form(cohort.window, f"Remove {entry.id}", advice, [], action)
         form.dismiss.setDefault(True)
         form.open()
@@ -108,7 +108,7 @@ def share(cohort: OpenCohort) -> None:
 
     advice = (
         "The copy holds signatures and the ticked labels under generated ids, with no images, "
-        "paths, dates or UIDs. It can search and score."
+        "paths, dates or UIDs. It can search, and score those labels."
     )
     fields = [("Labels", columns), ("Save in", out)]
     form = Form(cohort.window, "Share the cohort", advice, fields, ("Share", apply))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from engine.api.cohorts.contents import FIRST_COLUMNS, CohortContents
 from gui.cohort.dialogs.forms import text_field
 from gui.cohort.state import OpenCohort
+from gui.widgets.aliases import NAMES_PEOPLE
 from gui.widgets.controls import fill, icon_button, row
 from gui.widgets.table import Cell, Column, TableView
 
@@ -20,6 +21,7 @@ class MemberList(QWidget):
     def __init__(self, cohort: OpenCohort, actions: Sequence[QAction], *, short: bool) -> None:
         super().__init__()
         self._cohort, self._short = cohort, short
+        self.setProperty(NAMES_PEOPLE, not short)
         self._listed: object = None
         self._ids: list[str] = []
         tip = "Double-click a scan to open it, or right-click for more. Click a heading to sort."

@@ -168,7 +168,8 @@ def test_a_shared_copy_searches_alike_and_names_nothing(kinscan, study, tmp_path
     out = tmp_path / "shared"
     assert kinscan("share", study / "cohort", out, "--target", "origin").status == 2
     assert not out.exists()
-    assert kinscan("share", study / "cohort", out, "--json").json["left_out"] == ["origin"]
+    named = "--target", "group", "--target", "formula"
+    assert kinscan("share", study / "cohort", out, *named, "--json").json["left_out"] == ["origin"]
     content = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
     fingerprint = open_cohort(study / "cohort").scans[0].fingerprint
     for private in ("case-", study.name, "1.2.840", fingerprint):

@@ -67,7 +67,8 @@ def test_tags_and_columns_reach_no_output(tmp_path, out, kinscan):
         for run in (kinscan(*command), kinscan(*command, "--json")):
             assert run.status == 0, run.err
             assert not SECRETS.search((run.out + run.err).encode()), command
-    assert kinscan("share", cohort, out / "shared", "--json").json["columns"] == ["group"]
+    shared = kinscan("share", cohort, out / "shared", "--target", "group", "--json")
+    assert shared.json["columns"] == ["group"]
 
     damaged = scan / "003.dcm"
     damaged.write_bytes(damaged.read_bytes()[:900])

@@ -156,7 +156,7 @@ def test_with_two_targets_there_are_neighbours_and_a_hint(report, slices, tmp_pa
     cohort = relabelled(tmp_path / "c", slices, lambda i: {"site": "AB"[i % 2], "age": f"{50 + i}"})
     pdf, result = report("case00", "--cohort", cohort, "--subject", "case02")
     assert result["score"] is None
-    assert "choose a target: site, age." in pdf.text
+    assert "choose a target among the cohort’s labels." in pdf.text
     assert "(same subject)" in pdf.text
 
 

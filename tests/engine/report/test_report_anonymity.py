@@ -1,8 +1,15 @@
 """A name and a birth date are planted everywhere, and must be nowhere in the PDF."""
 
+import re
 from dataclasses import replace
 
+import pytest
+
+from engine.api.comparing import compare
+from engine.api.measuring import measure
 from engine.cohort.records import Entry
+from engine.errors import InputError
+from engine.report.figures import figures_of
 from tests.support.dicom_phantom import save
 from tests.support.dicom_phantom import slices as slices_of
 from tests.support.planted_cohorts import stored
@@ -53,7 +60,7 @@ def test_no_tag_column_id_folder_file_or_warning_brings_a_name(kinscan, slices, 
     run = kinscan("report", scan, "--mask", mask, "--subject", "Quixby0", *options)
     assert f"{NAME}-11" in run.json["neighbours"]
     text = Pdf.at(out).text
-    assert all(kept in text for kept in ("B31f", "COPD", "South", "is odd."))
+    assert all(kept in text for kept in ("B31f", "COPD", "is odd."))
     assert leaks(out) == []
 
     assert kinscan("report", f"{NAME}-3", "--against", scan, *options).status == 0
@@ -68,7 +75,8 @@ def test_a_cohort_added_from_named_folders_and_a_table_brings_no_name(kinscan, t
     table, cohort, out = tmp_path / "table.csv", tmp_path / "cohort", tmp_path / "out.pdf"
     table.write_text("\n".join(rows))
     assert kinscan("add", cohort, "--table", table, "--jobs", 1).status == 0
-    assert kinscan("report", tmp_path / f"{NAME}_0", "--cohort", cohort, "--out", out).status == 0
+    options = "--cohort", cohort, "--column", "diagnosis", "--out", out
+    assert kinscan("report", tmp_path / f"{NAME}_0", *options).status == 0
     assert "COPD" in Pdf.at(out).text
     assert leaks(out) == []
 
@@ -85,3 +93,39 @@ def test_the_search_finds_a_name_that_is_printed(report, slices, tmp_path):
     cohort = relabelled(tmp_path / "c", slices, lambda i: {"site": "Quixby" if i % 2 else "North"})
     report("case03", "--cohort", cohort, "--target", "site")
     assert leaks(tmp_path / "report.pdf") == ["quixby"]
+
+
+def test_no_label_is_printed_but_the_target_and_those_named(report, slices, tmp_path):
+    def labels(index):
+        return {"dx": "AB"[index % 2], "Aktenzeichen": f"{7300 + index}", "plz": f"{2300 + index}"}
+
+    cohort = relabelled(tmp_path / "c", slices, labels)
+    text = report("case03", "--cohort", cohort, "--target", "dx", "--column", "PLZ")[0].text
+    assert re.search(r"23[01]\d", text)
+    assert not re.search(r"Aktenzeichen|73[01]\d", text)
+    numbers = relabelled(tmp_path / "n", slices, lambda i: {"Aktenzeichen": f"{7300 + i}"})
+    assert not re.search(r"Aktenzeichen|73[01]\d", report("case03", "--cohort", numbers)[0].text)
+
+
+def test_burned_in_text_gives_no_picture_unasked(kinscan, report, slices, tmp_path):
+    volume, scan, out = one_slice(3), tmp_path / "scan.nii.gz", tmp_path / "refused.pdf"
+    save(slices_of(volume.voxels, volume.grid, BurnedInAnnotation="YES"), tmp_path / "dicom")
+    assert "pixels may name the patient" in kinscan("convert", tmp_path / "dicom", scan).err
+    for refused in ([tmp_path / "dicom"], [slices["case01"].path, "--against", scan]):
+        run = kinscan("report", *refused, "--out", out)
+        assert (run.status, out.exists(), "--identified" in run.err) == (2, False, True)
+    text = report(scan, "--identified")[0].text
+    assert "may name the patient" in text
+    assert "names no person" not in text
+    for result in (measure(scan), compare(slices["case01"].path, scan)):
+        with pytest.raises(InputError, match="burned-in"):
+            figures_of(result)
+        assert figures_of(result, identified=True)
+
+    cohort, clean = tmp_path / "c", slices["case01"].path
+    assert kinscan("add", cohort, scan, "--jobs", 1).status == 0
+    scan.unlink()
+    assert "burned-in" in kinscan("report", "scan", "--cohort", cohort, "--out", out).err
+    text = report(clean, "--cohort", cohort)[0].text
+    assert "is not shown" in text
+    assert "Matching with" not in text
