@@ -29,6 +29,10 @@ SITES = 30_000
 BATCHES = 80
 # The blur of a standard kernel.
 SCANNER_BLUR_MM = 0.55
+# What is left standing in a real lesion: septa about a lobule apart, and the lobules' arterioles.
+LOBULE_MM, SEPTUM_MM, ARTERIOLE_MM = 18.0, 0.4, 1.0
+REMNANT_HU = -600.0
+WAVES = 8
 
 
 @dataclass(frozen=True)
@@ -36,16 +40,28 @@ class Emphysema:
     kind: EmphysemaKind
     extent: float  # share of the lung, from 0 to about 0.5
     diameters_mm: tuple[float, float] | None = None  # smallest and largest, if not the kind's own
+    lesion_hu: float | None = None  # between the walls, if not the kind's own
+
+    @property
+    def density_hu(self) -> float:
+        return LESION_HU[self.kind] if self.lesion_hu is None else self.lesion_hu
 
 
 def plant_emphysema(
     volume: Volume, lungs: NDArray[Any], emphysema: Emphysema, seed: int
 ) -> tuple[Volume, NDArray[np.bool_]]:
-    """The scan with lesions inside `lungs`, and where they are. Its noise and vessels stay."""
+    """Return the scan with lesions inside `lungs`, and where they are.
+
+    The scan's noise and vessels stay, and the lesions get thin walls and arterioles of their own.
+    """
     box = bounding_box(lungs, margin=3)
     lung, spacing_mm = lungs[box] > 0, volume.grid.spacing_mm
     slab_mm = None if volume.sampling == "contiguous" else volume.acquisition.thickness_mm or 1.25
-    destroyed = lesions(lung, spacing_mm, emphysema, np.random.default_rng(seed), slab_mm)
+    rng = np.random.default_rng(seed)
+    destroyed = lesions(lung, spacing_mm, emphysema, rng, slab_mm)
+    waves = rng.normal(size=(2, WAVES, 3))
+    waves *= np.pi / LOBULE_MM / np.linalg.norm(waves, axis=2, keepdims=True) * np.sqrt(2)
+    phases = rng.uniform(0, 2 * np.pi, (2, WAVES))
 
     voxels = volume.voxels.copy()
     hu = voxels[box]
@@ -55,13 +71,40 @@ def plant_emphysema(
         # Capped, so that vessels and the chest wall do not count as tissue to take away.
         capped = hu[z].clip(darkest_hu, middle + 3 * (middle - low)).astype(np.float32)
         tissue_hu = ndimage.gaussian_filter(capped, 2.0 / spacing_mm[1:], truncate=2.5)
-        share = ndimage.gaussian_filter(destroyed[z], SCANNER_BLUR_MM / spacing_mm[1:], truncate=3)
-        loss_hu = share * lung[z] * np.maximum(tissue_hu - LESION_HU[emphysema.kind], 0)
+        remnants = _remnants(z, lung.shape[1:], spacing_mm, waves, phases)
+        loss_hu = np.maximum(tissue_hu - emphysema.density_hu, 0)
+        loss_hu -= remnants * (REMNANT_HU - emphysema.density_hu)
+        blur = SCANNER_BLUR_MM / spacing_mm[1:]
+        loss_hu = lung[z] * ndimage.gaussian_filter(destroyed[z] * loss_hu, blur, truncate=3)
         hu[z] = np.maximum(np.rint(hu[z] - loss_hu), np.minimum(hu[z], darkest_hu))
 
     truth = np.zeros(lungs.shape, bool)
     truth[box] = destroyed >= 0.5
     return replace(volume, voxels=voxels), truth
+
+
+def _remnants(
+    z: int,
+    shape: tuple[int, ...],
+    spacing_mm: NDArray[np.float64],
+    waves: NDArray[np.float64],
+    phases: NDArray[np.float64],
+) -> Fractions:
+    """The share of each voxel of a slice that septa and arterioles fill.
+
+    Septa lie where one sum of waves is zero. Arterioles run where two others are.
+    """
+    turns = [
+        np.exp(1j * waves[..., axis, None] * index * spacing_mm[axis]).astype(np.complex64)
+        for axis, index in enumerate((np.array([z]), *map(np.arange, shape)))
+    ]
+    first, second = (turns[0] * np.exp(1j * phases[..., None]).astype("c8") * turns[1]).mT @ turns[2]
+    # Each sum's distance from zero, by its typical slope within the slice.
+    slope = np.pi / LOBULE_MM * np.sqrt(WAVES * 2 / 3)
+    pixel_mm = float(spacing_mm[2])
+    septa = np.maximum(1 - np.abs(first.real) / slope / pixel_mm, 0) * SEPTUM_MM / pixel_mm
+    arterioles = np.maximum(1 - np.abs(second) / slope / pixel_mm, 0) * (ARTERIOLE_MM / pixel_mm) ** 2
+    return np.asarray(np.minimum(septa + arterioles, 1), np.float32)
 
 
 def lesions(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from engine.lung.anatomy.mask import LEFT, RIGHT, LungMask
+from engine.lung.density.calibration import Calibration
 from engine.scans.volume import Volume
 
 Floats = NDArray[np.float64]
@@ -40,7 +41,7 @@ class ImageQuality:
     # The noise variance in HU² that each of `noise_frequencies` adds in soft tissue.
     noise_power: Floats
     noise_frequencies: Floats
-    # The lowest value that the scanner stores, and how far below it the voxels stuck there belong.
+    # The lowest value that the scan stores, calibrated, and how far below it the voxels stuck there belong.
     floor_hu: float
     below_floor_hu: float
 
@@ -56,10 +57,10 @@ class ImageQuality:
         return float(np.sqrt(self.noise_power.sum()))
 
 
-def image_quality(volume: Volume, mask: LungMask) -> ImageQuality:
+def image_quality(volume: Volume, mask: LungMask, calibration: Calibration) -> ImageQuality:
     _, dy_mm, dx_mm = volume.grid.spacing_mm
     box = widest_slices(mask, SLICES_SAMPLED), *mask.padded_box(round(2 * PATCH_MM / dx_mm))[1:]
-    hu, lung = volume.voxels[box].astype(np.float32), mask.labels[box] > 0
+    hu, lung = calibration.apply(volume.voxels[box]), mask.labels[box] > 0
     directions = (hu, lung, dx_mm, dy_mm), (hu.swapaxes(1, 2), lung.swapaxes(1, 2), dy_mm, dx_mm)
     # In a coronal or sagittal series, one direction runs across the slices and shows no kernel.
     finest_mm = 1.3 * min(dy_mm, dx_mm)
@@ -69,7 +70,7 @@ def image_quality(volume: Volume, mask: LungMask) -> ImageQuality:
     return ImageQuality(_typical_transfer(edges), power, frequencies, *floor)
 
 
-def blood_hu(volume: Volume, mask: LungMask) -> float | None:
+def blood_hu(volume: Volume, mask: LungMask, calibration: Calibration) -> float | None:
     """The density of the heart and great vessels, or None if too little of them is in view."""
     _, dy_mm, dx_mm = volume.grid.spacing_mm
     step = max(1, round(2 / dx_mm))
@@ -79,10 +80,10 @@ def blood_hu(volume: Volume, mask: LungMask) -> float | None:
         slice(y.start, y.stop, step),
         slice(x.start, x.stop, step),
     )
-    labels = mask.labels[box]
+    labels = mask.outline[box]
     between = (labels == 0) & np.logical_or.accumulate(labels == RIGHT, axis=2)
     between &= np.logical_or.accumulate(labels[..., ::-1] == LEFT, axis=2)[..., ::-1]
-    hu = ndimage.uniform_filter(volume.voxels[box].astype(np.float32), (1, 4, 4))
+    hu = ndimage.uniform_filter(calibration.apply(volume.voxels[box]), (1, 4, 4))
     halves = np.array_split(np.where(between, hu, 0), 2, axis=1)
     dense = [half[half > 0] for half in halves]
     if min(half.size for half in dense) * step**2 * dy_mm * dx_mm / 100 < LEAST_BLOOD_CM2:
