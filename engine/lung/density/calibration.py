@@ -22,8 +22,6 @@ BODY_TOLERANCE_HU = 15
 # The same where only one of the three is in view, which contrast agent may have raised.
 LONE_TOLERANCE_HU = 45
 LARGEST_OFFSET_HU = 130
-# Couch foam and blankets read higher than air. "Air" this far above the body's own values is those.
-FOAM_ABOVE_HU = 20
 SLICES_SAMPLED = 10
 AIR_PATCH_MM, TISSUE_PATCH_MM, AIRWAY_WALL_MM = 8.0, 3.0, 3.0
 FEWEST_PATCHES = 8
@@ -67,13 +65,14 @@ def calibration_of(volume: Volume, mask: LungMask) -> Calibration:
     tissues = _tissue_offsets(hu, pixel_mm, trachea)
     inside = [*tissues, *([] if trachea is None else [trachea])]
 
+    tolerance_hu = BODY_TOLERANCE_HU if len(inside) > 1 else LONE_TOLERANCE_HU
     air_hu = _outside_air_hu(hu, mask.outline[slices] > 0, pixel_mm)
-    if air_hu is not None and air_hu - AIR_HU < max(inside, default=np.inf) + FOAM_ABOVE_HU:
+    # Couch foam and blankets read higher than air, and may be all that is in view.
+    if air_hu is not None and air_hu - AIR_HU <= max(inside, default=np.inf) + tolerance_hu:
         return Calibration(air_hu, "outside air", _slope(air_hu, tissues))
     if not inside:
         return Calibration()
     body_hu = float(np.median(inside))
-    tolerance_hu = BODY_TOLERANCE_HU if len(inside) > 1 else LONE_TOLERANCE_HU
     return Calibration(AIR_HU + (round(body_hu) if abs(body_hu) > tolerance_hu else 0), "body")
 
 

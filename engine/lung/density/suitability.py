@@ -1,10 +1,11 @@
 """Whether a scan suits densitometry, and whether two scans were made alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from engine.lung.density.densitometry import COVERAGE_NAMES, Densitometry
+from engine.lung.density.calibration import AIR_HU
+from engine.lung.density.densitometry import COVERAGE_NAMES, Coverage
 from engine.lung.density.image_quality import ImageQuality
 from engine.method import Facts
 from engine.scans.volume import Volume
@@ -22,6 +23,12 @@ COARSE_ABOVE_MM = 1.6
 ENHANCED_ABOVE_HU = 90.0
 # Lungs at full inspiration average -800 HU or less.
 SHALLOW_ABOVE_HU = -770.0
+# The air of well-kept scanners lies within this of -1000 HU. A smaller offset goes unmentioned.
+MISCALIBRATED_ABOVE_HU, NAMED_OFFSET_HU = 12, 5
+# The standard RA950 is quoted only where calibration and normalisation move it by no more points.
+SAME_FIGURE_POINTS = 0.25
+# With more doubt, gas outside the lungs may be counted, so a figure is no lower bound.
+SURE_MASK_DOUBT = 0.5
 
 # How far, as a factor, a scan may lie outside a cohort's range and still be scored by it.
 COHORT_TOLERANCES = {"thickness_mm": 1.7, "pixel_mm": 1.7, "sharpness": 1.4, "noise_hu": 2.5}
@@ -35,7 +42,7 @@ TRAIT_PHRASES = {
 
 @dataclass(frozen=True)
 class Finding:
-    aspect: Literal["sharpness", "noise", "thickness", "contrast", "inspiration"]
+    aspect: Literal["sharpness", "noise", "thickness", "contrast", "inspiration", "calibration"]
     suitable: bool | None  # None if neither tags nor voxels tell
     text: str
 
@@ -43,25 +50,31 @@ class Finding:
 @dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...]
-    quote: Literal["ra950", "ra950_normalised"]
+    # None if no figure can be trusted. The sentence then says why.
+    quote: Literal["ra950", "ra950_normalised"] | None
     sentence: str
 
     @property
     def suitable(self) -> bool:
-        return all(finding.suitable is not False for finding in self.findings)
+        return self.quote is not None and not _faults(self.findings)
+
+    @property
+    def hiding(self) -> list[str]:
+        """What was found that can hide emphysema, and that normalisation does not mend."""
+        return _faults(self.findings, "thickness", "contrast", "inspiration")
 
 
 def traits_of(
-    volume: Volume, quality: ImageQuality, blood_hu: float | None, density: Densitometry
+    volume: Volume, quality: ImageQuality, blood_hu: float | None, coverage: Coverage
 ) -> dict[str, Trait]:
     """How the scan was made. The voxels speak where the tags are empty, and for contrast."""
     tags, spacing_mm = volume.acquisition, volume.grid.spacing_mm
-    in_plane = density.coverage in ("single", "gapped")
+    in_plane = coverage in ("single", "gapped")
     sharpness = quality.sharpness
     looks = None if sharpness is None else "sharp" if sharpness > SHARP_ABOVE else "smooth"
     traits: dict[str, Trait | None] = {
         "synthetic": volume.synthetic,
-        "coverage": density.coverage,
+        "coverage": coverage,
         "scanner": tags.scanner or None,
         "kernel": tags.kernel or (looks and f"{looks} (untagged)"),
         "kvp": tags.kvp,
@@ -81,27 +94,71 @@ def number(facts: Facts, name: str) -> float | None:
 
 
 def verdict_on(facts: Facts) -> Verdict:
-    """Judge the protocol, and say which figure to quote."""
+    """Judge the protocol, and say which figure to quote or why there is none."""
+    figures = facts.figures
     findings = (
         _sharpness(number(facts, "sharpness")),
         _noise(number(facts, "noise_hu") or 0.0),
         _thickness(number(facts, "thickness_mm"), number(facts, "pixel_mm") or 0.0),
         _contrast(facts.traits.get("contrast")),
-        _inspiration(facts.figures.get("mean_hu")),
+        _inspiration(figures.get("mean_hu_normalised", figures.get("mean_hu"))),
+        _calibration(figures.get("air_hu")),
     )
-    raising, lowering = (
-        " and ".join(finding.text for finding in group if finding.suitable is False)
-        for group in (findings[:2], findings[2:])
-    )
-    if raising:
-        sentence = f"Quote the normalised RA950: the standard one is inflated by {raising}."
-    elif lowering:
-        sentence = "Quote the standard RA950."
+    if reason := facts.traits.get("withheld"):
+        return Verdict(findings, None, f"No figure can be quoted. {reason}")
+    verdict = Verdict(findings, "ra950_normalised", "")
+    if reason := _why_normalised(facts, findings):
+        sentences = [f"Quote the normalised RA950: {reason}."]
     else:
-        sentence = "The scan suits densitometry. Quote the standard RA950."
-    if lowering:
-        sentence += f" Take it as a lower bound: emphysema can be hidden by {lowering}."
-    return Verdict(findings, "ra950_normalised" if raising else "ra950", sentence)
+        verdict, sentences = replace(verdict, quote="ra950"), ["Quote the standard RA950."]
+        if verdict.suitable and "streaked_percent" not in facts.traits:
+            sentences.insert(0, "The scan suits densitometry.")
+    if streaked := facts.traits.get("streaked_percent"):
+        sentences.append(f"Slices with metal streaks, {streaked:.0f}% of the lung, are left out.")
+    if hiding := " and ".join(verdict.hiding):
+        start = "Take it as a lower bound: emphysema" if _only_hides(facts) else "Emphysema"
+        sentences.append(f"{start} can be hidden by {hiding}.")
+    return replace(verdict, sentence=" ".join(sentences))
+
+
+def _faults(findings: Sequence[Finding], *aspects: str) -> list[str]:
+    """What was found unsuitable: in those aspects, or else in any."""
+    unsuitable = (each for each in findings if each.suitable is False)
+    return [each.text for each in unsuitable if not aspects or each.aspect in aspects]
+
+
+def _why_normalised(facts: Facts, findings: Sequence[Finding]) -> str | None:
+    reasons = []
+    air_hu = facts.figures.get("air_hu") or AIR_HU
+    moved = abs((facts.figures.get("ra950_normalised") or 0) - (facts.figures.get("ra950") or 0))
+    raising = _faults(findings, "sharpness", "noise")
+    if not (raising or _faults(findings, "calibration") or moved > SAME_FIGURE_POINTS):
+        return None
+    if abs(air_hu - AIR_HU) >= NAMED_OFFSET_HU:
+        reasons.append(f"it corrects an offset of {air_hu - AIR_HU:+.0f} HU (air reads {air_hu:.0f})")
+    if raising:
+        reasons.append(f"the standard one is inflated by {' and '.join(raising)}")
+    return ", and ".join(reasons) or "it evens out this scan's kernel and noise"
+
+
+def _only_hides(facts: Facts) -> bool:
+    """Whether nothing is known that could make the figure higher than the lungs' true one."""
+    return (
+        facts.traits.get("coverage") == "whole"
+        and "streaked_percent" not in facts.traits
+        and "sharpness" in facts.traits
+        and facts.figures.get("air_hu") is not None
+        and facts.doubt < SURE_MASK_DOUBT
+        # Coarse voxels that were picked from finer ones, not averaged, hide nothing.
+        and (number(facts, "pixel_mm") or 0.0) <= COARSE_ABOVE_MM
+    )
+
+
+def _calibration(air_hu: float | None) -> Finding:
+    if air_hu is None:
+        return Finding("calibration", None, "no air or soft tissue to check the values by")
+    right = abs(air_hu - AIR_HU) <= MISCALIBRATED_ABOVE_HU
+    return Finding("calibration", right, f"air at {air_hu:.0f} HU")
 
 
 def _sharpness(sharpness: float | None) -> Finding:
