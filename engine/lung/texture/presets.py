@@ -21,13 +21,15 @@ class LungPreset:
     spread: bool = False
     # Draw this many candidates for each ROI, and keep those that represent all of them best.
     candidates: int = 1
-    # Even out kernel and noise first.
+    # Calibrate, and even out kernel and noise first. It needs a `grid_mm`.
     normalise: bool = False
     # Filter slice by slice on a grid this fine, whatever the scan. None means on its own voxels,
     # and in three dimensions where it has them.
     grid_mm: float | None = None
     # Compare cumulative histograms with stretched tails instead of plain ones.
     cumulative: bool = False
+    # Describe consolidation and tumours too, not only the aerated lung.
+    dense_lung: bool = False
     # Whole-lung figures for the default classifier.
     terms: tuple[str, ...] = ()
 

@@ -1,6 +1,7 @@
 """From a masked chest CT to the filter responses in each of its ROIs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from engine.compute.l1 import Floats
 from engine.compute.threads import thread_map
 from engine.errors import ScanError
 from engine.lung.anatomy.mask import LungMask
-from engine.lung.density.normalisation import REACH_MM, KernelNormalisation
+from engine.lung.measurement import LungMeasurement
 from engine.lung.texture.filters import Axis, responses
 from engine.lung.texture.presets import LungPreset
 from engine.lung.texture.rois import random_voxels, spread_evenly
@@ -17,8 +18,6 @@ from engine.method import Matrix
 from engine.scans.volume import Volume
 
 PAPER_ROI_VOXELS = 41
-# Closer slices repeat each other's texture.
-SLICE_STEP_MM = 5.0
 # The lung is divided among the ROIs by this many points for each.
 POINTS_PER_ROI = 16
 
@@ -34,6 +33,10 @@ class Field:
     @property
     def lung(self) -> NDArray[np.bool_]:
         return np.asarray(np.isfinite(self.values[0]))
+
+    def at_places(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Return the nearest values of an array on the scan's grid."""
+        return array[np.ix_(*(places.round().astype(int) for places in self.places))]
 
     def boxes(self, centres: Matrix, size: Matrix) -> list[Floats]:
         """Views of the values in boxes that are given in the scan's voxels."""
@@ -87,13 +90,9 @@ def texture_in_3d(
 
 
 def texture_in_plane(
-    volume: Volume,
-    mask: LungMask,
-    normalisation: KernelNormalisation,
-    recipe: LungPreset,
-    rng: np.random.Generator,
+    volume: Volume, lungs: LungMeasurement, recipe: LungPreset, rng: np.random.Generator
 ) -> Texture:
-    field = _filter_slices(volume, mask, normalisation, recipe)
+    field = _filter_slices(volume, lungs, recipe)
     if not field.lung.any():
         raise ScanError("The lung mask is too small to hold any texture. Give a mask of the lungs.")
     count, spacing_mm = recipe.rois * recipe.candidates, volume.grid.spacing_mm
@@ -109,24 +108,28 @@ def texture_in_plane(
     return Texture(centres, size, field.boxes(centres, size), field)
 
 
-def _filter_slices(
-    volume: Volume, mask: LungMask, normalisation: KernelNormalisation, recipe: LungPreset
-) -> Field:
-    slice_mm, *pixel_mm = volume.grid.spacing_mm.tolist()
-    _, rows, columns = mask.padded_box(round(REACH_MM / min(pixel_mm)))
+def _filter_slices(volume: Volume, lungs: LungMeasurement, recipe: LungPreset) -> Field:
+    mask, sample = lungs.mask, lungs.sample
+    rows, columns, lung = sample.rows, sample.columns, lung_of(mask, recipe)
     axes = []
+    pixel_mm = lungs.normalisation.pixel_mm
     for span, outer, voxel_mm in zip(mask.box[1:], (rows, columns), pixel_mm, strict=True):
         step = max(1.0, (recipe.grid_mm or 0) / voxel_mm)
         count = int((span.stop - span.start - 1) / step) + 1
         axes.append(Axis(span.start - outer.start, count, step, voxel_mm))
-    slices = np.flatnonzero(mask.labels[:, rows, columns].max(axis=(1, 2)))
-    if recipe.grid_mm is not None:
-        slices = slices[:: max(1, round(SLICE_STEP_MM / slice_mm))]
+    normalised = dict(zip(sample.z.tolist(), sample.hu, strict=True))
+    slices = list(normalised)
+    if recipe.grid_mm is None:
+        slices = np.flatnonzero(lung[:, rows, columns].max(axis=(1, 2))).tolist()
 
     def filter_slice(z: int) -> Floats:
-        hu = volume.voxels[z, rows, columns]
-        hu = normalisation.apply(hu) if recipe.normalise else hu
-        return responses(hu, mask.labels[z, rows, columns], axes, recipe.filters)
+        hu = normalised[z] if recipe.normalise else volume.voxels[z, rows, columns]
+        return responses(hu, lung[z, rows, columns], axes, recipe.filters)
 
-    places = slices.astype(float), rows.start + axes[0].places, columns.start + axes[1].places
-    return Field(np.stack(thread_map(filter_slice, slices.tolist()), axis=1), places)
+    places = np.array(slices, float), rows.start + axes[0].places, columns.start + axes[1].places
+    return Field(np.stack(thread_map(filter_slice, slices), axis=1), places)
+
+
+def lung_of(mask: LungMask, recipe: LungPreset) -> NDArray[np.uint8]:
+    """Return the labels of the lung whose texture the recipe describes."""
+    return mask.outline if recipe.dense_lung else mask.labels
