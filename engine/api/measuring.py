@@ -1,7 +1,7 @@
 """Measure one scan: the lungs' volume and density, and which figure to quote."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,11 @@ Figures = Mapping[str, float | None]
 # Around the lungs, to show the chest wall.
 MARGIN_MM = 15.0
 NORMALISED = ("ra950_normalised", "pd15_normalised")
+# The thresholds that can be asked for, in HU: from below air to where lung ends.
+THRESHOLDS_HU = range(-1024, -499)
+THRESHOLD_FIGURES = ("below_threshold", "below_threshold_normalised")
+# The columns before the notes in the released CSV, which keep their places.
+FIRST_COLUMNS = ("volume_ml", "mean_hu", "mass_g", "ra950", "ra910", "ra856", "pd15", *NORMALISED)
 SUITABILITY_WORDS = {True: "suitable", False: "unsuitable", None: "unknown"}
 
 
@@ -57,7 +62,8 @@ class Suitability:
     suitable: bool
     # Each has an "aspect", whether it is "suitable", and the "text" of what was found.
     findings: tuple[Mapping[str, object], ...]
-    quote: str
+    # None if no figure can be trusted. The sentence then says why.
+    quote: str | None
     sentence: str
 
     def rows(self) -> Table:
@@ -114,6 +120,14 @@ class LungMeasures(Result):
     region_names: Mapping[str, str] = field(repr=False)
     verdict: Suitability
     title: str
+    # How much emphysema, then where and of what pattern. Or else why no figure can be quoted.
+    answer: tuple[str, ...] = ()
+    # The sources that the answer names, each with its full reference.
+    citations: Mapping[str, str] = field(default_factory=dict, repr=False)
+    why_no_lobes: str | None = None
+    threshold_hu: int | None = None
+    # By region, [as scanned or normalised, threshold]: the percentage below each of THRESHOLDS_HU.
+    percent_below: Mapping[str, Matrix] = field(default_factory=dict, repr=False)
     # None where only a cohort's stored figures are at hand.
     images: LungImages | None = field(default=None, repr=False)
 
@@ -127,15 +141,32 @@ class LungMeasures(Result):
     @property
     def headline(self) -> tuple[Figure, Figure, Figure]:
         """RA950 and PD15, both in the form that the verdict says to quote, and the volume."""
-        figures = self.facts.figures
-        ra950, pd15, form = "ra950", "pd15", ""
+        figures, form = self.facts.figures, ""
         if self.verdict.quote in NORMALISED:
-            (ra950, pd15), form = NORMALISED, ", normalised"
+            form = ", normalised"
         return (
-            Figure(f"RA950{form}", figures[ra950], "%", 1),
-            Figure(f"PD15{form}", figures[pd15], " HU"),
+            Figure(f"RA950{form}", figures[self.quoted("ra950")], "%", 1),
+            Figure(f"PD15{form}", figures[self.quoted("pd15")], " HU"),
             Figure("Lung volume", figures["volume_ml"], " mL"),
         )
+
+    def quoted(self, name: str) -> str:
+        """Return the key of a figure, such as "pd15", in the form that the verdict quotes."""
+        normalised = f"{name}_normalised"
+        if self.verdict.quote in NORMALISED and normalised in (self.regions["both"] or ()):
+            return normalised
+        return name
+
+    def at_threshold(self, threshold_hu: int) -> "LungMeasures":
+        """Return these measures with each region's percentage below another threshold than -950."""
+        index = THRESHOLDS_HU.index(_checked_threshold(threshold_hu))
+        regions = dict(self.regions)
+        for name, figures in self.regions.items():
+            if figures:
+                below = self.percent_below.get(name)
+                percents = [None, None] if below is None else below[:, index].tolist()
+                regions[name] = {**figures, **dict(zip(THRESHOLD_FIGURES, percents, strict=True))}
+        return replace(self, regions=regions, threshold_hu=THRESHOLDS_HU[index])
 
     @property
     def normalised_sentence(self) -> str:
@@ -155,8 +186,17 @@ class LungMeasures(Result):
 
     def json_fields(self) -> Mapping[str, object]:
         return {
-            **self.facts.figures,
+            **{
+                name: figure
+                for name, figure in self.facts.figures.items()
+                if not name.startswith(tuple(f"{region}_" for region in self.regions))
+            },
+            **(self.regions["both"] or {}),
+            "threshold_hu": self.threshold_hu,
+            "answer": self.answer,
+            "citations": self.citations,
             "regions": self.regions,
+            "why_no_lobes": self.why_no_lobes,
             "coverage": self.facts.traits["coverage"],
             "synthetic": self.facts.traits["synthetic"],
             "verdict": self.verdict,
@@ -171,15 +211,23 @@ class LungMeasures(Result):
             "synthetic": self.facts.traits["synthetic"],
             "quote": self.verdict.quote,
             "verdict": self.verdict.sentence,
-            "warnings": " ".join(self.warnings),
         }
-        names = list(dict.fromkeys([*(self.regions["both"] or ()), *NORMALISED]))
+        later = [name for name in self.regions["both"] or () if name not in FIRST_COLUMNS]
+        of_scan = {"air_hu": self.facts.figures.get("air_hu"), "threshold_hu": self.threshold_hu}
         rows = [
-            [region, *map(figures.get, names), *notes.values()]
-            for region, figures in {**self.regions, "both": self.facts.figures}.items()
+            [
+                region,
+                *map(figures.get, FIRST_COLUMNS),
+                *notes.values(),
+                *map(figures.get, later),
+                *of_scan.values(),
+                " ".join(self.warnings),
+            ]
+            for region, figures in self.regions.items()
             if figures
         ]
-        return Table(["region", *names, *notes], rows, self.title)
+        header = ["region", *FIRST_COLUMNS, *notes, *later, *of_scan, "warnings"]
+        return Table(header, rows, self.title)
 
 
 def measure(
@@ -240,42 +288,66 @@ def measures_of(scan: ExaminedScan, *, painted: bool = False) -> LungMeasures | 
 def _lung_measures(
     facts: Facts, lungs: "LungMeasurement | None" = None, images: LungImages | None = None
 ) -> LungMeasures:
-    from engine.lung.density import densitometry
+    from engine.lung.density.answer import CITATIONS, answer_of
+    from engine.lung.density.densitometry import COVERAGE_NAMES, REGION_NAMES
     from engine.lung.density.suitability import verdict_on
+    from engine.lung.measurement import stored_regions
 
-    found = {"both": {f.name: facts.figures.get(f.name) for f in fields(densitometry.Figures)}}
-    if lungs:
-        found = {name: asdict(row) for name, row in lungs.densitometry.regions.items()}
+    counted = lungs.regions if lungs else {}
+    found = stored_regions(facts) | {name: asdict(each.figures) for name, each in counted.items()}
     verdict = verdict_on(facts)
+    answer = answer_of(facts, verdict, found)
     title = "SYNTHETIC scan: densitometry" if facts.traits["synthetic"] else "Densitometry"
     return LungMeasures(
         facts=facts,
-        regions={name: found.get(name) for name in densitometry.REGION_NAMES},
-        region_names=densitometry.REGION_NAMES,
+        regions={name: found.get(name) for name in REGION_NAMES},
+        region_names=REGION_NAMES,
         verdict=Suitability(suitable=verdict.suitable, **asdict(verdict)),
-        title=f"{title} of {densitometry.COVERAGE_NAMES[str(facts.traits['coverage'])]}",
+        title=f"{title} of {COVERAGE_NAMES[str(facts.traits['coverage'])]}",
+        answer=answer,
+        citations={name: full for name, full in CITATIONS.items() if name in answer[0]},
+        why_no_lobes=lungs.why_no_lobes if lungs else None,
+        percent_below={
+            name: np.array(
+                [h.percents_below(THRESHOLDS_HU) for h in (each.scanned, each.normalised)]
+            )
+            for name, each in counted.items()
+            if each.scanned and each.normalised
+        },
         images=images,
         warnings=facts.warnings,
     )
 
 
+def _checked_threshold(threshold_hu: int) -> int:
+    if threshold_hu not in THRESHOLDS_HU:
+        raise InputError(
+            f"A threshold of {threshold_hu} HU is not one for lung. Give a whole number from "
+            f"{THRESHOLDS_HU[0]} to {THRESHOLDS_HU[-1]}, such as -910.",
+            argument="threshold",
+        )
+    return threshold_hu
+
+
 def _images(volume: Volume, lungs: "LungMeasurement", *, painted: bool) -> LungImages:
     from engine.lung.anatomy.mask import LEFT, RIGHT
-    from engine.lung.density.densitometry import EMPHYSEMA_BELOW_HU
+    from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
     from engine.lung.pictures import counted_emphysema
 
     emphysema = None
-    if painted and lungs.verdict.quote in NORMALISED:
+    if painted and (lungs.verdict.quote != "ra950" or lungs.untrusted.any()):
         box = lungs.mask.padded_box(lungs.normalisation.reach)
         emphysema = np.zeros(volume.grid.shape, bool)
         emphysema[box] = counted_emphysema(volume, lungs, box)
     sides = {RIGHT: "right", LEFT: "left"}
-    drawn = [*sides.items()] if volume.sides_known else [(None, "both")]
+    drawn = [name for name in sides.values() if name in lungs.regions] or ["both"]
+    form = "normalised" if lungs.verdict.quote in NORMALISED else "scanned"
+    histograms = {name: getattr(lungs.regions[name], form) for name in drawn}
     return LungImages(
         mask=replace(volume, voxels=lungs.mask.labels),
         sides=sides,
         box=lungs.mask.box,
-        histograms={name: lungs.densitometry.histogram(side) for side, name in drawn},
+        histograms={name: each.curve() for name, each in histograms.items() if each},
         emphysema_below_hu=EMPHYSEMA_BELOW_HU,
         normalised_emphysema=emphysema,
         chest=None if painted else MeasuredChest(volume, lungs),

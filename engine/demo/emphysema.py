@@ -98,12 +98,16 @@ def _remnants(
         np.exp(1j * waves[..., axis, None] * index * spacing_mm[axis]).astype(np.complex64)
         for axis, index in enumerate((np.array([z]), *map(np.arange, shape)))
     ]
-    first, second = (turns[0] * np.exp(1j * phases[..., None]).astype("c8") * turns[1]).mT @ turns[2]
+    first, second = (turns[0] * np.exp(1j * phases[..., None]).astype("c8") * turns[1]).mT @ turns[
+        2
+    ]
     # Each sum's distance from zero, by its typical slope within the slice.
     slope = np.pi / LOBULE_MM * np.sqrt(WAVES * 2 / 3)
     pixel_mm = float(spacing_mm[2])
     septa = np.maximum(1 - np.abs(first.real) / slope / pixel_mm, 0) * SEPTUM_MM / pixel_mm
-    arterioles = np.maximum(1 - np.abs(second) / slope / pixel_mm, 0) * (ARTERIOLE_MM / pixel_mm) ** 2
+    arterioles = (
+        np.maximum(1 - np.abs(second) / slope / pixel_mm, 0) * (ARTERIOLE_MM / pixel_mm) ** 2
+    )
     return np.asarray(np.minimum(septa + arterioles, 1), np.float32)
 
 

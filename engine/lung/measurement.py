@@ -38,7 +38,12 @@ from engine.scans.volume import Volume
 
 # With more left out, the rest no longer stands for the lungs.
 MOST_STREAKED_PERCENT = 33.0
-PATTERN_FIGURES = (*SIZE_FIGURES, "largest_hole_mm", "subpleural_percent", "subpleural_lung_percent")
+PATTERN_FIGURES = (
+    *SIZE_FIGURES,
+    "largest_hole_mm",
+    "subpleural_percent",
+    "subpleural_lung_percent",
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,27 +16,31 @@ from engine.lung.density import suitability
 from engine.lung.matching import bags
 from engine.lung.matching.bag_method import BagMeasures
 from engine.lung.matching.comparison import BagComparison, Scale, Side
-from engine.lung.measurement import LungMeasurement, measure_lungs
+from engine.lung.measurement import LungMeasurement, measure_lungs, with_lobes
+from engine.lung.texture.figures import texture_figures
 from engine.lung.texture.filters import Filter
 from engine.lung.texture.heat_map import paint_shares
 from engine.lung.texture.histograms import bin_edges, features_of, histograms_of, shares_below
 from engine.lung.texture.presets import RECIPES, LungPreset
-from engine.lung.texture.responses import Texture, is_in_plane, texture_in_3d, texture_in_plane
+from engine.lung.texture.responses import (
+    Texture,
+    is_in_plane,
+    lung_of,
+    texture_in_3d,
+    texture_in_plane,
+)
 from engine.lung.texture.rois import representatives
 from engine.method import Analysis, Arrays, Facts, Matrix, Places, Settings, Signature, with_tuples
 from engine.scans.volume import Volume
 
 VOCABULARY_FILE = "lung_vocabulary.json"
+# Typical dissimilarities in the shipped vocabulary: of volumes, and of single slices.
+SCALES = ("scale", "scale_of_slices")
 SAMPLED_VOXELS = 10_000
-# `hole_depth` is by how many percent this share of the lung is thinner than its surroundings. A
-# smaller share would be filled by bronchi, and a larger would dilute minimal disease.
-DARKEST_SHARE = 0.02
-# `hole_percent` counts local contrast below this, which healthy parenchyma hardly reaches. It keeps
-# rising with the extent of disease after the depth has levelled off.
-HOLE_BELOW = 0.65
 # Whether emphysema raises or lowers each figure.
 DISEASE_SIGNS = {
     **dict.fromkeys(("ra950", "ra950_normalised", "hole_depth", "hole_percent"), 1),
+    **dict.fromkeys(("contrast_spread", "subpleural_hole_depth"), 1),
     **dict.fromkeys(("pd15", "pd15_normalised", "pd1_smoothed"), -1),
 }
 
@@ -65,14 +69,16 @@ class LungMethod(BagMeasures):
     def analyse(
         self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
     ) -> Analysis:
-        lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.6))
-        progress("Describing texture", 0.6)
+        lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.5))
+        progress("Finding the lobes", 0.5)
+        lungs = with_lobes(volume, lungs)
+        progress("Describing texture", 0.75)
         return _analysis(self.describe(volume, lungs), volume, lungs)
 
     def restore(
         self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
     ) -> Analysis:
-        return _analysis(signature, volume, measure_lungs(volume, mask))
+        return _analysis(signature, volume, with_lobes(volume, measure_lungs(volume, mask)))
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         """The signature of a scan that has been measured."""
@@ -89,7 +95,7 @@ class LungMethod(BagMeasures):
             "roi_centres_mm": volume.grid.index_to_patient_mm(centres),
             "roi_size_mm": texture.size * volume.grid.spacing_mm,
         }
-        figures = {**lungs.facts.figures, **self._darkest_lung(texture)}
+        figures = {**lungs.facts.figures, **texture_figures(texture.field, lungs, self.recipe)}
         return Signature(features, replace(lungs.facts, figures=figures), arrays)
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -105,7 +111,7 @@ class LungMethod(BagMeasures):
 
     def learn_vocabulary(self, samples: Sequence[NDArray[Any]]) -> Arrays:
         # A cohort of single slices keeps the present 3-D edges. The scale no longer holds.
-        learnt = {name: edges for name, edges in self.vocabulary.items() if name != "scale"}
+        learnt = {name: edges for name, edges in self.vocabulary.items() if name not in SCALES}
         for index, name in enumerate(("edges_2d", "edges_3d")):
             if responses := [sample[index] for sample in samples if len(sample) > index]:
                 learnt[name] = bin_edges(np.hstack(responses), self.recipe)
@@ -115,7 +121,8 @@ class LungMethod(BagMeasures):
         # The paper preset's scale is that of volumes: its in-plane ROIs are far noisier.
         coverages = {scan.facts.traits.get("coverage") for scan in (a, b)}
         scale_holds = self.recipe.grid_mm is not None or not coverages & {"single", "gapped"}
-        scale = self.vocabulary.get("scale") if scale_holds else None
+        name = "scale_of_slices" if "single" in coverages else "scale"
+        scale = self.vocabulary.get(name) if scale_holds else None
         return BagComparison(
             self._side(a),
             self._side(b),
@@ -134,7 +141,7 @@ class LungMethod(BagMeasures):
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
     ) -> NDArray[np.float32]:
-        lungs = replace(volume, voxels=lung_mask(volume, mask).labels)
+        lungs = replace(volume, voxels=lung_of(lung_mask(volume, mask), self.recipe))
         return paint_shares(shares, arrays, lungs).voxels
 
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
@@ -147,22 +154,8 @@ class LungMethod(BagMeasures):
     def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
         rng = np.random.default_rng(self.settings.seed)
         if in_plane:
-            return texture_in_plane(volume, lungs.mask, lungs.normalisation, self.recipe, rng)
+            return texture_in_plane(volume, lungs, self.recipe, rng)
         return texture_in_3d(volume, lungs.mask, self.recipe, rng)
-
-    def _darkest_lung(self, texture: Texture) -> dict[str, float]:
-        """Whole-lung figures for disease that is too sparse to move PD15."""
-        if texture.field is None:
-            return {}
-        figures, lung = {}, texture.field.lung
-        for each, values in zip(self.recipe.filters, texture.field.values, strict=True):
-            if each.kind == "density":
-                figures["pd1_smoothed"] = float(np.percentile(values[lung], 1))
-            if each.kind == "contrast":
-                darkest = np.sort(values[lung])[: 1 + int(DARKEST_SHARE * lung.sum())]
-                figures["hole_depth"] = 100 * (1 - float(darkest.mean()))
-                figures["hole_percent"] = 100 * float(np.mean(values[lung] < HOLE_BELOW))
-        return figures
 
 
 def _preset_of(parameters: Mapping[str, Any]) -> LungPreset:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.compute.threads import thread_map
-from engine.lung.density.densitometry import EMPHYSEMA_BELOW_HU
-from engine.lung.density.normalisation import counted_hu
+from engine.lung.density.holes import hole_sizes
+from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
 from engine.lung.measurement import LungMeasurement
 from engine.scans.volume import Volume
 
@@ -20,14 +20,24 @@ def counted_emphysema(
 ) -> NDArray[np.bool_]:
     """What the RA950 to quote counts in `box`. Give it a margin of the normalisation's reach."""
     voxels, labels = volume.voxels[box], lungs.mask.labels[box]
-    found, normalised = labels > 0, lungs.verdict.quote != "ra950"
+    found = (labels > 0) & ~lungs.untrusted[box[0], None, None]
+    normalised = lungs.verdict.quote != "ra950"
 
     def mark(z: int) -> None:
-        hu = counted_hu(voxels[z], labels[z], lungs.normalisation) if normalised else voxels[z]
+        hu = lungs.normalisation.counted_hu(voxels[z], labels[z]) if normalised else voxels[z]
         found[z] &= hu < EMPHYSEMA_BELOW_HU
 
-    thread_map(mark, range(len(found)))
+    thread_map(mark, np.flatnonzero(found.any(axis=(1, 2))).tolist())
     return found
+
+
+def emphysema_by_size(
+    volume: Volume, lungs: LungMeasurement, box: tuple[slice, ...]
+) -> NDArray[np.uint8]:
+    """Return `counted_emphysema`, labelled by the size of its holes as in SIZE_NAMES."""
+    pixel_mm = lungs.normalisation.pixel_mm
+    counted = counted_emphysema(volume, lungs, box)
+    return np.stack(thread_map(lambda plane: hole_sizes(plane, pixel_mm)[0], counted))
 
 
 def projection_hu(volume: Volume, box: tuple[slice, ...], axis: int) -> NDArray[np.float32]:

@@ -15,6 +15,12 @@ NEVER_SMOKERS = "healthy never-smokers (median {1}%, quartiles {0} and {2}%; Hof
 # From this RA950 on, CT is usually said to show emphysema (Amaza 2021).
 EMPHYSEMA_FROM_PERCENT = 5.0
 THRESHOLD = f"the usual {EMPHYSEMA_FROM_PERCENT:g}% threshold for emphysema (Amaza 2021)"
+CITATIONS = {
+    "Hoffman 2014": "Hoffman and others. Variation in the percent of emphysema-like lung in a "
+    "healthy, nonsmoking multiethnic sample. The MESA Lung Study. 2014.",
+    "Amaza 2021": "Amaza and others. Discordant quantitative and visual CT assessments in the "
+    "diagnosis of emphysema. Int J Chron Obstruct Pulmon Dis 2021;16:1231-1242.",
+}
 # The stored names of the shares of the lung in holes of each size but the specks.
 SIZE_FIGURES = dict(
     zip(
@@ -54,10 +60,9 @@ def answer_of(facts: Facts, verdict: Verdict, regions: Mapping[str, Figures]) ->
 def _amount(facts: Facts, verdict: Verdict, percent: float) -> str:
     percent, whole = round(percent, 1), facts.traits["coverage"] == "whole"
     start = f"Emphysema-like lung fills {percent}% of the {'lungs' if whole else 'scanned lung'}"
-    hindrances = [] if whole else ["only part of the lungs in view"]
-    hindrances += verdict.hiding
+    hindrances = verdict.hiding if whole else ["only part of the lungs in view"]
     if percent >= EMPHYSEMA_FROM_PERCENT and whole:
-        return f"{start}: above {THRESHOLD}, and far more than in most {NEVER_SMOKERS}."
+        return f"{start}: above {THRESHOLD}, and more than in most {NEVER_SMOKERS}."
     if hindrances:
         because = " and ".join(text.split(" (")[0] for text in hindrances)
         return f"{start}; with {because}, that cannot be set against healthy never-smokers."
@@ -74,7 +79,7 @@ def _pattern(figures: Figures, percents: Mapping[str, float]) -> str:
     has_bullae = list(sizes.values())[-1] > 0
     if holes < FEWEST_HOLES_PERCENT and not has_bullae:
         if percents["both"] <= NEVER_SMOKER_QUARTILES[2]:
-            return "It is specks under 4 mm with hardly a hole, so it has no pattern"
+            return "That is scattered specks under 4 mm, with hardly a hole and so no pattern"
         return f"It lies {place}, in specks under 4 mm with hardly a hole"
     parts = [f"It lies {place}", *_depth(figures)]
     commonest = max(sizes, key=sizes.__getitem__)

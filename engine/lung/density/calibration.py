@@ -129,7 +129,9 @@ def _tissue_offsets(hu: NDArray[Any], pixel_mm: float, trachea_offset: float | N
     """How far the peaks of muscle (with unenhanced blood) and fat lie from their usual places."""
     means = _patches(hu, max(1, round(TISSUE_PATCH_MM / pixel_mm))).mean(axis=3, dtype=np.float32)
     reach = LARGEST_OFFSET_HU + PEAK_REACH_HU
-    counts = np.histogram(means, MUSCLE_HU - FAT_HU + 2 * reach, (FAT_HU - reach, MUSCLE_HU + reach))
+    counts = np.histogram(
+        means, MUSCLE_HU - FAT_HU + 2 * reach, (FAT_HU - reach, MUSCLE_HU + reach)
+    )
     smooth = ndimage.gaussian_filter1d(counts[0].astype(float), 6, mode="nearest")
     # Both as functions of the offset. Only the right one finds a peak in each.
     offsets, fat, muscle = np.arange(-reach, reach), smooth[: 2 * reach], smooth[-2 * reach :]

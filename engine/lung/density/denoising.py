@@ -21,7 +21,9 @@ def smooth_within_edges(
     A neighbour's weight is Gaussian in distance, and falls to zero where `guide` differs by `edge`.
     """
     reach = np.maximum(np.rint(REACH_SIGMAS * sigmas_voxels), 1).astype(int)
-    y, x = (bell(np.arange(-r, r + 1), sigma) for r, sigma in zip(reach, sigmas_voxels, strict=True))
+    y, x = (
+        bell(np.arange(-r, r + 1), sigma) for r, sigma in zip(reach, sigmas_voxels, strict=True)
+    )
     weights = np.outer(y, x).astype(np.float32)
     weights[weights < 0.9 * min(y[0], x[0])] = 0  # the corners
     margins = [(r, r) for r in reach]

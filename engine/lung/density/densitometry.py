@@ -85,7 +85,11 @@ class Histogram:
         return mean_bin + LOWEST_HU + self.fraction_hu
 
     def percent_below(self, threshold_hu: int) -> float:
-        return 100 * float(self.counts[: threshold_hu - LOWEST_HU].sum() / self.counts.sum())
+        return float(self.percents_below([threshold_hu])[0])
+
+    def percents_below(self, thresholds_hu: Sequence[int]) -> NDArray[np.float64]:
+        below = np.cumsum(self.counts)[np.subtract(thresholds_hu, LOWEST_HU + 1)]
+        return np.asarray(100 * below / self.counts.sum())
 
     def percentile_hu(self, percent: float) -> float:
         shares = np.cumsum(self.counts) / self.counts.sum()

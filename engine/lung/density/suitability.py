@@ -134,8 +134,8 @@ def _why_normalised(facts: Facts, findings: Sequence[Finding]) -> str | None:
     raising = _faults(findings, "sharpness", "noise")
     if not (raising or _faults(findings, "calibration") or moved > SAME_FIGURE_POINTS):
         return None
-    if abs(air_hu - AIR_HU) >= NAMED_OFFSET_HU:
-        reasons.append(f"it corrects an offset of {air_hu - AIR_HU:+.0f} HU (air reads {air_hu:.0f})")
+    if abs(offset_hu := air_hu - AIR_HU) >= NAMED_OFFSET_HU:
+        reasons.append(f"it corrects an offset of {offset_hu:+.0f} HU (air reads {air_hu:.0f} HU)")
     if raising:
         reasons.append(f"the standard one is inflated by {' and '.join(raising)}")
     return ", and ".join(reasons) or "it evens out this scan's kernel and noise"

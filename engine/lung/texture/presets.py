@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.lung.texture.filters import NO_TISSUE_HU, Filter
+from engine.lung.texture.filters import Filter
 from engine.method import Preset
 
 
@@ -41,17 +41,23 @@ PAPER = LungPreset(
     bins=41,
 )
 # Our lungs seldom reach the range of emphysema, so these edges are not learnt from them.
-# Density runs from -995 to -650 HU in equal ratios of tissue: steps of 10 HU around -950.
-DENSITY_EDGES_HU = tuple((np.geomspace(55, 400, 20) + NO_TISSUE_HU).round().tolist())
-CONTRAST_EDGES = tuple(np.linspace(0.39, 1.15, 20).round(2).tolist())
+# A breath moves healthy lung between -920 and -650 HU, so that range gets few edges. Emphysema below
+# it and dense lung above it get the rest.
+DENSITY_EDGES_HU = (
+    *(-990, -982, -975, -968, -961, -954, -947, -940, -930),
+    *(-915, -890, -850, -780, -680),
+    *(-550, -430, -320, -220, -130, -50),
+)
+CONTRAST_EDGES = tuple(np.linspace(0.42, 1.085, 20).round(3).tolist())
 
+# Local contrast weighs most, because it alone is the same at any depth of breath.
 DEFAULT = LungPreset(
     version=2,
     filters=(
         Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
-        Filter("contrast", 1.2, weight=2, edges=CONTRAST_EDGES),
-        Filter("laplacian", 2.4, weight=0.5),
-        *(replace(each, weight=0.25) for each in PAPER.filters),
+        Filter("contrast", 1.2, weight=5, edges=CONTRAST_EDGES),
+        Filter("laplacian", 2.4, weight=0.25),
+        *(replace(each, weight=0.125) for each in PAPER.filters),
     ),
     rois=64,
     bins=21,
@@ -61,6 +67,15 @@ DEFAULT = LungPreset(
     normalise=True,
     grid_mm=1.5,
     cumulative=True,
-    terms=("pd15_normalised", "ra950_normalised", "pd1_smoothed", "hole_depth", "hole_percent"),
+    dense_lung=True,
+    terms=(
+        "pd15_normalised",
+        "ra950_normalised",
+        "pd1_smoothed",
+        "hole_depth",
+        "hole_percent",
+        "contrast_spread",
+        "subpleural_hole_depth",
+    ),
 )
 RECIPES: dict[Preset, LungPreset] = {"paper": PAPER, "default": DEFAULT}
