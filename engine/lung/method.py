@@ -99,8 +99,10 @@ class LungMethod(BagMeasures):
         return Signature(features, replace(lungs.facts, figures=figures), arrays)
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
+        return self.sample_of(volume, measure_lungs(volume, mask))
+
+    def sample_of(self, volume: Volume, lungs: LungMeasurement) -> NDArray[Any]:
         """[analysis, filter, voxel]: in-plane responses, then 3-D ones if the scan has them."""
-        lungs = measure_lungs(volume, mask)
         rng = np.random.default_rng(self.settings.seed)
         samples = []
         for in_plane in dict.fromkeys([True, is_in_plane(volume, self.recipe)]):
