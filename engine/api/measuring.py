@@ -170,11 +170,16 @@ class LungMeasures(Result):
 
     @property
     def normalised_sentence(self) -> str:
-        ra950, pd15 = (self.facts.figures[name] for name in NORMALISED)
-        return (
-            f"Normalised to a standard kernel and dose: RA950 {Figure('', ra950, '%', 1).text}, "
-            f"PD15 {Figure('', pd15, ' HU').text}."
-        )
+        return self._in_words("Normalised to a standard kernel and dose", *NORMALISED)
+
+    @property
+    def scanned_sentence(self) -> str:
+        return self._in_words("As scanned", "ra950", "pd15")
+
+    def _in_words(self, form: str, ra950: str, pd15: str) -> str:
+        figures = self.facts.figures
+        texts = Figure("", figures[ra950], "%", 1).text, Figure("", figures[pd15], " HU").text
+        return "{}: RA950 {}, PD15 {}.".format(form, *texts)
 
     def by_region(self, *names: str) -> list[list[Any]]:
         """Return a row for each region that has figures: its name for people, then those named."""
@@ -238,33 +243,52 @@ def measure(
     kind: Kind | None = None,
     out: str | Path | None = None,
     mask_out: str | Path | None = None,
+    lobes: bool = True,
+    lobes_out: str | Path | None = None,
+    threshold: int | None = None,
     progress: Progress = silent,
 ) -> LungMeasures:
     """Measure lung volume and density in a chest CT, and say which figure to quote.
 
     A `mask` replaces the automatic one. `out` gets the figures as CSV, and `mask_out` the mask.
+    Without `lobes` a chest is measured sooner; `lobes_out` gets them as labels 1 to 5. A `threshold`
+    in HU adds each region's percentage below it.
     """
-    from engine.lung.measurement import measure_lungs
+    from engine.lung.measurement import measure_lungs, with_lobes
     from engine.scans.write import check_volume_output, write_volume
 
     if kind == "brain":
         raise InputError("Only a chest CT is measured. A brain is segmented.", use="segment")
+    if threshold is not None:
+        _checked_threshold(threshold)
     found = locate(scan, series=series, mask=mask, progress=part_of(progress, 0, 0.2))
-    out, mask_out = (Path(path) if path else None for path in (out, mask_out))
-    if mask_out:
-        check_volume_output(mask_out, found.files)
+    out, mask_out, lobes_out = (Path(path) if path else None for path in (out, mask_out, lobes_out))
+    for path in filter(None, (mask_out, lobes_out)):
+        check_volume_output(path, found.files)
     if out:
         check_output(out, found.files)
-    if out and mask_out and out.resolve() == mask_out.resolve():
-        raise InputError(f"The figures and the mask would both be {out}. Give each its own file.")
+    targets = [path.resolve() for path in (out, mask_out, lobes_out) if path]
+    for path in (path for path in targets if targets.count(path) > 1):
+        raise InputError(f"Two results would both be {path}. Give each its own file.")
     volume = found.volume(part_of(progress, 0.2, 0.6))
-    lungs = measure_lungs(volume, found.mask_labels(), part_of(progress, 0.6, 1))
+    lungs = measure_lungs(volume, found.mask_labels(), part_of(progress, 0.6, 0.85))
+    if lobes or lobes_out:
+        progress("Finding the lobes", 0.85)
+        lungs = with_lobes(volume, lungs)
     measures = replace(
         _lung_measures(lungs.facts, lungs, _images(volume, lungs, painted=False)),
         settings={"mask": "user" if mask else "automatic", "series": found.series_id},
     )
+    if threshold is not None:
+        measures = measures.at_threshold(threshold)
+    if lobes_out:
+        if lungs.lobes is None:
+            raise InputError(
+                f"There are no lobes to save. {lungs.why_no_lobes}", argument="lobes_out"
+            )
+        write_volume(lobes_out, lungs.lobes.labels, volume, found.files)
     if mask_out:
-        write_volume(mask_out, lungs.mask.labels, volume, found.files)
+        write_volume(mask_out, lungs.mask.outline, volume, found.files)
     if out:
         table = measures.rows()
         write_csv(out, table.header, table.rows, found.files)
@@ -274,8 +298,8 @@ def measure(
 def measures_of(scan: ExaminedScan, *, painted: bool = False) -> LungMeasures | None:
     """Return what `measure` gives for a scan that has been examined, or None if it is no chest.
 
-    Without an analysis there are only both lungs' stored figures. If `painted`, the images hold
-    the normalised emphysema.
+    Without an analysis there are only the stored figures, of both lungs and the lobes. If
+    `painted`, the images hold the normalised emphysema.
     """
     if scan.spec.settings.kind != "lung":
         return None

@@ -42,7 +42,9 @@ def progression(earlier: Facts, later: Facts) -> Progression:
         for facts in (earlier, later)
     )
     for name, facts in (("earlier", earlier), ("later", later)):
-        if not facts.figures.get("volume_ml"):
+        if reason := facts.traits.get("withheld"):
+            reasons.append(f"The {name} scan has no figures. {reason}")
+        elif not facts.figures.get("volume_ml"):
             shown = COVERAGE_NAMES[str(facts.traits.get("coverage", "part"))]
             reasons.append(f"The {name} scan shows only {shown}, so its breath depth is unknown.")
     if before_ml and after_ml and abs(after_ml / before_ml - 1) > MOST_VOLUME_CHANGE:
