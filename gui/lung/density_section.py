@@ -83,6 +83,9 @@ class DensitySection(Section):
         set_tip(self.verdict, f"Judged from: {grounds}.")
         self.table.show_rows([Column("Region"), *COLUMNS.values()], measures.by_region(*COLUMNS))
         mass_g = figures["mass_g"]
+        if verdict.quote is None:
+            self.others.clear()
+            return
         others = [
             f"RA950 normalised {figures['ra950_normalised']:.1f}%",
             f"RA910 {figures['ra910']:.1f}%",

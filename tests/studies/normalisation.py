@@ -29,7 +29,7 @@ def some_slices(volume):
 def ra950s(volume, kernel, noise_hu):
     """Standard and normalised RA950 in that protocol."""
     lungs = measure_lungs(rescan(volume, kernel=kernel, noise_hu=noise_hu))
-    return np.array([lungs.facts.figures["ra950"], lungs.ra950_normalised])
+    return np.array([lungs.facts.figures["ra950"], lungs.facts.figures["ra950_normalised"]])
 
 
 def main():

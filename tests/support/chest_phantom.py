@@ -47,6 +47,11 @@ def painted(volume, where, hu):
     return replace(volume, voxels=np.where(where, hu, volume.voxels).astype(volume.voxels.dtype))
 
 
+def quoted(lungs):
+    """The RA950 that a measurement's verdict says to quote."""
+    return lungs.facts.figures[lungs.verdict.quote]
+
+
 def dice(found, truth):
     """Agreement that counts a voxel only if it has the right label."""
     agree = np.count_nonzero((found == truth) & (truth > 0))

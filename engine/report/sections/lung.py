@@ -88,7 +88,8 @@ def _thumbnail(findings: ScanFindings) -> list[Block]:
 
 
 def _histogram(images: LungImages) -> Chart:
-    span = 0, 1.05 * max(percent.max() for _, percent in images.histograms.values()) or 1
+    peak = max((percent.max() for _, percent in images.histograms.values()), default=0)
+    span = 0, 1.05 * peak or 1
     threshold = images.emphysema_below_hu
     marks = [Marks("dotted", [threshold] * 2, span, FAINT)] + [
         Marks("dashed" if side == "left" else "line", *curve, REGION_COLOURS[side])

@@ -62,3 +62,34 @@ def test_a_scan_without_lungs_is_refused(kinscan, tmp_path):
     run = kinscan("measure", save(tmp_path / "raw.nii", CHEST.voxels.clip(-1024) + 1024))
     assert (run.status, run.out) == (2, "")
     assert "Hounsfield" in run.err
+
+
+def test_a_threshold_is_counted_in_every_region_and_must_suit_lung(kinscan, scan):
+    result = kinscan("measure", scan, "--threshold", "-855", "--json").json
+    below = 100 * np.mean(CHEST.voxels[LUNGS == 2] < -855)
+    assert result["threshold_hu"] == -855
+    assert result["regions"]["left"]["below_threshold"] == pytest.approx(below, abs=0.5)
+    assert result["below_threshold"] == result["regions"]["both"]["below_threshold"]
+    assert kinscan("measure", scan, "--threshold", "950").status == 2
+
+
+def test_lobes_are_saved_as_they_are_measured(kinscan, real, tmp_path):
+    saved = tmp_path / "lobes.nii"
+    scan = real("lung/lobes/lidc-0009.nii.gz")
+    result = kinscan("measure", scan, "--lobes-out", saved, "--json").json
+    labels, hu = (np.asarray(nibabel.load(path).dataobj) for path in (saved, scan))
+    voxel_ml = np.prod(nibabel.load(scan).header.get_zooms()) / 1000
+    names = ("right_upper", "right_middle", "right_lower", "left_upper", "left_lower")
+    for label, name in enumerate(names, 1):
+        figures, lobe = result["regions"][name], hu[labels == label]
+        assert figures["volume_ml"] == pytest.approx(lobe.size * voxel_ml, rel=1e-4)
+        assert figures["pd15"] == pytest.approx(np.percentile(lobe, 15), abs=1)
+    assert "never-smokers" in result["answer"][0]
+    assert list(result["citations"]) == ["Hoffman 2014"]
+
+
+def test_a_withheld_scan_prints_its_reason_and_no_density(kinscan, tmp_path):
+    clipped = save(tmp_path / "clipped.nii", CHEST.voxels.clip(-855))
+    result = kinscan("measure", clipped, "--json").json
+    assert (result["verdict"]["quote"], result["ra950"], result["pd15_normalised"]) == (None,) * 3
+    assert "cut off at -855 HU" in kinscan("measure", clipped).out

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from engine.lung.anatomy.mask import LEFT, RIGHT
+from engine.lung.density.densitometry import Densitometer
 from engine.lung.measurement import measure_lungs
 from tests.support.chest_phantom import SHAPE, Y, Z, painted, plain_chest
 from tests.support.lung_simulation import cut_out
@@ -19,7 +20,7 @@ def test_figures_agree_with_plain_numpy(name, sides, fractional):
     if fractional:
         fractions = np.random.default_rng(2).random(SHAPE, np.float32)
         volume = replace(CHEST, voxels=CHEST.voxels + fractions)
-    found = measure_lungs(volume, LUNGS).densitometry.regions[name]
+    found = measure_lungs(volume, LUNGS).regions[name].figures
     hu = volume.voxels[np.isin(LUNGS, sides)].astype(float)
     assert found.volume_ml == pytest.approx(hu.size * 0.02)
     assert found.mean_hu == pytest.approx(hu.mean(), abs=0.02)
@@ -30,16 +31,16 @@ def test_figures_agree_with_plain_numpy(name, sides, fractional):
 
 
 def test_thirds_share_the_volume_and_know_up_from_down():
-    regions = measure_lungs(CHEST, LUNGS).densitometry.regions
+    regions = {name: each.figures for name, each in measure_lungs(CHEST, LUNGS).regions.items()}
     upper, middle, lower = thirds = [regions[name] for name in ("upper", "middle", "lower")]
     assert sum(third.volume_ml for third in thirds) == pytest.approx(regions["both"].volume_ml)
     assert upper.volume_ml == pytest.approx(lower.volume_ml, rel=0.1)
     assert upper.ra950 > middle.ra950 > lower.ra950
 
 
-@pytest.mark.parametrize("side", [RIGHT, LEFT])
-def test_the_histogram_agrees_with_numpy(side):
-    centres, percent = measure_lungs(CHEST, LUNGS).densitometry.histogram(side, bin_hu=20)
+@pytest.mark.parametrize(("name", "side"), [("right", RIGHT), ("left", LEFT)])
+def test_the_histogram_agrees_with_numpy(name, side):
+    centres, percent = measure_lungs(CHEST, LUNGS).regions[name].scanned.curve(bin_hu=20)
     hu = CHEST.voxels[side == LUNGS]
     counts, _ = np.histogram(hu, np.append(centres - 10, centres[-1] + 10))
     assert percent == pytest.approx(100 * counts / hu.size)
@@ -78,13 +79,37 @@ def test_missing_slices_add_their_volume_but_not_their_values():
 )
 def test_an_incomplete_scan_gets_densities_but_no_volume(volume, coverage):
     lungs = measure_lungs(volume)
-    assert lungs.densitometry.coverage == coverage
+    assert lungs.facts.traits["coverage"] == coverage
     assert lungs.facts.figures["pd15"] == pytest.approx(-860, abs=2)
-    assert {(r.volume_ml, r.mass_g) for r in lungs.densitometry.regions.values()} == {(None, None)}
-    assert ("upper" in lungs.densitometry.regions) == (coverage == "gapped")
+    assert {(r.volume_ml, r.mass_g) for r in lungs.regions.values()} == {(None, None)}
+    assert ("upper" in lungs.regions) == (coverage == "gapped")
     assert any("no volume or mass" in warning for warning in lungs.facts.warnings)
 
 
 def test_uncertain_sides_get_no_figures():
-    regions = measure_lungs(replace(PLAIN, sides_known=False)).densitometry.regions
+    regions = measure_lungs(replace(PLAIN, sides_known=False)).regions
     assert not {"right", "left"} & set(regions)
+
+
+def test_lobes_and_dense_lung_are_counted_apart():
+    lungs = measure_lungs(CHEST, LUNGS)
+    lobes = np.where(LUNGS == RIGHT, 1 + 2 * (Z < 0), 4 * (LUNGS == LEFT)).astype(np.uint8)
+    dense = (lobes == 3) & (Y > 30)
+    volume, mask = painted(CHEST, dense, 20), replace(lungs.mask, labels=LUNGS * ~dense)
+    calibration = lungs.normalisation.calibration
+    found = Densitometer(volume, mask, calibration, lungs.sample, lungs.untrusted).by_lobe(lobes)
+    assert list(found) == ["right_upper", "right_lower", "left_upper"]
+    lower, hu = found["right_lower"].figures, volume.voxels[lobes == 3]
+    assert lower.volume_ml == pytest.approx(hu.size * 0.02)
+    assert lower.dense_percent == pytest.approx(100 * dense.sum() / hu.size)
+    assert lower.mass_g == pytest.approx((hu / 1000 + 1).sum() * 0.02, rel=1e-3)
+    assert lower.ra950 == pytest.approx(100 * np.mean(hu[hu < 0] < -950))
+    assert found["left_upper"].figures == lungs.regions["left"].figures
+
+
+def test_high_attenuation_is_the_share_between_its_limits():
+    hazy = (LUNGS > 0) & (Z > 40)
+    figures = measure_lungs(painted(PLAIN, hazy, -500), LUNGS).facts.figures
+    assert figures["haa_percent"] == pytest.approx(
+        100 * hazy.sum() / np.count_nonzero(LUNGS), abs=2
+    )

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from engine.lung.density.follow_up import progression
-from engine.lung.density.suitability import mismatches
+from engine.lung.density.suitability import mismatches, verdict_on
 from engine.lung.measurement import measure_lungs
 from engine.method import Facts
 from engine.scans.volume import Acquisition
@@ -97,3 +97,20 @@ def test_a_deeper_breath_alone_leaves_adjusted_pd15_alone():
     change = progression(first.facts, measure_lungs(breathe(volume, first.mask.labels, 1.08)).facts)
     assert change.change.pd15 < -6
     assert change.change.pd15_adjusted == pytest.approx(0, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "doubt", "is_bound"),
+    [
+        ({}, 0.0, True),
+        ({}, 0.8, False),
+        ({"coverage": "part"}, 0.0, False),
+        ({"streaked_percent": 10.0}, 0.0, False),
+        ({"pixel_mm": 2.0}, 0.0, False),
+    ],
+)
+def test_a_lower_bound_is_claimed_only_where_nothing_can_raise_the_figure(changes, doubt, is_bound):
+    figures = {"ra950": 3.0, "ra950_normalised": 3.1, "air_hu": -1000.0}
+    sentence = verdict_on(Facts(figures, USUAL | {"contrast": True} | changes, (), doubt)).sentence
+    assert "contrast agent" in sentence
+    assert ("lower bound" in sentence) == is_bound
