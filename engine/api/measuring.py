@@ -251,8 +251,8 @@ def measure(
     """Measure lung volume and density in a chest CT, and say which figure to quote.
 
     A `mask` replaces the automatic one. `out` gets the figures as CSV, and `mask_out` the mask.
-    Without `lobes` a chest is measured sooner; `lobes_out` gets them as labels 1 to 5. A `threshold`
-    in HU adds each region's percentage below it.
+    Without `lobes` a chest is measured sooner; `lobes_out` gets them as labels 1 to 5. A
+    `threshold` in HU adds each region's percentage below it.
     """
     from engine.lung.measurement import measure_lungs, with_lobes
     from engine.scans.write import check_volume_output, write_volume

@@ -1,4 +1,4 @@
-"""The answer in two plain sentences: how much emphysema there is, then where and of what pattern."""
+"""The answer in two plain sentences: how much emphysema, then where and of what pattern."""
 
 from collections.abc import Mapping
 

@@ -196,7 +196,7 @@ class Densitometer:
         return regions
 
     def _counts(self, parts: Labels) -> tuple[Counts, Counts]:
-        """[third, label, untrusted, aerated, bin] as scanned, and normalised without `untrusted`."""
+        """[third, label, untrusted, aerated, bin] as scanned; normalised, only the trusted."""
         hu, aerated, sample = self.volume.voxels, self.mask.labels, self.sample
         along, *within = self.mask.box
         # The values in missing slices are made up, so the nearest real ones count for them.

@@ -41,7 +41,7 @@ class ImageQuality:
     # The noise variance in HU² that each of `noise_frequencies` adds in soft tissue.
     noise_power: Floats
     noise_frequencies: Floats
-    # The lowest value that the scan stores, calibrated, and how far below it the voxels stuck there belong.
+    # The lowest stored value, calibrated, and how far below it the voxels stuck there belong.
     floor_hu: float
     below_floor_hu: float
 

@@ -28,7 +28,7 @@ STANDARD_TRANSFER = np.exp(-((FREQUENCIES / 0.36) ** 2.5))
 MOST_GAIN = 1.5
 LEAST_TRANSFER = 0.1
 # The noise of a standard-dose thin-slice scan in that kernel. More is taken away.
-MOST_NOISE_HU = 14.0
+MOST_NOISE_HU = 13.0
 SMOOTHING_STEPS_MM = np.linspace(0.5, 2.5, 101)
 # Neighbours count for nothing once they differ by this much, which such noise hardly reaches.
 EDGE_HU = 60.0

@@ -41,8 +41,8 @@ PAPER = LungPreset(
     bins=41,
 )
 # Our lungs seldom reach the range of emphysema, so these edges are not learnt from them.
-# A breath moves healthy lung between -920 and -650 HU, so that range gets few edges. Emphysema below
-# it and dense lung above it get the rest.
+# A breath moves healthy lung between -920 and -650 HU, so that range gets few edges. Emphysema
+# below it and dense lung above it get the rest.
 DENSITY_EDGES_HU = (
     *(-990, -982, -975, -968, -961, -954, -947, -940, -930),
     *(-915, -890, -850, -780, -680),

@@ -46,7 +46,9 @@ def test_planted_patterns_are_put_in_words_and_the_overlay_adds_up():
     assert "no pattern" in pattern
     labels = lungs.mask.labels
     along = plant_emphysema(healthy, labels, Emphysema("paraseptal", 0.06, (6, 12)), 0)[0]
-    assert "mostly near the pleura, in holes mainly 4 to 10 mm" in answer(along)[1][1]
+    _, (_, pattern) = answer(along)
+    assert "mostly near the pleura" in pattern
+    assert "holes mainly 4 to 10 mm" in pattern
 
     pixel_mm = healthy.grid.spacing_mm[1:]
     depth_mm = ndimage.distance_transform_edt(

@@ -56,8 +56,11 @@ def test_noise_comes_down_while_density_and_padding_stay():
 def test_smoothing_is_gaussian_where_the_guide_is_flat_and_stops_at_its_edges():
     image = np.random.default_rng(0).normal(0, 1, (40, 50)).astype(np.float32)
     sigmas, flat = np.array([1.5, 2.0]), np.zeros_like(image)
-    plain = ndimage.gaussian_filter(image, sigmas, mode="nearest")
-    np.testing.assert_allclose(smooth_within_edges(image, flat, sigmas, 60), plain, atol=0.08)
+    y, x = np.mgrid[-3:4, -4:5]
+    bell = np.exp(-0.5 * ((y / 1.5) ** 2 + (x / 2.0) ** 2))
+    bell *= bell > 0.12
+    plain = ndimage.correlate(image, bell / bell.sum(), mode="nearest")
+    np.testing.assert_allclose(smooth_within_edges(image, flat, sigmas, 60), plain, atol=1e-5)
     step = flat + np.float32(100) * (np.arange(50) > 24)
     np.testing.assert_allclose(smooth_within_edges(step, step, sigmas, 60), step, atol=1e-3)
 
