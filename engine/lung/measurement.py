@@ -78,9 +78,9 @@ def measure_lungs(
     lungs = lung_mask(volume, mask)
     progress("Checking air, kernel and noise", 0.6)
     calibration = calibration_of(volume, lungs)
-    quality, (blood, floor_hu) = side_by_side(
+    quality, blood = side_by_side(
         lambda: image_quality(volume, lungs, calibration),
-        lambda: (blood_hu(volume, lungs, calibration), clipped_at_hu(volume, lungs, calibration)),
+        lambda: blood_hu(volume, lungs, calibration),
     )
     progress("Measuring density", 0.7)
     normalisation = normalisation_for(volume, calibration, quality)
@@ -90,7 +90,7 @@ def measure_lungs(
 
     untrusted = streaked_slices(volume, lungs, calibration, sample)
     streaked_percent = _percent_of_lung(untrusted, lungs)
-    fault = _fault_in_values(floor_hu, streaked_percent)
+    fault = _fault_in_values(clipped_at_hu(volume, lungs, calibration), streaked_percent)
     if reason := fault or lungs.withheld("density"):
         traits["withheld"], untrusted = reason, np.ones_like(untrusted)
         pattern: Mapping[str, float | None] = dict.fromkeys(PATTERN_FIGURES)
@@ -147,7 +147,7 @@ def stored_regions(facts: Facts) -> dict[str, dict[str, float | None]]:
 def _percent_of_lung(slices: NDArray[np.bool_], mask: LungMask) -> float:
     if not slices.any():
         return 0.0
-    return 100 * np.count_nonzero(mask.labels[slices]) / np.count_nonzero(mask.labels)
+    return float(100 * np.count_nonzero(mask.labels[slices]) / np.count_nonzero(mask.labels))
 
 
 def _fault_in_values(floor_hu: float | None, streaked_percent: float) -> str | None:

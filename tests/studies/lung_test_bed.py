@@ -15,7 +15,7 @@ from engine.learn.explanation import Reference, explain
 from engine.learn.ridge import fit_ridge
 from engine.learn.targets import make_target
 from engine.lung.measurement import measure_lungs
-from engine.lung.method import LungMethod
+from engine.lung.method import SCALES, LungMethod
 from engine.lung.texture.heat_map import paint_shares
 from engine.lung.texture.presets import DEFAULT, PAPER
 from engine.method import Settings, Stack
@@ -50,7 +50,7 @@ def method_for(recipe, seed=0):
     settings = Settings("lung", "default" if recipe.grid_mm else "paper", seed)
     shipped = LungMethod(settings)
     kept = [shipped.recipe.filters.index(each) for each in recipe.filters]
-    edges = {name: rows[kept] for name, rows in shipped.vocabulary.items() if name != "scale"}
+    edges = {name: rows[kept] for name, rows in shipped.vocabulary.items() if name not in SCALES}
     return LungMethod(
         settings, edges, vars(recipe) | {"filters": [vars(f) for f in recipe.filters]}
     )

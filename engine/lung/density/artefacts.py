@@ -33,8 +33,8 @@ def clipped_at_hu(volume: Volume, mask: LungMask, calibration: Calibration) -> f
     if calibration.apply(floor[None])[0] <= HIGHEST_FLOOR_HU:
         return None
     lung = hu[mask.labels[slices, ::2, ::2] > 0]
-    piled = np.count_nonzero(lung == floor)
-    just_above = np.count_nonzero(lung <= floor + 2) - piled
+    piled = int(np.count_nonzero(lung == floor))
+    just_above = int(np.count_nonzero(lung <= floor + 2)) - piled
     return float(floor) if piled > max(FEWEST_CLIPPED, just_above) else None
 
 

@@ -36,7 +36,7 @@ class Field:
 
     def at_places(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return the nearest values of an array on the scan's grid."""
-        return array[np.ix_(*(places.round().astype(int) for places in self.places))]
+        return np.asarray(array[np.ix_(*(places.round().astype(int) for places in self.places))])
 
     def boxes(self, centres: Matrix, size: Matrix) -> list[Floats]:
         """Views of the values in boxes that are given in the scan's voxels."""

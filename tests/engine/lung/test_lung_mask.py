@@ -9,7 +9,7 @@ from engine.errors import ScanError
 from engine.lung.anatomy.coarse_grid import grow, shrink
 from engine.lung.anatomy.mask import LEFT, RIGHT, lung_mask
 from engine.lung.anatomy.thumbnail import mask_thumbnail
-from engine.lung.density.densitometry import densitometry
+from engine.lung.measurement import measure_lungs
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Acquisition, Grid, Volume
 from tests.support.chest_phantom import BOWEL, TRACHEA, X, Y, Z, dice, painted, plain_chest
@@ -144,7 +144,7 @@ def test_agrees_with_the_contours_of_lctsc(real):
     assert (
         dice(mask.labels, read_labels(real("lung/lctsc-s1-101-lungs.nii.gz"), volume.grid)) > 0.975
     )
-    both = densitometry(volume, mask).regions["both"]
+    both = measure_lungs(volume).regions["both"].figures
     assert both.volume_ml == pytest.approx(3922, rel=0.05)
     assert both.ra950 == pytest.approx(0.86, abs=0.3)
     assert both.pd15 == pytest.approx(-866, abs=3)
