@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError, ScanError
 from engine.method import Analysis, Arrays, Kind, Method, Settings
-from engine.scans.volume import Volume
+from engine.scans.volume import Volume, measurable
 
 KIND_NAMES: dict[Kind, str] = {"lung": "chest CT", "brain": "brain MRI", "bags": "feature table"}
 KIND_OF_MODALITY: dict[str, Kind] = {"CT": "lung", "MR": "brain"}
@@ -88,6 +88,7 @@ def analyse_as(
     """Analyse a scan by a method that others chose, and say so if it is of the other kind."""
     if method.is_outdated:
         raise outdated()
+    measurable(volume)
     try:
         analysis = method.analyse(volume, mask=mask, progress=progress)
     except ScanError as error:

@@ -18,7 +18,7 @@ from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
 from engine.methods import MethodSpec, analyse_as, kind_of, make_method
 from engine.scans import read as files
 from engine.scans.series import Series
-from engine.scans.volume import Volume
+from engine.scans.volume import Volume, measurable
 from engine.scans.volume_files.formats import volume_suffix
 
 if TYPE_CHECKING:
@@ -116,16 +116,19 @@ class LocatedScan:
         return [*(self.series.files if self.series else ()), *masks]
 
     def volume(self, progress: Progress = silent) -> Volume:
-        """Return the voxels, reading them once. Raise CohortError if a member's file is gone."""
+        """Return the voxels to be measured, reading them once.
+
+        Raise CohortError if a member's file is gone, and ScanError if they can only be viewed.
+        """
         if self.known_volume:
-            return self.known_volume
+            return measurable(self.known_volume)
         series = self.series
         if series is None:
             from engine.cohort.originals import member_series
 
             assert self.member  # Only a member can be without both. This says why it is.
             series = member_series(self.member)
-        volume = files.read_series(series, progress)
+        volume = measurable(files.read_series(series, progress))
         object.__setattr__(self, "known_volume", volume)
         return volume
 

@@ -35,6 +35,14 @@ class SeriesSummary:
     kernel: str | None
     contrast: bool | None
     weighting: str | None
+    # What the pixels are where they are not ordinary anatomy, and why they cannot be measured.
+    content: str | None
+    not_measurable: str | None
+    # With the volumes of one DICOM series, or beside maps: which this one is.
+    variant: str | None
+    body_part: str | None
+    lossy: bool
+    burned_in_text: bool
     axial: bool
     sampling: str
     synthetic: bool
@@ -57,6 +65,12 @@ class SeriesSummary:
             kernel=scan.kernel or None,
             contrast=scan.contrast,
             weighting=scan.weighting or None,
+            content=scan.content or None,
+            not_measurable=scan.obstacle or None,
+            variant=series.variant or None,
+            body_part=series.body_part or None,
+            lossy=scan.is_lossy,
+            burned_in_text=scan.burned_in_text,
             axial=series.is_axial,
             sampling=series.outline.sampling,
             synthetic=series.outline.synthetic,
@@ -91,6 +105,7 @@ class SeriesList(Result):
                 "recommended": series.recommended and is_choice,
                 series.sampling: series.sampling != "contiguous",
                 "synthetic": series.synthetic,
+                "view only": series.not_measurable,
                 "damaged": series.problem,
             }
             spacing = " × ".join(f"{step_mm:.3g}" for step_mm in series.spacing_mm)
@@ -135,13 +150,18 @@ def info(path: str | Path, *, series: str | None = None, progress: Progress = si
     warnings = [
         f"Series {each.id}: {warning}" if len(found) > 1 else warning
         for each in found
-        for warning in (*each.outline.warnings, each.problem)
+        for warning in (*each.outline.warnings, each.problem, _sole_obstacle(found))
         if warning
     ]
     return SeriesList(
         series=tuple(map(SeriesSummary.of, found)),
         warnings=(*warnings, *(file.reason for file in listing.unreadable)),
     )
+
+
+def _sole_obstacle(found: Sequence[Series]) -> str:
+    """Return why a lone series cannot be measured. Among several, its row says enough."""
+    return found[0].acquisition.obstacle if len(found) == 1 else ""
 
 
 def read(path: str | Path, *, series: str | None = None, progress: Progress = silent) -> Volume:
@@ -192,7 +212,8 @@ def open_scan(
     If the path holds several scans and the viewer `may_ask` which is meant, return their list.
     """
     try:
-        found = files.find_series(path, series, part_of(progress, 0, 0.3))
+        listed = files.list_series(path, part_of(progress, 0, 0.3))
+        found = choose(listed, series, path.absolute(), for_viewing=may_ask)
     except files.SeveralSeriesError as several:
         if not may_ask:
             raise

@@ -10,15 +10,18 @@ from engine.errors import ScanError
 from engine.scans.series import Series, SeveralSeriesError
 
 RULE = (
-    "One series a study: a whole CT or T1 volume, then axial, then thin (up to 1.5 mm, up to 3 mm, "
-    "thicker), then a smooth kernel, then no contrast, then the thinnest and longest."
+    "One series a study: a whole conventional CT or T1 volume, then axial, then without lossy "
+    "compression, then thin (up to 1.5 mm, up to 3 mm, thicker), then a smooth kernel, then no "
+    "contrast, then the thinnest and longest."
 )
 
 # Within a class, the kernel changes the figures more than the thickness does.
 THICKNESS_CLASSES_MM = (1.5, 3.0)
 # Bolus tracking and targeted reconstructions are shorter than any chest or head.
 WHOLE_FROM_MM = 100
-OTHER_CT_PARTS = ("HEAD", "BRAIN", "SKULL", "NECK", "ABDOMEN", "PELVIS", "ABDOMENPELVIS")
+BODY_PARTS_MEASURED = {"CT": "chest", "MR": "head"}
+# What an ordinary series is called beside projections, maps and the like.
+ORDINARY = {"CT": "conventional", "MR": "magnitude"}
 MAX_LISTED = 30
 
 SHARP_KERNEL = re.compile(
@@ -44,18 +47,22 @@ def _drawbacks(series: Series) -> tuple[float | str, ...]:
     is_ct = scan.modality == "CT"
     return (
         scan.modality not in ("CT", "MR"),
+        bool(scan.obstacle),
         series.outline.sampling == "single",
-        is_ct and series.body_part in OTHER_CT_PARTS,
+        series.body_part not in ("", BODY_PARTS_MEASURED.get(scan.modality)),
         {"T1": 0, "": 0 if is_ct else 1}.get(scan.weighting, 2),
         grid.shape[0] * grid.spacing_mm[0] < WHOLE_FROM_MM,
         is_ct and not series.is_axial,
-        series.is_derived,
+        bool(scan.content),
+        series.is_reformat,
+        scan.is_lossy,
         bisect_left(THICKNESS_CLASSES_MM, thickness_mm),
         is_sharp_kernel(scan.kernel),
         bool(scan.contrast),
         thickness_mm,
         -grid.shape[0],
         series.number or 0,
+        series.part,
         series.id,
     )
 
@@ -68,12 +75,26 @@ def by_study(found: Iterable[Series]) -> list[list[Series]]:
 
 
 def with_recommendations(found: Sequence[Series]) -> list[Series]:
+    """Mark each study's best series, and name the ordinary ones where it has others."""
     best = {best_of(study) for study in by_study(found)}
-    return [replace(series, recommended=series in best) for series in found]
+    mixed = {(series.study, series.modality) for series in found if series.acquisition.content}
+    marked = []
+    for series in found:
+        scan, variant = series.acquisition, series.variant
+        if (series.study, series.modality) in mixed and not (scan.content or variant):
+            variant = ORDINARY.get(series.modality, "")
+        is_best = series in best and not scan.obstacle
+        marked.append(replace(series, recommended=is_best, variant=variant))
+    return marked
 
 
-def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
-    """The series with the `wanted` id or number; without one, the only volume."""
+def choose(
+    found: Sequence[Series], wanted: str | None, path: Path, *, for_viewing: bool = False
+) -> Series:
+    """Return the series with the `wanted` id or number; without one, the only volume.
+
+    Projections and maps beside a study's one ordinary volume count only `for_viewing`.
+    """
     if len(found) == 1 and not found[0].is_dicom:
         return found[0]
     if wanted is None:
@@ -83,6 +104,8 @@ def choose(found: Sequence[Series], wanted: str | None, path: Path) -> Series:
         # An id that had to be numbered among its namesakes is the plain one in its own folder.
         matches = matches or [s for s in found if len(found) == 1 and wanted.startswith(f"{s.id}-")]
         matches = matches or [s for s in found if str(s.number) == wanted.strip()]
+    if len({series.study for series in matches}) == 1 and not for_viewing:
+        matches = [series for series in matches if not series.acquisition.content] or matches
     if len(matches) == 1:
         return matches[0]
     lines = []

@@ -58,7 +58,7 @@ def upright_grid(file_grid: Grid) -> Grid:
         if backwards[axis]:
             affine[:, 3] += affine[:, axis] * (length - 1)
             affine[:, axis] *= -1
-    return Grid((depth, rows, columns), np.ascontiguousarray(affine + 0.0))
+    return Grid((depth, rows, columns), np.ascontiguousarray(affine + 0.0), file_grid.forms)
 
 
 def file_order_view(upright: NDArray[Any], file_grid: Grid) -> NDArray[Any]:

@@ -29,6 +29,8 @@ class Unreadable:
 class Listing:
     series: tuple[Series, ...]
     unreadable: tuple[Unreadable, ...] = ()
+    # The kinds of DICOM images that were passed over, such as "localisers".
+    left_out: tuple[str, ...] = ()
 
 
 def survey(path: Path, progress: Progress = silent) -> Listing:
@@ -57,6 +59,11 @@ def survey(path: Path, progress: Progress = silent) -> Listing:
         raise ScanError(listing.unreadable[0].reason)
     if path.name.lower().endswith(OTHER_ARCHIVES):
         raise ScanError(f"{path.name} is an archive other than ZIP. Unpack it and open the folder.")
+    if listing.left_out:
+        raise ScanError(
+            f"{path.name} holds only {' and '.join(listing.left_out)}. Kinscan does not read "
+            "those. Choose the study’s CT or T1 series."
+        )
     raise ScanError(
         f"{path.name} holds no CT or MRI slices (localisers, reports and contours do not count). "
         f"Kinscan reads {FORMATS}."
@@ -85,13 +92,14 @@ def survey_files(files: Sequence[Path], root: Path, progress: Progress = silent)
                 found.append(_volume_file(opener, source, root))
             except ScanError as error:
                 unreadable.append(Unreadable(source.path, str(error)))
+    left_out: set[str] = set()
     if others:
         from engine.scans.dicom.grouping import find_series
 
-        series, damaged = find_series(others, progress)
+        series, damaged, left_out = find_series(others, progress)
         found = sorted(series, key=lambda s: (s.path.parent, s.study, s.number or 0)) + found
         unreadable += [Unreadable(damage.source.path, damage.message) for damage in damaged]
-    return Listing(tuple(with_recommendations(found)), tuple(unreadable))
+    return Listing(tuple(with_recommendations(found)), tuple(unreadable), tuple(sorted(left_out)))
 
 
 def _volume_file(opener: Opener, source: SourceFile, root: Path) -> Series:

@@ -95,6 +95,8 @@ def read_labels(given: Path | Volume, onto: Grid) -> NDArray[Any]:
         raise ScanError(f"{name} is empty: every voxel is 0. Check that it was saved with labels.")
     if same_grid(volume.grid, onto):
         return labels
+    if moved := _by_other_form(volume.grid, onto):
+        return resample(labels, moved, onto)
     if not volume.sides_known:
         raise ScanError(
             f"{name} does not say clearly how it lies in the patient, so it cannot be placed on "
@@ -110,6 +112,19 @@ def read_labels(given: Path | Volume, onto: Grid) -> NDArray[Any]:
             "was saved with the scan's position and orientation."
         )
     return placed
+
+
+def _by_other_form(grid: Grid, onto: Grid) -> Grid | None:
+    """Return where a mask lies if it has the scan's very voxels by the second form of either.
+
+    A program that follows the sform saves its masks there, while the scan is measured by its qform.
+    """
+    moves = (
+        [np.linalg.inv(m) for m in (onto.forms.to_qform, onto.forms.to_sform)] if onto.forms else []
+    )
+    moves += [grid.forms.to_qform, grid.forms.to_sform] if grid.forms else []
+    moved = (Grid(grid.shape, move @ grid.affine) for move in moves)
+    return next((each for each in moved if same_grid(upright_grid(each), onto)), None)
 
 
 def _whole_numbers(voxels: NDArray[Any], name: str) -> NDArray[Any]:

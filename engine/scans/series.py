@@ -70,12 +70,16 @@ class Series:
     patient_id: str = field(default="", repr=False)
     is_dicom: bool = False
     number: int | None = None
+    # Such as "chest" or "head"; empty if the tags do not tell.
     body_part: str = ""
-    # A projection or a reformat, which a workstation made from another series.
-    is_derived: bool = False
+    # Resliced by a workstation from another series.
+    is_reformat: bool = False
+    # Its place among the volumes of one DICOM series, and what sets it apart from its like.
+    part: int = 0
+    variant: str = ""
     # Why reading it will be refused, where the headers already tell.
     problem: str = ""
-    # The best of its study by `engine.scans.choice.RULE`.
+    # Measurable, and the best of its study by `engine.scans.choice.RULE`.
     recommended: bool = True
 
     @property
@@ -115,11 +119,15 @@ class Series:
         """How it was scanned, in a few words."""
         scan = self.acquisition
         parts = [
-            f"{scan.modality} {scan.weighting}".strip(),
+            " ".join(filter(None, [scan.modality, scan.weighting, scan.content])),
+            self.variant,
+            self.body_part,
             f"{scan.thickness_mm or self.outline.file_grid.spacing_mm[0]:.3g} mm",
             "" if self.is_axial else "not axial",
             f"kernel {scan.kernel}" if scan.kernel else "",
             "with contrast" if scan.contrast else "",
+            "lossy" if scan.is_lossy else "",
+            "burned-in text" if scan.burned_in_text else "",
             "" if self.number is None else f"number {self.number}",
         ]
         return ", ".join(filter(None, parts))

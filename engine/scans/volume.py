@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from engine.errors import ScanError
+
 # No tissue or noise reaches this low; scanners fill the corners outside their field of view with
 # -2000, -2048 or -3024. CT voxels below it belong in no window, filter or statistic.
 PADDING_BELOW_HU = -1500
@@ -25,11 +27,25 @@ BURNED_IN_TEXT = "The scan is marked as having burned-in text, so its pixels may
 
 
 @dataclass(frozen=True, eq=False)
+class TwoForms:
+    """The qform and sform of a NIfTI file in which they differ: their codes, and their spaces.
+
+    Each matrix takes the LPS in which Kinscan measures to that form's, so one is the identity.
+    """
+
+    qform_code: int
+    sform_code: int
+    to_qform: NDArray[np.float64]
+    to_sform: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
 class Grid:
     """Where voxels lie. `affine` takes an index (z, y, x, 1) to the patient's LPS (x, y, z, 1)."""
 
     shape: tuple[int, int, int]
     affine: NDArray[np.float64]
+    forms: TwoForms | None = None
 
     @classmethod
     def upright(
@@ -74,6 +90,20 @@ class Acquisition:
     weighting: str = ""  # MRI: "T1", "T2" or "FLAIR"
     # Some slice is marked as having text in its pixels, which may name the patient.
     burned_in_text: bool = False
+    is_lossy: bool = False
+    # What the pixels are where they are not ordinary anatomy, such as "phase image".
+    content: str = ""
+    # Why the scan can be viewed but not measured, in a sentence.
+    obstacle: str = ""
+
+
+def not_measurable(content: str) -> str:
+    """Return the `obstacle` of a scan with this `content`."""
+    return (
+        f"This series is {'an' if content[0] in 'aeiou' else 'a'} {content}. It can be viewed, but "
+        "its values are not those of ordinary CT or T1 slices, so it gets no figures. Choose the "
+        "study’s conventional series."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +128,13 @@ class Volume:
     sides_known: bool = True
     synthetic: bool = False
     warnings: tuple[str, ...] = ()
+
+
+def measurable(volume: Volume) -> Volume:
+    """Return the volume, or raise ScanError with the reason why it can only be viewed."""
+    if volume.acquisition.obstacle:
+        raise ScanError(volume.acquisition.obstacle)
+    return volume
 
 
 def stand_ins(volume: Volume) -> NDArray[np.intp]:

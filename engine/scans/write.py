@@ -18,6 +18,7 @@ WRITTEN_SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 # A qform cannot hold a shear, and ITK's programs open no sheared file without one. It is left out
 # where it would mislead them by more than this.
 MAX_QFORM_DRIFT_VOXELS = 1.0
+LAST_FORM_CODE = 5
 
 
 def check_volume_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -65,6 +66,13 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
     drift = np.abs(np.linalg.inv(affine) @ header.get_qform() - np.eye(4))[:3, :3]
     if (drift @ voxels.shape[::-1]).max() > MAX_QFORM_DRIFT_VOXELS:
         header["qform_code"] = 0
+    if forms := grid.forms:
+        # Some programs follow the one and some the other, so both are kept as the scan had them.
+        for form, space, code in (
+            (header.set_qform, forms.to_qform, forms.qform_code),
+            (header.set_sform, forms.to_sform, forms.sform_code),
+        ):
+            form(RAS_TO_LPS @ space @ grid.affine @ XYZ_TO_ZYX, code=min(code, LAST_FORM_CODE))
     header["descrip"] = SYNTHETIC_MARK if like.synthetic else "Kinscan"
     header.extensions.append(Nifti1Extension("comment", note_of(like).encode()))
     with path.open("wb") as file:
@@ -77,14 +85,28 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
 
 
 def _write_nrrd(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> None:
-    import SimpleITK as sitk
+    """Write the header here, since SimpleITK would call every space left-posterior-superior."""
+    from isal import igzip
 
-    image = sitk.GetImageFromArray(np.ascontiguousarray(voxels))
-    image.SetSpacing(grid.spacing_mm[::-1].tolist())
-    image.SetOrigin(grid.affine[:3, 3].tolist())
-    image.SetDirection((grid.affine[:3, :3] / grid.spacing_mm)[:, ::-1].ravel().tolist())
-    image.SetMetaData(NOTE_KEY, note_of(like))
-    try:
-        sitk.WriteImage(image, str(path), True, 1, imageIO="NrrdImageIO")
-    except RuntimeError as error:
-        raise OSError("the NRRD writer failed") from error
+    *axes, origin = (
+        f"({','.join(map(repr, column))})" for column in (grid.affine @ XYZ_TO_ZYX)[:3].T.tolist()
+    )
+    note = note_of(like).replace("\\", "\\\\")
+    header = [
+        "NRRD0004",
+        f"type: {'float' if voxels.dtype.kind == 'f' else voxels.dtype.name}",
+        "dimension: 3",
+        "space: left-posterior-superior" if like.sides_known else "space dimension: 3",
+        f"sizes: {' '.join(map(str, voxels.shape[::-1]))}",
+        f"space directions: {' '.join(axes)}",
+        "kinds: domain domain domain",
+        "endian: little",
+        "encoding: gzip",
+        f"space origin: {origin}",
+        f"{NOTE_KEY}:={note}",
+    ]
+    with path.open("wb") as file:
+        file.write("\n".join([*header, "\n"]).encode())
+        with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as stream:
+            for plane in voxels:
+                stream.write(plane.astype(voxels.dtype.newbyteorder("<"), copy=False).tobytes())

@@ -16,7 +16,7 @@ def describe_protocol(volume: Volume) -> str:
     spacing = " × ".join(f"{mm:.3g}" for mm in volume.grid.spacing_mm[::-1])
     made = (
         tags.scanner,
-        tags.weighting,
+        tags.weighting or tags.content,
         tags.kernel and f"kernel {tags.kernel}",
         tags.thickness_mm and f"{tags.thickness_mm:g} mm thick",
         tags.kvp and f"{tags.kvp:g} kV",

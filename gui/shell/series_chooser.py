@@ -19,7 +19,7 @@ from gui.state.session import Session
 from gui.theme import MUTED, ORANGE, SKY
 from gui.widgets.controls import button, fill, row
 from gui.widgets.pictures import as_image
-from gui.widgets.text import Label, set_tip
+from gui.widgets.text import Label, as_markup, set_tip
 
 PICTURE_PX = 64
 
@@ -99,13 +99,21 @@ class SeriesChooser(QDialog):
                 studies[offer.study] = QTreeWidgetItem(patients[patient], [date])
                 studies[offer.study].setFlags(Qt.ItemFlag.ItemIsEnabled)
                 studies[offer.study].setForeground(0, QColor(MUTED))
-            note = "Damaged" if offer.problem else "Recommended" if offer.recommended else ""
+            notes = {
+                "Damaged": offer.problem,
+                "View only": offer.not_measurable,
+                "Recommended": offer.recommended,
+            }
+            note = next((note for note, applies in notes.items() if applies), "")
             lines = dict.fromkeys(filter(None, [who.description, offer.description]))
             text = "\n".join(lines) + f", {offer.size}"
             item = self.items[offer.id] = QTreeWidgetItem(studies[offer.study], [text, note])
             item.setIcon(0, QIcon(blank))
             item.setSizeHint(0, QSize(0, PICTURE_PX + 6))
-            item.setForeground(1, QColor(ORANGE if offer.problem else SKY))
+            item.setForeground(
+                1, QColor(ORANGE if offer.problem else SKY if offer.recommended else MUTED)
+            )
+            item.setToolTip(1, as_markup(offer.problem or offer.not_measurable or note))
         self.tree.expandAll()
         best = max(self._offers, key=lambda offer: offer.recommended)
         self.tree.setCurrentItem(self.items[best.id])

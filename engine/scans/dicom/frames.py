@@ -1,42 +1,45 @@
 """One DICOM file to the slices that it holds, from its header alone."""
 
 import re
-import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydicom.datadict import keyword_dict
 from pydicom.dataset import Dataset
 from pydicom.tag import Tag
-from pydicom.uid import UID, ExplicitVRBigEndian
+from pydicom.uid import UID
 
 from engine.errors import ScanError
 from engine.scans.dicom import tags as dicom
-from engine.scans.dicom.tags import Tags, number, numbers, short, text
+from engine.scans.dicom.meaning import MEANING_KEYWORDS, acquisition_of, body_part_of, is_reformat
+from engine.scans.dicom.tags import Tags, floating, number, numbers, short, text
 from engine.scans.limits import check_shape
 from engine.scans.sources import Opener, SourceFile, cut_short, reading
 from engine.scans.volume import Acquisition
 
 # What tells apart images of one place under one series UID, the most telling first.
 PHASE_KEYWORDS = (
-    "EchoTime EffectiveEchoTime TemporalPositionIdentifier TemporalPositionIndex ImageType "
-    "FrameType NominalPercentageOfCardiacPhase StackID AcquisitionNumber TriggerTime"
+    "NominalPercentageOfRespiratoryPhase EchoTime EffectiveEchoTime TemporalPositionIdentifier "
+    "TemporalPositionIndex ImageType FrameType NominalPercentageOfCardiacPhase StackID "
+    "AcquisitionNumber TriggerTime NominalRespiratoryTriggerDelayTime RespiratoryCyclePosition "
+    "NominalCardiacTriggerDelayTime FrameAcquisitionNumber"
 )
+# After those, a frame's index along each of this many of an enhanced image's dimensions.
+DIMENSIONS, INDEX_BYTES = 4, 4
 # The same for most slices of a series, and so decoded once.
 SHARED_KEYWORDS = (
-    "ImageType FrameType Modality Manufacturer ManufacturerModelName SeriesDescription PatientID "
-    "ContrastBolusAgent ContrastBolusVolume BodyPartExamined SliceThickness KVP RepetitionTime "
-    "EchoTime EffectiveEchoTime InversionTime EchoNumbers SpacingBetweenSlices ConvolutionKernel "
-    "AcquisitionContrast StudyInstanceUID SeriesInstanceUID SeriesNumber ImageOrientationPatient "
-    "SamplesPerPixel PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored "
-    "HighBit PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit LossyImageCompression "
-    "BurnedInAnnotation"
+    f"{MEANING_KEYWORDS} PatientID EchoNumbers SpacingBetweenSlices StudyInstanceUID "
+    "SeriesInstanceUID SeriesNumber ImageOrientationPatient SamplesPerPixel "
+    "PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored HighBit "
+    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit"
 )
 OWN_KEYWORDS = (
     "SOPClassUID SOPInstanceUID InstanceNumber ImagePositionPatient SliceLocation NumberOfFrames "
     "RescaleIntercept RescaleSlope SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence "
-    "ModalityLUTSequence"
+    "ModalityLUTSequence MultienergyCTCharacteristicsSequence ConcatenationUID "
+    "InConcatenationNumber InConcatenationTotalNumber"
 )
+DIMENSION_INDICES = keyword_dict["DimensionIndexValues"]
 SHARED_GROUPS = Tag("SharedFunctionalGroupsSequence")
 OWN_GROUPS = Tag("PerFrameFunctionalGroupsSequence")
 LOOKUP_TABLE = Tag("ModalityLUTSequence")
@@ -44,12 +47,20 @@ PHASE_TAGS = [keyword_dict[keyword] for keyword in PHASE_KEYWORDS.split()]
 SHARED_TAGS = [keyword_dict[keyword] for keyword in SHARED_KEYWORDS.split()]
 WANTED_TAGS = list({*PHASE_TAGS, *SHARED_TAGS, *(keyword_dict[k] for k in OWN_KEYWORDS.split())})
 
-# These have pixels, but are not slices of a patient.
-OTHER_MODALITIES = ("RTDOSE", "RTIMAGE", "SEG", "SR", "PR", "KO", "DOC", "CR", "DX")
-OTHER_IMAGE_TYPES = re.compile(r"LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|MOSAIC|DOSE.?(INFO|REPORT)")
-DERIVED_IMAGE_TYPES = re.compile(r"MIP|MIN ?IP|MPR|REFORMATTED|PROJECTION")
+# These have pixels, but are not slices of a patient. Each comes with what a refusal calls it.
+OTHER_MODALITIES = {
+    **dict.fromkeys(("CR", "DX", "RTIMAGE"), "radiographs"),
+    **dict.fromkeys(("SR", "PR", "KO", "DOC"), "reports"),
+    **dict.fromkeys(("SEG", "RTSTRUCT"), "contours"),
+    "RTDOSE": "dose plans",
+}
+MOSAICS = "mosaics, in which a scanner tiles the slices of a diffusion or functional run"
+OTHER_IMAGE_TYPES = {
+    "LOCALIZER|SCOUT|TOPOGRAM": "localisers",
+    "SCREEN SAVE|DOSE.?(INFO|REPORT)": "reports",
+    "MOSAIC|VFRAME": MOSAICS,  # Siemens, United Imaging
+}
 SLICE_SOP_CLASSES = re.compile(r"(CT|MR|Tomography|PET) Image Storage")
-NO_CONTRAST = ("", "NONE", "NO", "N", "0", "NATIVE", "NATIV", "WITHOUT")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +74,9 @@ class DicomHeader:
     echo: str
     acquisition: Acquisition
     body_part: str
-    is_derived: bool
-    is_lossy: bool
+    is_reformat: bool
+    # In percent of the breathing cycle.
+    breathing_phase: float | None
     rows: int
     columns: int
     # Between rows, then between columns.
@@ -80,6 +92,15 @@ class DicomHeader:
     signed: bool
     # The lowest and highest stored value that mean "outside the field of view".
     padding: tuple[int, int] | None
+
+
+class Instalment(NamedTuple):
+    """A file's place in a concatenation, which is one image spread over several files."""
+
+    uid: str
+    number: int
+    # 0 where the files do not say.
+    total: int
 
 
 class Frame(NamedTuple):
@@ -99,6 +120,7 @@ class Frame(NamedTuple):
     of: int
     offset: int
     is_truncated: bool
+    instalment: Instalment | None
 
 
 class Damage(NamedTuple):
@@ -115,6 +137,8 @@ class FrameFinder:
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
         self._headers: dict[tuple[object, ...], DicomHeader | None] = {}
+        # What the DICOM images that are no slices were instead.
+        self.left_out: set[str] = set()
 
     def frames(self, source: SourceFile) -> list[Frame] | Damage | None:
         """None for a file that is not DICOM, and [] for DICOM that holds no slices."""
@@ -135,10 +159,11 @@ class FrameFinder:
         self, source: SourceFile, opened: dicom.Opened, size: int | None
     ) -> list[Frame] | Damage:
         data_set, offset, length = dicom.read_up_to_pixels(opened, WANTED_TAGS)
-        tags = dicom.raw_values(data_set)
+        tags = dicom.raw_values(data_set) | dicom.nested_values(data_set)
         if not offset:
             sop_class = text(tags, "SOPClassUID") or opened.sop_class
-            if sop_class is None or not _may_be_slice(sop_class) or _is_other(tags):
+            if sop_class is None or not _may_be_slice(sop_class) or _other_kind(tags):
+                self.left_out.add(_other_kind(tags))
                 return []
             uid = text(tags, "SeriesInstanceUID")
             return Damage(source, str(cut_short(source.name)), uid)
@@ -151,7 +176,10 @@ class FrameFinder:
             own_tags = list(dicom.functional_groups(data_set, OWN_GROUPS))
             if len(own_tags) != count:
                 raise ValueError("frames and their descriptions differ in number")
-        frames = []
+        frames, instalment = [], None
+        if whole := text(tags, "ConcatenationUID"):
+            place = (short(tags, f"InConcatenation{n}Number", opened.syntax) for n in ("", "Total"))
+            instalment = Instalment(whole, *(each or 0 for each in place))
         for index, own in enumerate(own_tags):
             merged = tags | own if own else tags
             if (header := self._header(merged, opened.syntax, source.name)) is None:
@@ -171,11 +199,12 @@ class FrameFinder:
                 _rescale(merged, "RescaleSlope") or 1.0,
                 _rescale(merged, "RescaleIntercept") or 0.0,
                 data_set if LOOKUP_TABLE in data_set and data_set[LOOKUP_TABLE].value else None,
-                tuple(map(merged.get, PHASE_TAGS)),
+                (*map(merged.get, PHASE_TAGS), *_dimension_indices(own)),
                 index,
                 count,
                 offset,
                 is_truncated=length != dicom.UNDEFINED_LENGTH and is_short,
+                instalment=instalment,
             )
             frames.append(frame)
         return frames
@@ -183,7 +212,9 @@ class FrameFinder:
     def _header(self, tags: Tags, syntax: str, name: str) -> DicomHeader | None:
         key = (syntax, *map(tags.get, SHARED_TAGS))
         if key not in self._headers:
-            self._headers[key] = _decode_header(tags, syntax, name)
+            other = _other_kind(tags) or _other_pixels(tags, syntax)
+            self.left_out.add(other)
+            self._headers[key] = None if other else _decode_header(tags, syntax, name)
         return self._headers[key]
 
 
@@ -194,9 +225,25 @@ def _may_be_slice(sop_class: str) -> bool:
     return not is_known or SLICE_SOP_CLASSES.search(uid.name) is not None
 
 
-def _is_other(tags: Tags) -> bool:
+def _other_kind(tags: Tags) -> str:
+    """Return what an image is if its modality or type rules out a slice, or else ""."""
     image_type = text(tags, "ImageType") + text(tags, "FrameType")
-    return text(tags, "Modality") in OTHER_MODALITIES or bool(OTHER_IMAGE_TYPES.search(image_type))
+    kinds = (name for words, name in OTHER_IMAGE_TYPES.items() if re.search(words, image_type))
+    return OTHER_MODALITIES.get(text(tags, "Modality")) or next(kinds, "")
+
+
+def _other_pixels(tags: Tags, syntax: str) -> str:
+    is_colour = (short(tags, "SamplesPerPixel", syntax) or 1) != 1
+    if is_colour or "PALETTE" in text(tags, "PhotometricInterpretation"):
+        return "colour images"
+    is_placed = numbers(tags, "PixelSpacing") or numbers(tags, "ImageOrientationPatient")
+    return "" if is_placed else "pictures without a pixel size or orientation"
+
+
+def _dimension_indices(own: Tags) -> tuple[bytes | None, ...]:
+    if not (indices := own.get(DIMENSION_INDICES)):
+        return (None,) * DIMENSIONS
+    return tuple(indices[n * INDEX_BYTES : (n + 1) * INDEX_BYTES] for n in range(DIMENSIONS))
 
 
 def _rescale(tags: Tags, keyword: str) -> float | None:
@@ -206,13 +253,9 @@ def _rescale(tags: Tags, keyword: str) -> float | None:
     return value
 
 
-def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader | None:
+def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader:
     pixel_mm = numbers(tags, "PixelSpacing")
     cosines = numbers(tags, "ImageOrientationPatient")
-    is_colour = (short(tags, "SamplesPerPixel", syntax) or 1) != 1
-    is_colour |= "PALETTE" in text(tags, "PhotometricInterpretation")
-    if _is_other(tags) or is_colour or not (pixel_mm or cosines):
-        return None
     if len(pixel_mm) != 2 or min(pixel_mm) <= 0:
         raise ScanError(f"{name} does not state the size of its pixels. Export the series again.")
     rows, columns = (short(tags, keyword, syntax) or 0 for keyword in ("Rows", "Columns"))
@@ -226,7 +269,7 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader | None:
     ends = [short(tags, f"PixelPadding{part}", syntax) for part in ("Value", "RangeLimit")]
     padding = [end - 2**16 * (signed and end >= 2**15) for end in ends if end is not None]
     series_number = number(tags, "SeriesNumber")
-    acquisition = _acquisition(tags, syntax)
+    acquisition = acquisition_of(tags, syntax)
     return DicomHeader(
         study_uid=text(tags, "StudyInstanceUID"),
         series_uid=text(tags, "SeriesInstanceUID"),
@@ -234,9 +277,9 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader | None:
         series_number=None if series_number is None else int(series_number),
         echo=text(tags, "EchoNumbers"),
         acquisition=acquisition,
-        body_part=text(tags, "BodyPartExamined").upper(),
-        is_derived=bool(DERIVED_IMAGE_TYPES.search(text(tags, "ImageType"))),
-        is_lossy=text(tags, "LossyImageCompression") == "01",
+        body_part=body_part_of(tags),
+        is_reformat=is_reformat(tags),
+        breathing_phase=floating(tags, "NominalPercentageOfRespiratoryPhase", syntax),
         rows=rows,
         columns=columns,
         pixel_mm=pixel_mm,
@@ -249,36 +292,3 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader | None:
         signed=signed,
         padding=(min(padding), max(padding)) if padding else None,
     )
-
-
-def _acquisition(tags: Tags, syntax: str) -> Acquisition:
-    modality = text(tags, "Modality").upper()
-    agent = text(tags, "ContrastBolusAgent").upper()
-    has_contrast = agent not in NO_CONTRAST or bool(number(tags, "ContrastBolusVolume"))
-    return Acquisition(
-        modality=modality,
-        scanner=f"{text(tags, 'Manufacturer')} {text(tags, 'ManufacturerModelName')}".strip(),
-        kernel=text(tags, "ConvolutionKernel").replace("\\", " "),
-        thickness_mm=abs(number(tags, "SliceThickness") or 0) or None,
-        kvp=number(tags, "KVP") or None,
-        # An empty agent is what both a native scan and a de-identified one have.
-        contrast=has_contrast or (False if agent else None),
-        weighting=_weighting(tags, syntax) if modality == "MR" else "",
-        burned_in_text=text(tags, "BurnedInAnnotation").upper().startswith("Y"),
-    )
-
-
-def _weighting(tags: Tags, syntax: str) -> str:
-    """By the sequence's timing in ms where that settles it, else by what the series is called."""
-    echo, repetition, inversion = (
-        number(tags, f"{name}Time") or 0 for name in ("Echo", "Repetition", "Inversion")
-    )
-    if effective := tags.get(keyword_dict["EffectiveEchoTime"]):
-        (echo,) = struct.unpack(">d" if syntax == ExplicitVRBigEndian else "<d", effective)
-    if echo >= 60:
-        return "FLAIR" if inversion >= 1500 else "T2"
-    if 0 < echo < 15 and (0 < repetition < 1000 or 400 < inversion < 1500):
-        return "T1"
-    called = f"{text(tags, 'AcquisitionContrast')} {text(tags, 'SeriesDescription')}".upper()
-    names = {"T1": "T1|MP.?RAGE|SPGR|BRAVO", "FLAIR": "FLAIR|FLUID_ATT", "T2": "T2"}
-    return next((name for name, pattern in names.items() if re.search(pattern, called)), "")

@@ -13,11 +13,13 @@ from xxhash import xxh3_128_digest
 
 from engine.compute.progress import Progress
 from engine.errors import ScanError
-from engine.scans.dicom.frames import PHASE_TAGS, Damage, DicomHeader, Frame, FrameFinder
+from engine.scans.dicom.frames import Damage, DicomHeader, Frame, FrameFinder
 from engine.scans.dicom.layout import axes_of, lay_out, positions_mm
+from engine.scans.dicom.meaning import FIELD_MAP
 from engine.scans.dicom.pixels import DicomReader, PixelSource
 from engine.scans.series import Series, short_hash
 from engine.scans.sources import SourceFile, cut_short, reading
+from engine.scans.volume import not_measurable
 
 # Positions and directions are stored as rounded text, so equal ones rarely compare equal.
 SAME_HEIGHT_TOLERANCE_MM = 0.02
@@ -33,8 +35,8 @@ Heights = list[list[Frame]]
 
 def find_series(
     sources: Sequence[SourceFile], progress: Progress
-) -> tuple[list[Series], list[Damage]]:
-    """The series among some files, and the damage that could not be put down to one of them."""
+) -> tuple[list[Series], list[Damage], set[str]]:
+    """Return the series among some files, the damage that is none's, and what else is there."""
     frames: list[Frame] = []
     damaged: list[Damage] = []
     strangers: list[SourceFile] = []
@@ -59,7 +61,7 @@ def find_series(
             except ScanError as error:
                 unplaced.append(Damage(same_uid[0].source, str(error)))
     found, unclaimed = _with_problems(_with_distinct_ids(found), damaged)
-    return found, unplaced + unclaimed
+    return found, unplaced + unclaimed, finder.left_out - {""}
 
 
 def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Key]) -> dict[Key, list[Frame]]:
@@ -85,18 +87,61 @@ def _volumes(frames: list[Frame], pixels: PixelSource) -> list[Series]:
         if len(stack) > MAX_LOCALISERS or len(stack) == tallest
         for phase in _phases(_by_height(stack), pixels)
     ]
-    phases.sort(key=lambda phase: (-len(phase), min(f.instance_number for f, *_ in phase)))
+    phases.sort(key=_place_in_series)
     # Phases are numbered among themselves, so their ids hold only where all of them are found.
     path = Path(os.path.commonpath({f.source.path for phase in phases for f, *_ in phase}))
-    return [_series(phase, part, path) for part, phase in enumerate(phases)]
+    found = [_series(phase, part, path) for part, phase in enumerate(phases)]
+    if any(series.acquisition.content == FIELD_MAP for series in found):
+        found = [s if s.acquisition.content else _as_part_of_field_map(s) for s in found]
+    # Volumes that nothing else tells apart are told by their number.
+    alike = Counter((series.protocol, series.shape) for series in found)
+    missing = _missing_instalments(frames, path)
+    return [
+        replace(
+            series,
+            variant=f"volume {series.part + 1}"
+            if alike[series.protocol, series.shape] > 1
+            else series.variant,
+            problem=series.problem or missing,
+        )
+        for series in found
+    ]
+
+
+def _place_in_series(phase: Heights) -> tuple[float, ...]:
+    breath = phase[0][0].header.breathing_phase or 0
+    return -len(phase), breath, min(frame.instance_number for frame, *_ in phase)
+
+
+def _as_part_of_field_map(series: Series) -> Series:
+    """The magnitude that comes with a field map is timed like a T1, and is none."""
+    name = f"{FIELD_MAP}’s magnitude image"
+    scan = replace(series.acquisition, weighting="", content=name, obstacle=not_measurable(name))
+    return replace(series, outline=replace(series.outline, acquisition=scan))
+
+
+def _missing_instalments(frames: list[Frame], path: Path) -> str:
+    """Say which files of a concatenation are missing, if any are."""
+    parts = {frame.instalment for frame in frames if frame.instalment}
+    for uid in sorted({part.uid for part in parts}):
+        present = {part.number for part in parts if part.uid == uid}
+        total = max(max(part.number, part.total) for part in parts if part.uid == uid)
+        if lost := sorted(set(range(1, total + 1)) - present):
+            return (
+                f"The series in {path.name} is an incomplete concatenation: of the {total} files "
+                f"that it was split into, {len(lost)} {'is' if len(lost) == 1 else 'are'} missing, "
+                f"starting with number {lost[0]}. Copy or export it again."
+            )
+    return ""
 
 
 def _stacks(frames: list[Frame]) -> list[list[Frame]]:
-    """Frames of one size, direction, kernel and echo."""
+    """Frames of one size, direction, kernel, echo and content."""
     stacks: dict[Hashable, list[tuple[DicomHeader, list[Frame]]]] = defaultdict(list)
     for header, same in _grouped(frames, lambda frame: frame.header).items():
         scan = header.acquisition
-        alike = stacks[header.rows, header.columns, header.echo, scan.modality, scan.kernel]
+        kind = header.echo, scan.modality, scan.kernel, scan.content
+        alike = stacks[header.rows, header.columns, kind]
         for other, stack in alike:
             pairs = zip(
                 header.pixel_mm + header.cosines, other.pixel_mm + other.cosines, strict=False
@@ -135,7 +180,7 @@ def _phases(heights: Heights, pixels: PixelSource) -> list[Heights]:
     most = max(map(len, heights))
     if most == 1:
         return [heights]
-    for tag in range(len(PHASE_TAGS)):
+    for tag in range(len(heights[0][0].phase)):
         sizes = Counter(frame.phase[tag] for here in heights for frame in here)
         shared = sum(len({frame.phase[tag] for frame in here}) > 1 for here in heights)
         # A step-and-shoot scan numbers its blocks too, but they overlap by a slice at most.
@@ -167,14 +212,13 @@ def _series(heights: Heights, part: int, path: Path) -> Series:
     header = frames[0].header
     layout = lay_out(frames, f"The series in {path.name}")
     outline = layout.outline
-    if any(frame.header.acquisition.burned_in_text for frame in frames):
-        outline = replace(outline, acquisition=replace(outline.acquisition, burned_in_text=True))
     if repeated := sum(len(here) > 1 for here in heights):
         warning = (
             f"{repeated} slice position{'s were' if repeated > 1 else ' was'} scanned more than "
             "once. The first image of each is used."
         )
         outline = replace(outline, warnings=(*outline.warnings, warning))
+    breath = header.breathing_phase
     truncated = next((frame.source.name for frame in frames if frame.is_truncated), None)
     return Series(
         id=short_hash(header.study_uid, header.series_uid, header.series_number, part),
@@ -186,7 +230,9 @@ def _series(heights: Heights, part: int, path: Path) -> Series:
         is_dicom=True,
         number=header.series_number,
         body_part=header.body_part,
-        is_derived=header.is_derived,
+        is_reformat=header.is_reformat,
+        part=part,
+        variant="" if breath is None else f"breathing phase {breath:g}%",
         problem=str(cut_short(truncated)) if truncated else "",
     )
 

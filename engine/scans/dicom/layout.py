@@ -1,7 +1,7 @@
 """From slices at their stated positions to a regular grid on which each lies where it should."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,13 @@ from engine.scans.dicom.frames import DicomHeader, Frame
 from engine.scans.geometry import check_grid, is_axial, upright_grid
 from engine.scans.limits import MAX_AXIS_VOXELS, check_shape
 from engine.scans.series import Outline
-from engine.scans.volume import GAPPED_WITHOUT_THICKNESS_FROM_MM, Grid, sampling_of
+from engine.scans.volume import GAPPED_WITHOUT_THICKNESS_FROM_MM, Acquisition, Grid, sampling_of
 from engine.scans.volume_files.notes import with_unknown_sides
 
 # Some exporters round positions to 0.1 mm, which is a sixth of the thinnest common slice.
 ON_PLANE_TOLERANCE_STEPS = 0.2
+# To give every slice a plane of its own, the grid is made up to this many times finer.
+MOST_REFINEMENT = 4
 # Up to here, interpolating across missing slices changes a lung's volume by well under 1%.
 LARGE_GAP_MM = 5.0
 MAX_GAPS_NAMED = 3
@@ -69,12 +71,15 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
     places = Grid((1, 1, 1), affine).patient_mm_to_index(positions)
     heights_mm = places[:, 0]
     depth, step_mm = _regular_steps(heights_mm, header)
+    own_planes, plane_mm = _own_planes(heights_mm, depth - 1, step_mm)
+    depth, acquisition = int(own_planes[-1]) + 1, _acquisition(frames)
 
     # A tilted gantry slides each slice along its own plane. Moving them back by whole pixels is
     # right to half a pixel, and keeps the noise that interpolation would smooth away.
     corners = np.rint(places[:, 1:].clip(-(2**30), 2**30)).astype(np.int64)
     affine[:3, 3] += affine[:3, 1:3] @ corners.min(axis=0)
-    affine[:3, 0] *= step_mm
+    as_scanned = affine @ np.diag([step_mm, 1, 1, 1])
+    affine[:3, 0] *= plane_mm
     corners -= corners.min(axis=0)
     rows, columns = (corners.max(axis=0) + np.array([header.rows, header.columns])).tolist()
     check_shape((columns, rows, depth), name)
@@ -82,25 +87,27 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
     check_grid(grid, name)
 
     gaps_mm = np.diff(heights_mm)
-    thickness_mm = max(step_mm, *(frame.header.acquisition.thickness_mm or 0 for frame in frames))
+    thickness_mm = max(step_mm, acquisition.thickness_mm or 0)
     uncovered_mm = gaps_mm - thickness_mm
     is_large = (uncovered_mm > LARGE_GAP_MM + 0.01) & (gaps_mm > 1.5 * step_mm)
-    planes = _planes(heights_mm / step_mm, depth, is_large)
+    planes = _planes(own_planes, is_large)
     missing = [index for index, plane in enumerate(planes) if plane.weight or plane.is_blank]
     if header.acquisition.modality == "CT" and not is_axial(grid):
         # Statistics can only leave out axial slices, and a mix of two has less noise than either.
         planes = tuple(Plane(p.below + round(p.weight), 0.0, p.is_blank) for p in planes)
     if upright_grid(grid).affine[:3, 0] @ axes[0] < 0:
         missing = [depth - 1 - index for index in reversed(missing)]
-    warnings = _gap_warnings(gaps_mm, step_mm, is_large) if missing or depth != len(frames) else []
-    if header.is_lossy:
+    warnings = _gap_warnings(gaps_mm, step_mm, is_large) if missing else []
+    if acquisition.content and not acquisition.obstacle:
+        warnings.append(f"This is a {acquisition.content}, not a conventional CT.")
+    if acquisition.is_lossy:
         warnings.append("The images were compressed with loss, which alters density and texture.")
     if corners.any():
         warnings.append(_tilt_warning(places, header))
     outline = Outline(
         grid,
-        header.acquisition,
-        sampling_of(grid, header.acquisition.thickness_mm),
+        acquisition,
+        sampling_of(Grid(grid.shape, as_scanned), acquisition.thickness_mm),
         missing_slices=tuple(missing) if is_axial(grid) else (),
         has_large_gap=bool(is_large.any()),
         warnings=tuple(warnings),
@@ -108,6 +115,19 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
     if not frames[0].position_mm:
         outline = with_unknown_sides(outline, "The slices do not say where in the patient they lie")
     return Layout(outline, planes, corners)
+
+
+def _acquisition(frames: Sequence[Frame]) -> Acquisition:
+    """Return the slices' protocol. What holds of any one of them holds of the scan."""
+    scans = [header.acquisition for header in {frame.header for frame in frames}]
+    first = frames[0].header.acquisition
+    return replace(
+        first,
+        thickness_mm=max(scan.thickness_mm or 0 for scan in scans) or None,
+        contrast=any(scan.contrast for scan in scans) or first.contrast,
+        burned_in_text=any(scan.burned_in_text for scan in scans),
+        is_lossy=any(scan.is_lossy for scan in scans),
+    )
 
 
 def _regular_steps(heights_mm: NDArray[np.float64], header: DicomHeader) -> tuple[int, float]:
@@ -128,18 +148,33 @@ def _regular_steps(heights_mm: NDArray[np.float64], header: DicomHeader) -> tupl
     return steps + 1, float(heights_mm[-1] / steps)
 
 
-def _planes(
-    heights: NDArray[np.float64], depth: int, is_large: NDArray[np.bool_]
-) -> tuple[Plane, ...]:
-    """`heights` are the frames', counted in planes."""
-    planes = []
-    for plane, place in enumerate(np.interp(range(depth), heights, range(len(heights))).tolist()):
-        nearest, below = round(place), int(place)
-        if abs(heights[nearest] - plane) <= ON_PLANE_TOLERANCE_STEPS:
-            planes.append(Plane(nearest))
-        else:
-            planes.append(Plane(below, place - below, bool(is_large[below])))
-    return tuple(planes)
+def _own_planes(
+    heights_mm: NDArray[np.float64], steps: int, step_mm: float
+) -> tuple[NDArray[np.int64], float]:
+    """Give each frame a plane of its own near its place. Return those, and the planes' distance.
+
+    Where the usual `steps` cannot do that, as in a scan of two thicknesses, more are taken.
+    """
+    order = np.arange(len(heights_mm))
+    planes, plane_mm = order, step_mm
+    for finer in range(
+        max(steps, 1), max(steps, min(MOST_REFINEMENT * steps, MAX_AXIS_VOXELS - 1)) + 1
+    ):
+        plane_mm = step_mm * steps / finer
+        nearest = np.rint(heights_mm / plane_mm).astype(np.int64)
+        # Of two frames that want one plane, the second takes the next.
+        planes = np.maximum.accumulate(nearest - order) + order
+        if np.abs(planes * plane_mm - heights_mm).max() <= ON_PLANE_TOLERANCE_STEPS * step_mm:
+            break
+    return planes, plane_mm
+
+
+def _planes(own_planes: NDArray[np.int64], is_large: NDArray[np.bool_]) -> tuple[Plane, ...]:
+    """Return the frames on their `own_planes`, and a mix of two on each plane between."""
+    places = np.interp(range(own_planes[-1] + 1), own_planes, range(len(own_planes))).tolist()
+    return tuple(
+        Plane(int(place), place % 1, bool(place % 1 and is_large[int(place)])) for place in places
+    )
 
 
 def _gap_warnings(

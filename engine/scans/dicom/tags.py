@@ -2,11 +2,13 @@
 
 import io
 import math
+import struct
 import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
@@ -28,6 +30,11 @@ PIXEL_DATA = keyword_dict["PixelData"]
 UNDEFINED_LENGTH = 0xFFFFFFFF
 # Files from before the preamble was introduced start with an element of one of these groups.
 BARE_STARTS = (b"\x08\x00", b"\x02\x00")
+ESCAPE = b"\x1b"
+# Sequences of one code, which stand here for its meaning in words.
+CODED = [keyword_dict[name] for name in ("AnatomicRegionSequence", "ContrastBolusAgentSequence")]
+FRAME_ANATOMY = keyword_dict["FrameAnatomySequence"]
+ENERGY = keyword_dict["MultienergyCTCharacteristicsSequence"]
 
 # Raw values by tag.
 Tags = dict[int, bytes]
@@ -86,18 +93,36 @@ def raw_values(data_set: Dataset) -> Tags:
     }
 
 
+def nested_values(data_set: Dataset) -> Tags:
+    """The meanings of the CODED sequences, and what a classic image says of its energy."""
+    tags: Tags = {}
+    for tag in data_set.keys() & {*CODED, ENERGY}:
+        values = raw_values(items[0]) if (items := data_set[tag].value) else {}
+        if tag == ENERGY:
+            tags |= values
+        else:
+            code = values.get(keyword_dict["CodeValue"], b"")
+            tags[int(tag)] = values.get(keyword_dict["CodeMeaning"], code)
+    return tags
+
+
 def functional_groups(data_set: Dataset, sequence: BaseTag) -> Iterator[Tags]:
     """For each item of an enhanced image's functional groups, its standard macros' values."""
     for groups in data_set[sequence].value or ():
         tags: Tags = {}
         for tag in sorted(groups.keys()):
             if not tag.is_private and groups[tag].VR == "SQ" and groups[tag].value:
-                tags |= raw_values(groups[tag].value[0])
+                macro = groups[tag].value[0]
+                tags |= nested_values(macro) if tag == FRAME_ANATOMY else raw_values(macro)
         yield tags
 
 
 def text(tags: Tags, keyword: str) -> str:
-    return tags.get(keyword_dict[keyword], b"").decode("latin-1").strip("\0 ")
+    raw = tags.get(keyword_dict[keyword], b"")
+    if keyword == "SpecificCharacterSet" or (raw.isascii() and ESCAPE not in raw):
+        return raw.decode("latin-1").strip("\0 ")
+    encodings = convert_encodings(text(tags, "SpecificCharacterSet").split("\\"))
+    return decode_bytes(raw, encodings, set(b"\\")).strip("\0 ")
 
 
 def numbers(tags: Tags, keyword: str) -> tuple[float, ...]:
@@ -112,6 +137,13 @@ def numbers(tags: Tags, keyword: str) -> tuple[float, ...]:
 
 def number(tags: Tags, keyword: str) -> float | None:
     return next(iter(numbers(tags, keyword)), None)
+
+
+def floating(tags: Tags, keyword: str, syntax: str) -> float | None:
+    """One binary number, of single or double precision."""
+    raw = tags.get(keyword_dict[keyword], b"")
+    order, form = ">" if syntax == ExplicitVRBigEndian else "<", {4: "f", 8: "d"}.get(len(raw))
+    return struct.unpack(order + form, raw)[0] if form else None
 
 
 def short(tags: Tags, keyword: str, syntax: str) -> int | None:

@@ -32,6 +32,7 @@ from engine.scans.volume_files.notes import (
     NOTE_KEY,
     outline_from,
     with_unknown_sides,
+    with_unknown_spacing,
 )
 from engine.scans.volume_files.raw import Packing, RawReader
 
@@ -39,6 +40,7 @@ MAX_HEADER_BYTES = 2**24
 MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001}
 NUMBERED_FILES = re.compile(r"([^%]*%\d?\d?d[^%\s]*)((?: +-?\d+)*)")
 METAIMAGE_FIELDS = {"ndims", "dimsize", "elementtype", "datafile"}
+SPACING_FIELDS = {"elementspacing", "elementsize", "spacings", "spacedirections"}
 TRUE = ("t", "1")
 
 
@@ -115,9 +117,11 @@ def _outline(header: Any, fields: Mapping[str, str], source: SourceFile) -> Outl
     check_grid(grid, source.name)
     keys = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
     outline = outline_from(grid, keys.get(NOTE_KEY, ""))
-    is_oriented = keys.get("NRRD_space") == "left-posterior-superior" or any(
-        key in fields for key in ("transformmatrix", "orientation", "rotation")
-    )
+    if not fields.keys() & SPACING_FIELDS:
+        outline = with_unknown_spacing(outline)
+    is_oriented = (
+        "space" in fields and keys.get("NRRD_space") == "left-posterior-superior"
+    ) or any(key in fields for key in ("transformmatrix", "orientation", "rotation"))
     return outline if is_oriented else with_unknown_sides(outline, NO_ORIENTATION)
 
 

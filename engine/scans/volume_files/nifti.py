@@ -10,25 +10,27 @@ import numpy as np
 from nibabel.freesurfer.mghformat import MGHHeader
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
-from numpy.typing import NDArray
 
 from engine.errors import ScanError
-from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, check_grid, is_plausible
+from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, check_grid, is_plausible, same_grid
 from engine.scans.series import Outline, Reader
 from engine.scans.sources import Opener, SourceFile, cut_short, reading
-from engine.scans.volume import Grid
+from engine.scans.volume import Grid, TwoForms, not_measurable
 from engine.scans.volume_files.formats import spatial_shape
 from engine.scans.volume_files.notes import (
     NO_ORIENTATION,
     NOTE_KEY,
     outline_from,
     with_unknown_sides,
+    with_unknown_spacing,
 )
 from engine.scans.volume_files.raw import RawReader, inflated
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and NIFTI_UNITS_MICRON
+SCANNER_SPACE = 1  # NIFTI_XFORM_SCANNER_ANAT
 MAX_EXTENSION_BYTES = 2**24
 BIDS_WEIGHTING = re.compile(r"[_-](?:(T1|T2)w|(FLAIR))\.", re.IGNORECASE)
+BIDS_PART = re.compile(r"_part-(phase|real|imag)_")
 
 
 def describe(opener: Opener, source: SourceFile) -> tuple[Outline, Reader]:
@@ -40,6 +42,10 @@ def describe(opener: Opener, source: SourceFile) -> tuple[Outline, Reader]:
         weighting = (named[1] or named[2]).upper()
         acquisition = replace(outline.acquisition, modality="MR", weighting=weighting)
         outline = replace(outline, acquisition=acquisition)
+    if part := BIDS_PART.search(source.name):
+        name = f"{part[1].replace('imag', 'imaginary')} image"
+        acquisition = replace(outline.acquisition, content=name, obstacle=not_measurable(name))
+        outline = replace(outline, acquisition=replace(acquisition, weighting=""))
     return outline, reader
 
 
@@ -65,8 +71,8 @@ def _nifti(stream: io.BufferedIOBase, source: SourceFile) -> tuple[Outline, RawR
         raise ScanError(
             f"{source.name} holds colours or complex numbers. Export it in grey values."
         )
-    affine, doubt = _placement(header)
-    grid = Grid(shape, affine @ XYZ_TO_ZYX)
+    is_sized = all(header["pixdim"][3 - axis] for axis in range(3) if shape[axis] > 1)
+    grid, doubt = _placement(header, shape)
     check_grid(grid, source.name)
 
     sources: tuple[SourceFile, ...] = (source,)
@@ -77,6 +83,8 @@ def _nifti(stream: io.BufferedIOBase, source: SourceFile) -> tuple[Outline, RawR
         offset = max(offset, header.single_vox_offset)
         note = _note(stream, header, offset)
     outline = outline_from(grid, note)
+    if doubt == NO_ORIENTATION and not is_sized:
+        outline = with_unknown_spacing(outline)
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     if slope == 0 or not math.isfinite(slope):
         slope, intercept = 1.0, 0.0
@@ -110,8 +118,12 @@ def _note(stream: io.BufferedIOBase, header: Any, data_offset: int) -> str:
     return block[block.index(start) :].decode("latin-1")
 
 
-def _placement(header: Any) -> tuple[NDArray[np.float64], str]:
-    """The affine from (x, y, z) indices to LPS, and why its sides are in doubt if they are."""
+def _placement(header: Any, shape: tuple[int, int, int]) -> tuple[Grid, str]:
+    """Return where the voxels lie, and why the sides are in doubt if they are.
+
+    Of two forms that differ, the one in scanner space counts: the other comes from a registration,
+    which may have scaled the patient.
+    """
     # The standard reads any handedness but -1 as 1. Unused axes often have a size of 0.
     sizes = np.abs(np.nan_to_num(header["pixdim"][1:4]))
     sizes[sizes == 0] = 1
@@ -126,13 +138,19 @@ def _placement(header: Any) -> tuple[NDArray[np.float64], str]:
                 header[f"quatern_{part}"] /= max(1.0, math.sqrt(length))
             forms.append(header.get_qform())
     to_mm = np.diag([MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)] * 3 + [1.0])
-    affines = [a for form in forms if is_plausible(a := to_mm @ RAS_TO_LPS @ form)]
-    if not affines:
+    grids = [Grid(shape, to_mm @ RAS_TO_LPS @ form @ XYZ_TO_ZYX) for form in forms]
+    grids = [grid for grid in grids if is_plausible(grid.affine)]
+    if not grids:
         # The order of DICOM slices, which is also what ITK's viewers assume.
-        return to_mm @ np.diag([*sizes, 1.0]), NO_ORIENTATION
-    first, last = affines[0][:3, :3], affines[-1][:3, :3]
-    mirrored = np.linalg.det(first) * np.linalg.det(last) < 0
-    left_agrees = (first @ np.linalg.inv(last))[0, 0] > 0
-    if mirrored or not left_agrees:
-        return affines[0], "The file states two orientations that disagree (qform and sform)"
-    return affines[0], ""
+        return Grid(shape, to_mm @ np.diag([*sizes, 1.0]) @ XYZ_TO_ZYX), NO_ORIENTATION
+    sform, qform = grids[0].affine, grids[-1].affine
+    between = sform[:3, :3] @ np.linalg.inv(qform[:3, :3])
+    doubt = ""
+    if np.linalg.det(between) < 0 or between[0, 0] <= 0:
+        doubt = "The file states two orientations that disagree (qform and sform)"
+    elif same_grid(grids[0], grids[-1]):
+        return grids[0], ""
+    codes = int(header["qform_code"]), int(header["sform_code"])
+    used = qform if codes[0] == SCANNER_SPACE != codes[1] else sform
+    back = np.linalg.inv(used)
+    return Grid(shape, used, TwoForms(*codes, qform @ back, sform @ back)), doubt

@@ -10,6 +10,10 @@ from engine.scans.volume import Acquisition, Grid, Sampling, Volume, sampling_of
 
 NOTE_KEY = "kinscan"
 NO_ORIENTATION = "The file does not say how the patient lay"
+NO_SPACING = (
+    "The file does not state the size of its voxels, so it can be viewed but gets no volume or "
+    "other figure. Export it again with its spacing."
+)
 SYNTHETIC_MARK = "SYNTHETIC: made by Kinscan, shows no person"
 
 Value = TypeVar("Value")
@@ -38,6 +42,9 @@ def outline_from(file_grid: Grid, note: str) -> Outline:
         value = float(value) if kind is float and isinstance(value, int) else value
         return value if isinstance(value, kind) else None
 
+    obstacle = fact("obstacle", str) or ""
+    if obstacle == NO_SPACING and (file_grid.spacing_mm != 1).any():
+        obstacle = ""  # Another program has put a spacing in, and kept the note.
     acquisition = Acquisition(
         modality=fact("modality", str) or "",
         scanner=fact("scanner", str) or "",
@@ -47,6 +54,9 @@ def outline_from(file_grid: Grid, note: str) -> Outline:
         contrast=fact("contrast", bool),
         weighting=fact("weighting", str) or "",
         burned_in_text=bool(fact("burned_in_text", bool)),
+        is_lossy=bool(fact("is_lossy", bool)),
+        content=fact("content", str) or "",
+        obstacle=obstacle,
     )
     outline = Outline(
         file_grid,
@@ -67,6 +77,10 @@ def outline_from(file_grid: Grid, note: str) -> Outline:
         sampling="single" if outline.sampling == "single" else facts["sampling"],
         missing_slices=tuple(index for index in range(shape[0]) if index in missing),
     )
+
+
+def with_unknown_spacing(outline: Outline) -> Outline:
+    return replace(outline, acquisition=replace(outline.acquisition, obstacle=NO_SPACING))
 
 
 def with_unknown_sides(outline: Outline, reason: str) -> Outline:

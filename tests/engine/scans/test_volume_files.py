@@ -164,7 +164,7 @@ def test_sides_are_unknown_without_codes_or_when_the_forms_disagree(tmp_path):
     bare = nib.Nifti1Image(HU.T, None)
     for image in (bare, mirrored):
         volume = saved(image, tmp_path / "a.nii")
-        np.testing.assert_array_equal(volume.voxels, HU)
+        np.testing.assert_array_equal(volume.voxels, HU if image is bare else HU[..., ::-1])
         assert not volume.sides_known
         assert "left and right" in volume.warnings[0]
 
