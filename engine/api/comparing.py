@@ -45,6 +45,10 @@ class _Comparison(Result, Generic[Matching]):
     # To draw pictures from. Empty where only signatures were compared.
     scans: tuple[ExaminedScan, ...] = field(default=(), repr=False)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets no `scans`, which would make it import all the analysis."""
+        return {**vars(self), "scans": ()}
+
     def json_fields(self) -> Mapping[str, object]:
         return {"dissimilarity": self.dissimilarity, **self.matching.summary()}
 

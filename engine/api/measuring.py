@@ -1,30 +1,25 @@
 """Measure one scan: the lungs' volume and density, and which figure to quote."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from engine.api.chest_images import LungImages, images_of
 from engine.api.examining import ExaminedScan, ScanLike, locate
-from engine.api.picturing import MeasuredChest
 from engine.api.result import Result, Table
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import check_output, write_csv
-from engine.method import Facts, Kind, Matrix
-from engine.scans.volume import Volume
+from engine.method import Facts, Kind, Matrix, Method
 
 if TYPE_CHECKING:
     from engine.lung.measurement import LungMeasurement
 
-Box = tuple[slice, ...]
 Figures = Mapping[str, float | None]
 
-# Around the lungs, to show the chest wall.
-MARGIN_MM = 15.0
 NORMALISED = ("ra950_normalised", "pd15_normalised")
 # The thresholds that can be asked for, in HU: from below air to where lung ends.
 THRESHOLDS_HU = range(-1024, -499)
@@ -74,40 +69,6 @@ class Suitability:
             if each["suitable"] is suitable
         ]
         return Table(("Aspect", "Found", "Verdict"), rows, "Suitability")
-
-
-@dataclass(frozen=True, eq=False)
-class LungImages:
-    """Where the lungs are on the scan's grid, and the distribution of their density."""
-
-    mask: Volume
-    # "right" and "left", by their labels in the mask.
-    sides: Mapping[int, str]
-    box: Box
-    # Bin centres in HU and percentages, by "right" and "left", or else "both".
-    histograms: Mapping[str, tuple[Matrix, Matrix]]
-    emphysema_below_hu: int
-    # What the normalised RA950 counts, if that is the figure to quote and it was asked for.
-    normalised_emphysema: NDArray[np.bool_] | None = None
-    # To draw slices from. Left out if `painted`, since a viewer has the voxels already.
-    chest: MeasuredChest | None = None
-
-    @property
-    def surroundings(self) -> Box:
-        """The lungs' box with the chest wall around it."""
-        margins = np.ceil(MARGIN_MM / self.mask.grid.spacing_mm).astype(int).tolist()
-        return tuple(
-            slice(max(0, span.start - margin), min(length, span.stop + margin))
-            for span, margin, length in zip(self.box, margins, self.mask.grid.shape, strict=True)
-        )
-
-    def projection_hu(self, volume: Volume, axis: int) -> NDArray[np.float32]:
-        """Return the `surroundings` as in a radiograph: the mean through the lungs along `axis`."""
-        from engine.lung.pictures import projection_hu
-
-        box = list(self.surroundings)
-        box[axis] = self.box[axis]
-        return projection_hu(volume, tuple(box), axis)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -276,7 +237,7 @@ def measure(
         progress("Finding the lobes", 0.85)
         lungs = with_lobes(volume, lungs)
     measures = replace(
-        _lung_measures(lungs.facts, lungs, _images(volume, lungs, painted=False)),
+        _lung_measures(lungs.facts, lungs, images_of(volume, lungs, painted=False)),
         settings={"mask": "user" if mask else "automatic", "series": found.series_id},
     )
     if threshold is not None:
@@ -299,14 +260,23 @@ def measures_of(scan: ExaminedScan, *, painted: bool = False) -> LungMeasures | 
     """Return what `measure` gives for a scan that has been examined, or None if it is no chest.
 
     Without an analysis there are only the stored figures, of both lungs and the lobes. If
-    `painted`, the images hold the normalised emphysema.
+    `painted`, the images hold what every voxel is.
     """
     if scan.spec.settings.kind != "lung":
         return None
     if scan.analysis and (lungs := scan.analysis.lungs):
-        images = _images(scan.located.volume(), lungs, painted=painted)
+        images = images_of(scan.located.volume(), lungs, painted=painted)
         return replace(_lung_measures(lungs.facts, lungs, images), warnings=scan.warnings)
     return replace(_lung_measures(scan.signature.facts), warnings=scan.warnings)
+
+
+def announce_whole_lungs(method: Method, tell: Callable[[LungMeasures], object]) -> None:
+    """Have a method `tell` a chest's figures as soon as it has them, before lobes and texture."""
+    if method.settings.kind == "lung":
+        from engine.lung.method import LungMethod
+
+        assert isinstance(method, LungMethod)
+        method.on_measured = lambda lungs: tell(_lung_measures(lungs.facts, lungs))
 
 
 def _lung_measures(
@@ -351,28 +321,3 @@ def _checked_threshold(threshold_hu: int) -> int:
             argument="threshold",
         )
     return threshold_hu
-
-
-def _images(volume: Volume, lungs: "LungMeasurement", *, painted: bool) -> LungImages:
-    from engine.lung.anatomy.mask import LEFT, RIGHT
-    from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
-    from engine.lung.pictures import counted_emphysema
-
-    emphysema = None
-    if painted and (lungs.verdict.quote != "ra950" or lungs.untrusted.any()):
-        box = lungs.mask.padded_box(lungs.normalisation.reach)
-        emphysema = np.zeros(volume.grid.shape, bool)
-        emphysema[box] = counted_emphysema(volume, lungs, box)
-    sides = {RIGHT: "right", LEFT: "left"}
-    drawn = [name for name in sides.values() if name in lungs.regions] or ["both"]
-    form = "normalised" if lungs.verdict.quote in NORMALISED else "scanned"
-    histograms = {name: getattr(lungs.regions[name], form) for name in drawn}
-    return LungImages(
-        mask=replace(volume, voxels=lungs.mask.labels),
-        sides=sides,
-        box=lungs.mask.box,
-        histograms={name: each.curve() for name, each in histograms.items() if each},
-        emphysema_below_hu=EMPHYSEMA_BELOW_HU,
-        normalised_emphysema=emphysema,
-        chest=None if painted else MeasuredChest(volume, lungs),
-    )

@@ -24,16 +24,16 @@ class MeasuredChest:
     volume: Volume
     lungs: "LungMeasurement"
 
-    def emphysema_around(self, axis: int, index: int) -> Volume:
-        """Return what the RA950 to quote counts, in a slab around one slice."""
-        from engine.lung.pictures import counted_emphysema
+    def codes_of(self, axis: int, index: int) -> Volume:
+        """Return one slice as `engine.api.chest_images` unpacks it."""
+        from engine.lung.pictures import HOLE_REACH_MM, painted
 
-        reach = self.lungs.normalisation.reach
-        box = list(self.lungs.mask.padded_box(reach))
-        across = 0 if axis == AXIAL else reach
+        grid = self.volume.grid
+        box = [slice(0, length) for length in grid.shape]
+        across = 0 if axis == AXIAL else round(HOLE_REACH_MM / grid.spacing_mm[axis])
         box[axis] = slice(max(0, index - across), index + across + 1)
-        holes = counted_emphysema(self.volume, self.lungs, tuple(box))
-        return _part_of(self.volume, [span.start for span in box], holes)
+        codes = painted(self.volume, self.lungs, tuple(box)).codes
+        return _part_of(self.volume, [span.start for span in box], codes)
 
     def heat(self, shares: Matrix, signature: Signature) -> Volume:
         """Return the ROIs' shares of a score, painted on the lungs and scaled to a peak of 1."""

@@ -191,11 +191,16 @@ def save_volume(
     like: Volume,
     inputs: Sequence[Path] = (),
     progress: Progress = silent,
+    *,
+    label_of: NDArray[Any] | None = None,
 ) -> None:
-    """Write `voxels` on the grid of the file that `like` came from, and never over `inputs`."""
+    """Write `voxels` on the grid of the file that `like` came from, and never over `inputs`.
+
+    Voxels that are packed codes are unpacked by the table `label_of`.
+    """
     from engine.scans.write import write_volume
 
-    write_volume(path, voxels, like, inputs)
+    write_volume(path, voxels if label_of is None else label_of[voxels], like, inputs)
 
 
 def open_scan(

@@ -137,6 +137,10 @@ def gather_findings(
     method = None if opened else method_for(located[0].volume(), kind, preset, seed)
     # A chest's figures by region are not stored; a brain's signature holds all that is shown.
     full = opened is None or opened.settings.kind == "lung"
+    if method and method.settings.kind == "lung" and against is None:
+        from engine.lung.method import WithoutTexture
+
+        method = WithoutTexture(method.settings)
     first = examine(located[0], method, full=full, progress=part_of(progress, 0.1, 0.5))
     try:
         others = [examine(one, method, progress=part_of(progress, 0.5, 0.7)) for one in located[1:]]

@@ -16,6 +16,7 @@ from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
+from engine.lung.places import REGION_WORDS
 from engine.method import Method, Parts, Signature
 
 NEIGHBOURS = 5
@@ -196,7 +197,7 @@ def _region(method: Method, signature: Signature, region: str | Sequence[int]) -
         wanted = region.strip().casefold().replace(" ", "_")
         for name, parts in named.items():
             if name.casefold().replace(" ", "_") == wanted:
-                return f"the {name.replace('_', ' ')}", parts
+                return f"the {REGION_WORDS.get(name, name.replace('_', ' '))}", parts
         remedy = f"Choose from: {', '.join(named)}." if named else "Search on the whole scan."
         raise InputError(f"This scan has no region “{region}”. {remedy}")
     parts = numbered_parts(method, signature, region)

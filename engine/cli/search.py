@@ -23,7 +23,8 @@ def search(
     scan: QueryArgument,
     k: Annotated[int, Option("-k", min=1, help="How many neighbours.")] = 5,
     region: Annotated[
-        str | None, Option(metavar="NAME", help="Compare only this structure, such as ventricles.")
+        str | None,
+        Option(metavar="NAME", help="Compare only this part, such as right_upper or ventricles."),
     ] = None,
     plain: Annotated[
         bool, Option("--plain", help="Rank brains by the dissimilarity alone, as atlases are.")

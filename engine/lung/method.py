@@ -1,7 +1,7 @@
 """The Method for chest CT: a bag of ROI texture histograms (Sørensen 2010)."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from importlib.resources import files
 from typing import Any
@@ -17,6 +17,7 @@ from engine.lung.matching import bags
 from engine.lung.matching.bag_method import BagMeasures
 from engine.lung.matching.comparison import BagComparison, Scale, Side
 from engine.lung.measurement import LungMeasurement, measure_lungs, with_lobes
+from engine.lung.places import PLACE_NAMES, REGION_PLACES, places_at
 from engine.lung.texture.figures import texture_figures
 from engine.lung.texture.filters import Filter
 from engine.lung.texture.heat_map import paint_shares
@@ -30,7 +31,17 @@ from engine.lung.texture.responses import (
     texture_in_plane,
 )
 from engine.lung.texture.rois import representatives
-from engine.method import Analysis, Arrays, Facts, Matrix, Places, Settings, Signature, with_tuples
+from engine.method import (
+    Analysis,
+    Arrays,
+    Facts,
+    Matrix,
+    Parts,
+    Places,
+    Settings,
+    Signature,
+    with_tuples,
+)
 from engine.scans.volume import Volume
 
 VOCABULARY_FILE = "lung_vocabulary.json"
@@ -65,20 +76,20 @@ class LungMethod(BagMeasures):
             name: DISEASE_SIGNS[name] for name in ("ra950", "pd15", *self.terms)
         }
         self.vocabulary = _shipped_vocabulary(settings.preset) if vocabulary is None else vocabulary
+        # Hears of the whole lungs' figures while the rest of an analysis is still to come.
+        self.on_measured: Callable[[LungMeasurement], object] = lambda lungs: None
 
     def analyse(
         self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
     ) -> Analysis:
-        lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.5))
-        progress("Finding the lobes", 0.5)
-        lungs = with_lobes(volume, lungs)
+        lungs = self._measure(volume, mask, part_of(progress, 0, 0.75))
         progress("Describing texture", 0.75)
         return _analysis(self.describe(volume, lungs), volume, lungs)
 
     def restore(
         self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
     ) -> Analysis:
-        return _analysis(signature, volume, with_lobes(volume, measure_lungs(volume, mask)))
+        return _analysis(signature, volume, self._measure(volume, mask, silent))
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         """The signature of a scan that has been measured."""
@@ -94,6 +105,7 @@ class LungMethod(BagMeasures):
             "thumbnail": mask_thumbnail(volume, lungs.mask),
             "roi_centres_mm": volume.grid.index_to_patient_mm(centres),
             "roi_size_mm": texture.size * volume.grid.spacing_mm,
+            "roi_places": places_at(lungs, tuple(centres.round().astype(int).T)),
         }
         figures = {**lungs.facts.figures, **texture_figures(texture.field, lungs, self.recipe)}
         return Signature(features, replace(lungs.facts, figures=figures), arrays)
@@ -138,7 +150,14 @@ class LungMethod(BagMeasures):
             return None
         centres = arrays["roi_centres_mm"]
         names = [f"ROI {roi + 1}" for roi in range(len(centres))]
+        for roi, place in enumerate(arrays.get("roi_places", np.empty(0)).tolist()):
+            names[roi] = f"{PLACE_NAMES[place].capitalize()}, {names[roi]}"
         return Places(centres, np.broadcast_to(arrays["roi_size_mm"], centres.shape), names)
+
+    def regions(self, signature: Signature) -> Mapping[str, Parts]:
+        places = signature.arrays.get("roi_places", np.empty(0))
+        found = {name: np.flatnonzero(np.isin(places, own)) for name, own in REGION_PLACES.items()}
+        return {name: rois for name, rois in found.items() if len(rois)}
 
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None
@@ -149,6 +168,14 @@ class LungMethod(BagMeasures):
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return suitability.mismatches(scan, cohort)
 
+    def _measure(
+        self, volume: Volume, mask: NDArray[Any] | None, progress: Progress
+    ) -> LungMeasurement:
+        lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.65))
+        self.on_measured(lungs)
+        progress("Finding the lobes", 0.65)
+        return with_lobes(volume, lungs)
+
     def _side(self, scan: Signature) -> Side:
         places = (scan.arrays.get(name) for name in ("roi_centres_mm", "roi_size_mm"))
         return Side(histograms_of(scan.features, self.recipe), *places)
@@ -158,6 +185,13 @@ class LungMethod(BagMeasures):
         if in_plane:
             return texture_in_plane(volume, lungs, self.recipe, rng)
         return texture_in_3d(volume, lungs.mask, self.recipe, rng)
+
+
+class WithoutTexture(LungMethod):
+    """For a chest that is compared with no other: its signature has figures, but no features."""
+
+    def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
+        return Signature(np.empty((0, 0), np.float32), lungs.facts)
 
 
 def _preset_of(parameters: Mapping[str, Any]) -> LungPreset:

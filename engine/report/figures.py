@@ -1,5 +1,7 @@
 """A result's figures for a notebook, as matplotlib Figures that pyplot does not know."""
 
+from textwrap import fill
+
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -7,20 +9,22 @@ from matplotlib.patches import ConnectionPatch, Patch
 
 from engine.api.agreement_result import Agreement
 from engine.api.anonymity import refuse_burned_in_text
+from engine.api.chest_tables import region_table
 from engine.api.cohorts.evaluation_result import Evaluation
 from engine.api.comparing import BrainComparison, LungComparison
 from engine.api.measuring import LungMeasures
 from engine.api.result import Result
 from engine.errors import InputError
 from engine.report.agreement_figures import agreement_figures
-from engine.report.colours import FAINT
+from engine.report.colours import FAINT, SIDE_COLOURS
 from engine.report.evaluation_figures import evaluation_figures
 from engine.report.pictures.brain import brain_matching
-from engine.report.pictures.lung import REGION_COLOURS, LungSlices, lung_matching
+from engine.report.pictures.lung import LungSlices, lung_matching
 from engine.report.pictures.slices import Panel
 from engine.report.style import new_figure, styled
 
-PICTURE_WIDTH_IN = 3.4
+PICTURE_WIDTH_IN, LINE_IN = 3.4, 0.17
+TITLE_CHARACTERS, LEGEND_COLUMNS = 100, 5
 EDGES = ((0.04, 0.5), (0.5, 0.95), (0.96, 0.5), (0.5, 0.05))
 
 
@@ -39,8 +43,11 @@ def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]
             return dict(agreement_figures(result))
         if isinstance(result, LungMeasures) and (slices := LungSlices.of(result)):
             headline = "; ".join(f"{each.name} {each.text}" for each in result.headline)
-            drawn = _drawn(slices.marked, f"{result.title}\n{headline}")
-            return {"slices": drawn, "histogram": _histogram(result)}
+            answer = fill(" ".join(result.answer), TITLE_CHARACTERS)
+            drawn = {"slices": _drawn(slices.marked, f"{answer}\n\n{result.title}\n{headline}")}
+            if result.verdict.quote:
+                drawn |= {"histogram": _histogram(result), "regions": _regions(result)}
+            return drawn
         if isinstance(result, LungComparison | BrainComparison) and result.scans:
             panel = (
                 lung_matching(result, ("A", "B"))
@@ -73,8 +80,10 @@ def _drawn(panel: Panel, title: str) -> Figure:
     """Draw the pictures two abreast, with their edge letters, links and legend."""
     columns, (height, width, _) = min(2, len(panel.pictures)), panel.pictures[0].rgb.shape
     rows = -(-len(panel.pictures) // columns)
-    figure = new_figure(2 * PICTURE_WIDTH_IN, 1 + rows * (0.3 + PICTURE_WIDTH_IN * height / width))
-    figure.suptitle(title, x=0.01, ha="left")
+    words_in = 0.8 + LINE_IN * (title.count("\n") + len(panel.legend) // LEGEND_COLUMNS)
+    pictures_in = rows * (0.3 + PICTURE_WIDTH_IN * height / width)
+    figure = new_figure(2 * PICTURE_WIDTH_IN, words_in + pictures_in)
+    figure.suptitle(title, x=0.01, ha="left", size=9)
     patch = {"color": "black", "alpha": 0.7, "pad": 1.5, "linewidth": 0}
     for place, picture in enumerate(panel.pictures, 1):
         axes = figure.add_subplot(rows, columns, place)
@@ -97,16 +106,28 @@ def _drawn(panel: Panel, title: str) -> Figure:
         bar.set_ticks([0, 1], labels=[entry.low, entry.high])
     swatches = [Patch(color=e.colours[0], label=e.name) for e in panel.legend if not e.colours[1:]]
     if swatches:
-        figure.legend(handles=swatches, loc="outside lower left", ncols=len(swatches))
+        figure.legend(handles=swatches, loc="outside lower left", ncols=LEGEND_COLUMNS)
+    return figure
+
+
+def _regions(measures: LungMeasures) -> Figure:
+    table = region_table(measures, ["ra950"])
+    percents = {name: percent for name, (percent,) in table.rows.items() if percent is not None}
+    figure = new_figure(5, 1 + 0.25 * len(percents))
+    axes = figure.add_subplot(title=measures.title, xlabel=f"{measures.headline[0].name} (%)")
+    bars = axes.barh(list(percents), list(percents.values()), color=FAINT)
+    axes.bar_label(bars, fmt="%.1f", padding=3)
+    axes.invert_yaxis()
     return figure
 
 
 def _histogram(measures: LungMeasures) -> Figure:
     assert measures.images
     figure = new_figure(5, 3.2)
-    axes = figure.add_subplot(title=measures.title, xlabel="HU", ylabel="% of lung per 10 HU")
+    density = f"HU, {measures.images.counted_as}"
+    axes = figure.add_subplot(title=measures.title, xlabel=density, ylabel="% of lung per 10 HU")
     for side, curve in measures.images.histograms.items():
-        axes.plot(*curve, color=REGION_COLOURS[side], label=measures.region_names[side])
+        axes.plot(*curve, color=SIDE_COLOURS[side], label=measures.images.side_names[side])
     axes.axvline(measures.images.emphysema_below_hu, color=FAINT, linestyle=":")
     axes.legend()
     return figure

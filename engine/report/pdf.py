@@ -11,8 +11,9 @@ from engine.api.reporting import ScanFindings, gather_findings
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import whole_file
-from engine.report.layout.blocks import Tiles, Warnings, heading
+from engine.report.layout.blocks import Text, Tiles, Warnings, heading
 from engine.report.layout.page import Block, Letterhead, write_pages
+from engine.report.layout.text import ANSWER, NOTE
 from engine.report.sections.brain import brain_sections
 from engine.report.sections.common import neighbour_section, record_section
 from engine.report.sections.lung import lung_sections
@@ -67,15 +68,18 @@ def _sections(findings: ScanFindings) -> list[Sequence[Block]]:
     """Return the report's sections in their order. Each is kept on one page where that can be."""
     measures, score = findings.measures, findings.score
     own = lung_sections(findings, measures) if measures else brain_sections(findings)
-    tiles, warnings = [*own.tiles, *([score_tile(score)] if score else [])], findings.warnings
+    tiles = [*own.tiles, *([score_tile(score)] if score else [])]
+    warnings = [*own.cautions, *findings.printable_warnings()]
     return [
+        [Text(" ".join(own.answer), ANSWER)] if own.answer else [],
         [Tiles(tiles)] if tiles else [],
-        [heading("Warnings"), Warnings(findings.printable_warnings())] if warnings else [],
+        [heading("Warnings"), Warnings(warnings)] if warnings else [],
         *own.about_scan,
         record_section(findings.scan, own.protocol),
         score_section(findings, own.heat_map),
         own.matching,
         neighbour_section(findings),
+        [Text(" ".join(["Sources:", *own.sources]), NOTE)] if own.sources else [],
     ]
 
 

@@ -1,105 +1,151 @@
 """Densitometry in the results panel: the figure to quote, the verdict, regions and histogram."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSlider, QTabBar
 
-from engine.api.measuring import LungImages, LungMeasures
-from engine.files import write_csv
-from gui.lung.overlays import EMPHYSEMA_COLOUR, SIDE_KEYS
-from gui.lung.tasks import measures_of
+from engine.api import chest_tables
+from engine.api.chest_images import HIGHEST_THRESHOLD_HU, LOWEST_THRESHOLD_HU, LungImages
+from engine.api.measuring import LungMeasures
+from engine.report.colours import HOLE_COLOURS, SIDE_COLOURS, THRESHOLD_COLOUR
+from gui.lung.overlays import EMPHYSEMA, emphysema_overlay
 from gui.shell.results import Section
-from gui.state.loading import Analysed
 from gui.state.session import Session
-from gui.widgets.controls import column, row
-from gui.widgets.dialogs import CSV, ask_output, host_of
-from gui.widgets.legend import Key
+from gui.widgets.controls import button, column, row
+from gui.widgets.legend import Key, Legend
 from gui.widgets.plot import Plot
 from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, set_tip, signed
 
-COLUMNS = {
-    "volume_ml": Column("mL", ",.0f", "Volume"),
-    "ra950": Column("RA950", ".1f", "Percentage of the lung below −950 HU"),
-    "pd15": Column("PD15", ".0f", "15% of the lung lies below this density, in HU"),
-    "mean_hu": Column("Mean", ".0f", "Mean density in HU"),
+USUAL_THRESHOLD_HU = -950
+# The panel has room for four figures a row.
+TABS = {
+    "Emphysema": ("volume_ml", "ra950", "pd15", "below_threshold"),
+    "Density": ("mean_hu", "ra910", "ra856", "mass_g"),
+    "Dense lung": ("volume_ml", "dense_percent", "haa_percent"),
 }
 
 
 class DensitySection(Section):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, export: Callable[[], object]) -> None:
         self._session = session
-        self._shown: Analysed | None = None
+        self._shown: tuple[LungMeasures | None, int, int] | None = None
         self.figures = [Label(role="figure") for _ in range(3)]
         self._names = [Label(role="caption") for _ in self.figures]
-        self.verdict, self.others = Label(wrap=True), Label(role="caption", wrap=True)
-        self.table = TableView(
-            "densitometry",
-            "Density by region, on the original voxels",
-            fitted=True,
-            export=self.export,
-        )
+        self.verdict, self.doubt = Label(wrap=True), Label(wrap=True)
+        self.others, self.lobe_note = (Label(role="caption", wrap=True) for _ in range(2))
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        for title in TABS:
+            self.tabs.addTab(title)
+        set_tip(self.tabs, "Which figures the table shows")
+        self.table = TableView("densitometry", "Figures by region", fitted=True, export=export)
+        self.holes, self._holes_title = Legend(), Label("Share of the lung by hole size", "muted")
         self.plot = Plot("Density histogram", x="HU", y="% of lung")
-        self.plot.setFixedHeight(190)
+        self.plot.setFixedHeight(180)
+        self.threshold = QSlider(Qt.Orientation.Horizontal)
+        self.threshold.setRange(LOWEST_THRESHOLD_HU, HIGHEST_THRESHOLD_HU)
+        self.threshold.setValue(USUAL_THRESHOLD_HU)
+        set_tip(self.threshold, "Try another threshold, in the overlay and the table")
+        self.below = Label(role="muted")
+        self.usual = button("Reset", "Return to −950 HU", self._reset_threshold, "link")
+        self._thresholding = column(row(self.below, None, self.usual), self.threshold, spacing=0)
         tiles = (
             column(*tile, None, spacing=0) for tile in zip(self.figures, self._names, strict=True)
         )
-        parts = row(*tiles), self.verdict, self.table, self.others, self.plot
-        super().__init__("Densitometry", *parts, export=self.export)
-        session.changed.connect(self._reflect)
+        parts = row(*tiles), self.verdict, self.others, self.doubt, self._thresholding, self.tabs
+        more = self.table, self.lobe_note, self._holes_title, self.holes, self.plot
+        super().__init__("Densitometry", *parts, *more, export=export)
+        for changed in (session.changed, self.tabs.currentChanged, self.threshold.valueChanged):
+            changed.connect(self._reflect)
 
-    def export(self) -> None:
-        scan = self._session.current
-        if scan and (measures := measures_of(scan.analysed)):
-            table = measures.rows()
+    @property
+    def measures(self) -> LungMeasures | None:
+        """The current scan's, with the figures at the user's threshold if that is another."""
+        measures = self._session.current.measures if self._session.current else None
+        if measures and self.threshold.value() != USUAL_THRESHOLD_HU:
+            return measures.at_threshold(self.threshold.value())
+        return measures
 
-            def save(path: Path) -> None:
-                write_csv(path, table.header, table.rows, host_of(self).input_paths())
-                host_of(self).tell(f"Saved {path}")
-
-            ask_output(self, "Export densitometry", "densitometry", (CSV,), save)
+    def _reset_threshold(self) -> None:
+        self.threshold.setValue(USUAL_THRESHOLD_HU)
 
     def _reflect(self) -> None:
-        analysed = self._session.current.analysed if self._session.current else None
-        measures = measures_of(analysed)
+        scan, below_hu = self._session.current, self.threshold.value()
+        shown = scan.measures if scan else None, below_hu, self.tabs.currentIndex()
+        if shown == self._shown:
+            return
+        self._shown, measures = shown, self.measures
         self.setVisible(measures is not None)
-        if measures and measures.images and analysed is not self._shown:
-            self._show_figures(measures)
-            self._show_histogram(measures.images)
-            self.plot.mark_synthetic(measures.images.mask.synthetic)
-        self._shown = analysed
+        if not (scan and measures):
+            return
+        self._show_figures(measures)
+        self._show_table(measures)
+        images = measures.images if measures.verdict.quote else None
+        for part in (self._holes_title, self.holes, self._thresholding, self.plot):
+            part.setVisible(images is not None)
+        self.export_button.setEnabled(scan.analysed is not None)
+        if images:
+            self._show_holes(measures, images)
+            self._show_threshold(measures, images, below_hu)
+            is_drawn = any(overlay.name == EMPHYSEMA for overlay in scan.overlays)
+            if is_drawn and (overlay := emphysema_overlay(images, below_hu)):
+                scan.set_overlay(overlay)
 
     def _show_figures(self, measures: LungMeasures) -> None:
+        verdict = measures.verdict
         for figure, value, name in zip(measures.headline, self.figures, self._names, strict=True):
             # The panel is too narrow for large units, or for a name and its form on one line.
             title, _, form = figure.name.partition(", ")
+            if figure.value is None:
+                form = "withheld" if verdict.quote is None else "not all in view"
             value.setText(figure.number)
             name.setText(f"{title}, {figure.unit.strip()}\n{form}".strip())
-        figures, verdict = measures.facts.figures, measures.verdict
-        self.verdict.setText(verdict.sentence)
+        # Where no figure can be quoted, the answer above the slices has just said why.
+        self.verdict.say(verdict.sentence if verdict.quote else "")
         self.verdict.set_role("good" if verdict.suitable else "warning")
         grounds = ", ".join(str(finding["text"]) for finding in verdict.findings)
         set_tip(self.verdict, f"Judged from: {grounds}.")
-        self.table.show_rows([Column("Region"), *COLUMNS.values()], measures.by_region(*COLUMNS))
-        mass_g = figures["mass_g"]
-        if verdict.quote is None:
-            self.others.clear()
-            return
-        others = [
-            f"RA950 normalised {figures['ra950_normalised']:.1f}%",
-            f"RA910 {figures['ra910']:.1f}%",
-            f"RA856 {figures['ra856']:.1f}%",
-            *([f"mass {mass_g:,.0f} g"] if mass_g else []),
-        ]
-        self.others.setText(" · ".join(each.replace(" ", "\u00a0") for each in others))
+        dense = (each for each in chest_tables.dense_figures(measures) if each.value is not None)
+        sentences = [f"{each.name} {each.text}." for each in dense]
+        self.others.say(" ".join([*sentences, chest_tables.other_form_sentence(measures)]).strip())
+        self.doubt.setText(chest_tables.doubt_sentence(measures))
+        self.doubt.set_role("warning" if chest_tables.is_doubtful(measures) else "caption")
 
-    def _show_histogram(self, lungs: LungImages) -> None:
+    def _show_table(self, measures: LungMeasures) -> None:
+        table = chest_tables.region_table(measures, list(TABS.values())[self.tabs.currentIndex()])
+        columns = [
+            Column(
+                f"{each.name}\n{each.unit}", f",.{each.decimals}f", f"{each.name}: {each.meaning}"
+            )
+            for each in table.headings
+        ]
+        rows = [(name.removesuffix(" lobe"), *figures) for name, figures in table.rows.items()]
+        self.table.show_rows([Column(table.form), *columns], rows)
+        self.table.setVisible(bool(columns))
+        is_early = measures.images is None
+        self.lobe_note.say("Finding the lobes…" if is_early else measures.why_no_lobes or "")
+
+    def _show_holes(self, measures: LungMeasures, images: LungImages) -> None:
+        sizes = zip(images.hole_names, chest_tables.hole_percents(measures), strict=True)
+        texts = (f"{name}: {percent:.1f}%" for name, percent in sizes)
+        self.holes.show_keys(map(Key, texts, HOLE_COLOURS))
+
+    def _show_threshold(self, measures: LungMeasures, images: LungImages, below_hu: int) -> None:
+        is_usual = below_hu == USUAL_THRESHOLD_HU
+        both = measures.regions["both"] or {}
+        percent = both[measures.quoted("ra950" if is_usual else "below_threshold")]
+        self.below.setText(signed(f"Threshold {below_hu} HU: {percent:.1f}% lies below"))
+        self.usual.setEnabled(not is_usual)
+        self.plot.title.setText(f"Density histogram, {images.counted_as}")
+        self.plot.mark_synthetic(images.mask.synthetic)
         self.plot.item.clear()
         # The sides often coincide, so the first is drawn wider, to show from under the second.
-        for width_px, (side, curve) in zip((3, 1.2), lungs.histograms.items(), strict=False):
-            self.plot.curve(*curve, str(SIDE_KEYS[side].colours), width_px=width_px)
-        pen = pg.mkPen(EMPHYSEMA_COLOUR, style=Qt.PenStyle.DashLine)
-        self.plot.item.addItem(pg.InfiniteLine(lungs.emphysema_below_hu, pen=pen))
-        limit = Key(signed(f"{lungs.emphysema_below_hu} HU"), EMPHYSEMA_COLOUR)
-        self.plot.legend.show_keys([*(SIDE_KEYS[side] for side in lungs.histograms), limit])
+        for width_px, (side, curve) in zip((3, 1.2), images.histograms.items(), strict=False):
+            self.plot.curve(*curve, SIDE_COLOURS[side], width_px=width_px)
+        pen = pg.mkPen(THRESHOLD_COLOUR, style=Qt.PenStyle.DashLine)
+        self.plot.item.addItem(pg.InfiniteLine(below_hu, pen=pen))
+        sides = (Key(images.side_names[side], SIDE_COLOURS[side]) for side in images.histograms)
+        limit = Key(signed(f"{below_hu} HU"), THRESHOLD_COLOUR, stroke="dashed")
+        self.plot.legend.show_keys([*sides, limit])

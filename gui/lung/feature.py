@@ -1,35 +1,58 @@
 """Plugs chest CT into the window."""
 
+from engine.api.chest_images import LOBE, SIDE, Codes, LungImages
+from gui.lung.answer_bar import AnswerBar
 from gui.lung.compare_page import LungCompare
 from gui.lung.comparing import Comparing
 from gui.lung.density_section import DensitySection
 from gui.lung.overlays import lung_overlays
 from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSection
-from gui.lung.tasks import measures_of
-from gui.shell.exports import export_volume
+from gui.lung.tasks import lungs_of
+from gui.shell.exports import export_table, export_volume
 from gui.shell.window import MainWindow
 
 
 def add_lungs(window: MainWindow) -> None:
     session = window.session
-    session.overlays_of["lung"] = lung_overlays
-    comparing, density = Comparing(session), DensitySection(session)
+
+    def images() -> LungImages | None:
+        return lungs_of(session.current.analysed) if session.current else None
+
+    def export_figures() -> None:
+        if measures := density.measures:
+            export_table(window, "densitometry", measures.rows())
+
+    def export_labels(name: str, label_of: Codes) -> None:
+        if (found := images()) and found.painted:
+            codes = found.painted.codes
+            export_volume(window, f"Export the {name}", name, codes, found.mask, label_of)
+
+    comparing, density = Comparing(session), DensitySection(session, export_figures)
+    session.overlays_of["lung"] = lambda scan, analysed: lung_overlays(
+        scan, analysed, density.threshold.value()
+    )
+    window.view_page.header.box.addWidget(AnswerBar(session))
     window.compare_page.add_page("lung", LungCompare(comparing))
     window.results.add(density, ["view"], 30)
     window.results.add(DissimilaritySection(comparing), ["compare"], 10)
     window.results.add(ChangeSection(comparing), ["compare"], 10)
     window.results.add(PairsSection(comparing), ["compare"], 20)
 
-    def is_measured() -> bool:
-        return bool(session.current and measures_of(session.current.analysed))
-
-    def export_mask() -> None:
-        if (scan := session.current) and scan.analysed and scan.volume:
-            mask = scan.analysed.images["mask"].voxels
-            export_volume(window, "Export the lung mask", "lung-mask", mask, scan.volume)
-
-    for text, tip, run in (
-        ("Densitometry…", "Save the density figures as CSV", density.export),
-        ("Lung mask…", "Save the mask as NIfTI, on the scan's own grid", export_mask),
-    ):
-        window.commands.add("Export", text, tip, run, enabled=is_measured)
+    add = window.commands.add
+    add(
+        "Export", "Densitometry…", "Save the density figures as CSV", export_figures, enabled=images
+    )
+    add(
+        "Export",
+        "Lung mask…",
+        "Save the mask as NIfTI, on the scan's own grid: 1 right, 2 left",
+        lambda: export_labels("lung mask", SIDE),
+        enabled=images,
+    )
+    add(
+        "Export",
+        "Lobes…",
+        "Save the lobes as NIfTI: 1 to 3 right and 4 and 5 left, from the top down",
+        lambda: export_labels("lobes", LOBE),
+        enabled=lambda: (found := images()) and found.lobe_names,
+    )

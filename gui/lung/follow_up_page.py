@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from engine.api.measuring import LungImages
+from engine.api.chest_images import LungImages
 from engine.planes import PLANE_NAMES
 from gui.lung.comparing import Comparing
 from gui.lung.tasks import lungs_of

@@ -1,55 +1,125 @@
-"""The lung mask, emphysema and ROIs on the slices."""
+"""The lungs, lobes, airways, dense lung, emphysema and ROIs on the slices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from PySide6.QtGui import QPainter
 
-from engine.scans.volume import Volume
+from engine.api.chest_images import (
+    HOLES,
+    IS_GUESSED,
+    LOBE,
+    SIDE,
+    TISSUE,
+    Codes,
+    LungImages,
+    Tissue,
+    shade_of,
+)
+from engine.report import colours
 from gui.lung.tasks import lungs_of
-from gui.slices.overlays import Boxes, Cut, Outline, Overlay, Tint, palette
+from gui.slices.overlays import Boxes, Cut, Layers, Outline, Overlay, Tint, palette, thin_pen
 from gui.state.display import REGIONS
 from gui.state.loading import Analysed
 from gui.state.scan import OpenScan
-from gui.theme import GREEN, ORANGE, SKY
+from gui.theme import TEXT, faded
 from gui.widgets.legend import Key
+from gui.widgets.text import signed
 
-SIDE_KEYS = {
-    "right": Key("Right lung", ORANGE),
-    "left": Key("Left lung", SKY),
-    "both": Key("Lungs", SKY),
-}
-EMPHYSEMA_COLOUR = "#ff3fb4"
+EMPHYSEMA = "Emphysema"
+# Of 255. A lobe's tint must leave the lung readable, and dense lung its own texture.
+LOBE_ALPHA, DENSE_ALPHA = 62, 130
+DASH_VOXELS = 4
 
 
-def lung_overlays(scan: OpenScan, analysed: Analysed) -> list[Overlay]:
-    assert scan.volume is not None
-    grid, arrays = scan.volume.grid, analysed.signature.arrays
+def lung_overlays(scan: OpenScan, analysed: Analysed, below_hu: int) -> list[Overlay]:
+    """Return a chest's overlays, in the order in which they are drawn."""
+    images = lungs_of(analysed)
+    assert scan.volume
+    assert images
+    assert images.painted
+    codes, grid, arrays = images.painted.codes, scan.volume.grid, analysed.signature.arrays
     centres = grid.patient_mm_to_index(arrays["roi_centres_mm"])
-    key = Key("Texture region (ROI)", GREEN)
     size = arrays["roi_size_mm"] / grid.spacing_mm
-    regions = Boxes(REGIONS, [key], centres, size, [GREEN] * len(centres))
-    return [*density_overlays(scan.volume, analysed), regions]
-
-
-def density_overlays(volume: Volume, analysed: Analysed) -> list[Overlay]:
-    lungs, labels = lungs_of(analysed), analysed.images["mask"].voxels
-    assert lungs is not None
-    keys = {
-        label: SIDE_KEYS[side if volume.sides_known else "both"]
-        for label, side in lungs.sides.items()
-    }
-    colours = {label: str(key.colours) for label, key in keys.items()}
-    limit_hu, normalised = lungs.emphysema_below_hu, lungs.normalised_emphysema
-
-    def emphysema(cut: Cut) -> NDArray[np.bool_]:
-        """What the figure to quote counts."""
-        if normalised is not None:
-            return cut.of(normalised)
-        return (cut.of(volume.voxels) < limit_hu) & (cut.of(labels) > 0)
-
-    meaning = f"Lung below −{-limit_hu} HU{'' if normalised is None else ', normalised'}"
-    return [
-        Outline("Lung mask", list(dict.fromkeys(keys.values())), labels, colours),
-        Tint(
-            "Emphysema", [Key(meaning, EMPHYSEMA_COLOUR)], emphysema, palette({1: EMPHYSEMA_COLOUR})
-        ),
+    overlays = [
+        _lungs(images, codes),
+        _lobes(images, codes),
+        emphysema_overlay(images, below_hu),
+        _tissue("Dense lung", codes, Tissue.DENSE, colours.DENSE_COLOUR, DENSE_ALPHA),
+        _tissue("Airways", codes, Tissue.AIRWAY, colours.AIRWAY_COLOUR, 255),
+        Boxes(REGIONS, [Key("Texture region", TEXT)], centres, size, [TEXT] * len(centres)),
     ]
+    return [overlay for overlay in overlays if overlay]
+
+
+def emphysema_overlay(images: LungImages, below_hu: int) -> Tint | None:
+    """Return the lung that is counted below a threshold, or None if the figures are withheld.
+
+    At the usual threshold it is coloured by the size of its holes.
+    """
+    if not (images.painted and images.counted_as):
+        return None
+    codes, shades = images.painted.codes, images.painted.shades
+    below = signed(f"Below {below_hu} HU {images.counted_as}")
+    if below_hu != images.emphysema_below_hu:
+        rgba = palette(dict.fromkeys(range(shade_of(below_hu)), colours.THRESHOLD_COLOUR))
+        return Tint(EMPHYSEMA, [Key(below, colours.THRESHOLD_COLOUR)], _slices_of(shades), rgba)
+    first, *larger = images.hole_names
+    keys = list(map(Key, [f"{below}: holes {first}", *larger], colours.HOLE_COLOURS))
+    rgba = palette(dict(zip(HOLES, colours.HOLE_COLOURS, strict=True)))[TISSUE]
+    return Tint(EMPHYSEMA, keys, _slices_of(codes), rgba)
+
+
+def _lungs(images: LungImages, codes: Codes) -> Overlay:
+    sides = {label: colours.SIDE_COLOURS[side] for label, side in images.sides.items()}
+    keys = {Key(images.side_names[s], sides[n], stroke="solid"): n for n, s in images.sides.items()}
+    outline = Outline("", list(keys), codes, sides, SIDE)
+    return Layers("Lung mask", [outline], lambda index_zyx: images.name_of(codes[index_zyx]))
+
+
+def _lobes(images: LungImages, codes: Codes) -> Overlay | None:
+    if not images.lobe_names:
+        return None
+    shown = {label: colours.LOBE_COLOURS[label - 1] for label in images.lobe_names}
+    rgba = palette(shown)
+    rgba[list(shown), 3] = LOBE_ALPHA
+    keys = [Key(name.removesuffix(" lobe"), shown[n]) for n, name in images.lobe_names.items()]
+    if images.has_users_lobes:
+        lines = [Key("Border, from your mask", colours.FISSURE_COLOUR, stroke="solid")]
+    else:
+        lines = [
+            Key("Fissure seen", colours.FISSURE_COLOUR, stroke="solid"),
+            Key("Fissure estimated", colours.FISSURE_COLOUR, stroke="dashed"),
+        ]
+    return Layers("Lobes", [Tint("", keys, _slices_of(codes), rgba[LOBE]), _Fissures(lines, codes)])
+
+
+def _tissue(name: str, codes: Codes, tissue: Tissue, colour: str, alpha: int) -> Overlay:
+    rgba = palette({tissue: colour})
+    rgba[tissue, 3] = alpha
+    return Tint(name, [Key(name, colour)], _slices_of(codes), rgba[TISSUE])
+
+
+def _slices_of(voxels: Codes) -> partial[Codes]:
+    return partial(Cut.of, voxels=voxels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fissures:
+    """Lines where two lobes of one lung meet, dashed where the image shows no fissure."""
+
+    keys: Sequence[Key]
+    codes: Codes
+    name: str = ""
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        borders = cut.borders_of(self.codes)
+        lobes, sides = LOBE[borders.sides], SIDE[borders.sides]
+        meet = (lobes[0] != lobes[1]) & (np.minimum(*lobes) > 0) & (sides[0] == sides[1])
+        # The gaps are the dark squares of a chessboard, which cuts a line at any slant.
+        steps = borders.rows // DASH_VOXELS + borders.columns // DASH_VOXELS
+        gap = IS_GUESSED[borders.sides].any(axis=0) & (steps % 2 == 0)
+        pen = thin_pen(faded(colours.FISSURE_COLOUR, min(1, 1.3 * opacity)))
+        borders.draw(painter, meet & ~gap, pen)

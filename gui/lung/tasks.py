@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.api.chest_images import MARGIN_MM, LungImages
 from engine.api.comparing import LungComparison, Side, compare_signatures
 from engine.api.examining import member_signature
-from engine.api.measuring import MARGIN_MM, LungImages, LungMeasures
+from engine.api.measuring import LungMeasures
 from engine.compute.progress import Progress
 from engine.levels import Levels
 from engine.method import Matrix, Signature

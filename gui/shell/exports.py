@@ -1,6 +1,6 @@
 """The Export menu: pictures, volumes and the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,13 +8,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from engine.api.reading import save_volume
+from engine.api.result import Table
 from engine.compute.progress import Progress
-from engine.files import remove_dead_drafts
+from engine.files import remove_dead_drafts, write_csv
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
 from gui.state.writing import save_report
 from gui.widgets.controls import button
-from gui.widgets.dialogs import NIFTI, PDF, ask_output
+from gui.widgets.dialogs import CSV, NIFTI, PDF, ask_output
 from gui.widgets.pictures import export_picture
 from gui.worker.lanes import LaneName
 
@@ -43,15 +44,30 @@ def add_exports(window: MainWindow) -> None:
 
 
 def export_volume(
-    window: MainWindow, title: str, stem: str, voxels: NDArray[Any], like: Volume
+    window: MainWindow,
+    title: str,
+    stem: str,
+    voxels: NDArray[Any],
+    like: Volume,
+    label_of: NDArray[Any] | None = None,
 ) -> None:
     """Ask for a file, and write `voxels` there on the grid of the file that `like` came from."""
 
     def save(path: Path) -> None:
-        task = partial(save_volume, path, voxels, like, window.input_paths())
+        task = partial(save_volume, path, voxels, like, window.input_paths(), label_of=label_of)
         _write(window, path, task, "quick")
 
     ask_output(window, title, stem, (NIFTI,), save)
+
+
+def export_table(window: MainWindow, stem: str, table: Table, notes: Sequence[str] = ()) -> None:
+    """Ask where to, and save a result's table as CSV, followed by the `notes`."""
+
+    def save(path: Path) -> None:
+        write_csv(path, table.header, [*table.rows, *zip(notes)], window.input_paths())
+        window.tell(f"Saved {path}")
+
+    ask_output(window, "Export table", stem, (CSV,), save)
 
 
 def _export_view(window: MainWindow) -> None:

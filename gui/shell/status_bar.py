@@ -15,7 +15,7 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._jobs = session.jobs
         self.voxel, self.news, self.step = Line(), Line(role="muted"), Line(role="muted")
-        self.voxel.setFixedWidth(330)
+        self.voxel.setFixedWidth(520)
         self.progress = QProgressBar(textVisible=False)
         self.progress.setFixedWidth(130)
         self.cancel_button = button("Cancel", "Stop this work (Esc)", self.cancel, "link")

@@ -32,7 +32,9 @@ class ViewPage(Pending):
         self.splitter.setSizes([6200, 3800])
         self._side.setSizes([5000, 5000])
         self.overlay_bar = OverlayBar(self.viewpoint, session.display)
-        super().__init__(column((self.splitter, 1), self.overlay_bar, spacing=0))
+        # For a kind of scan to state its answer in.
+        self.header = column(spacing=0)
+        super().__init__(column(self.header, (self.splitter, 1), self.overlay_bar, spacing=0))
         session.changed.connect(self._reflect)
 
     def _reflect(self) -> None:

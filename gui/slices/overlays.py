@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyqtgraph as pg
@@ -27,17 +27,46 @@ CORNERS = np.array(
 )
 
 
+class Borders:
+    """The edges between neighbouring voxels of a slice that differ, its outside being zero."""
+
+    def __init__(self, labels: NDArray[Any]) -> None:
+        framed = np.pad(labels, 1)
+        width, flat = framed.shape[1], framed.ravel()
+        # An edge lies between a voxel and its neighbour to the right, or the one below.
+        right, below = (np.flatnonzero(flat[:-step] != flat[step:]) for step in (1, width))
+        first = np.concatenate([right, below])
+        self._is_level = np.arange(len(first)) >= len(right)
+        self.rows, self.columns = np.divmod(first, width)
+        # [2, edge]: the values on either side.
+        self.sides = flat[np.stack([first, np.concatenate([right + 1, below + width])])]
+
+    def draw(self, painter: QPainter, chosen: NDArray[np.bool_], pen: QPen) -> None:
+        rows, columns, level = self.rows[chosen], self.columns[chosen], self._is_level[chosen]
+        if len(rows):
+            x = np.stack([columns - level, columns], 1).ravel() - 0.5
+            y = np.stack([rows - ~level, rows], 1).ravel() - 0.5
+            painter.setPen(pen)
+            painter.drawPath(pg.arrayToQPath(x, y, "pairs", finiteCheck=False))
+
+
 class Cut:
     """The slice being drawn. It cuts each array once, however many overlays ask."""
 
     def __init__(self, axis: int, index: int) -> None:
         self.axis, self.index = axis, index
         self._slices: dict[int, NDArray[Any]] = {}
+        self._borders: dict[int, Borders] = {}
 
     def of(self, voxels: NDArray[Any]) -> NDArray[Any]:
         if id(voxels) not in self._slices:
             self._slices[id(voxels)] = cut(voxels, self.axis, self.index)
         return self._slices[id(voxels)]
+
+    def borders_of(self, labels: NDArray[Any]) -> Borders:
+        if id(labels) not in self._borders:
+            self._borders[id(labels)] = Borders(self.of(labels))
+        return self._borders[id(labels)]
 
 
 class Overlay(Protocol):
@@ -50,6 +79,13 @@ class Overlay(Protocol):
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         """Draw on a slice. x and y are its column and row, with voxel centres at integers."""
+
+
+@runtime_checkable
+class Naming(Protocol):
+    """An overlay that can say what lies at a voxel."""
+
+    def name_at(self, index_zyx: tuple[int, ...]) -> str: ...
 
 
 def thin_pen(colour: QColor | str, width_px: float = 1) -> QPen:
@@ -77,14 +113,23 @@ class Tint:
     rgba_of_code: NDArray[np.uint8]
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
-        codes = np.ascontiguousarray(self.codes(cut), np.uint8)
+        codes = np.asarray(self.codes(cut), np.uint8)
+        # Only the part that holds any is drawn: most of a slice is code 0, which is often clear.
+        top = left = 0
+        if not self.rgba_of_code[0, 3]:
+            down, across = (np.flatnonzero(codes.max(axis=axis)) for axis in (1, 0))
+            if not len(down):
+                return
+            top, left = int(down[0]), int(across[0])
+            codes = codes[top : down[-1] + 1, left : across[-1] + 1]
+        codes = np.ascontiguousarray(codes)
         rows, columns = codes.shape
         image = QImage(codes.data, columns, rows, columns, QImage.Format.Format_Indexed8)
         red, green, blue, alpha = self.rgba_of_code.astype(np.uint32).T
         alpha = (alpha * opacity).astype(np.uint32)
         image.setColorTable((alpha << 24 | red << 16 | green << 8 | blue).tolist())
         ready = image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
-        painter.drawImage(QRectF(-0.5, -0.5, columns, rows), ready)
+        painter.drawImage(QRectF(left - 0.5, top - 0.5, columns, rows), ready)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,23 +140,32 @@ class Outline:
     keys: Sequence[Key]
     labels: NDArray[Any]
     colours: Mapping[int, str]
+    # The label of each value of `labels`, where those are packed codes.
+    label_of: NDArray[np.uint8] | None = None
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
-        framed = np.pad(cut.of(self.labels), 1)
-        width, labels = framed.shape[1], framed.ravel()
-        # A border lies between a voxel and its neighbour to the right, or the one below.
-        steps = [(step, np.flatnonzero(labels[:-step] != labels[step:])) for step in (1, width)]
+        borders = cut.borders_of(self.labels)
+        ones, others = borders.sides if self.label_of is None else self.label_of[borders.sides]
         for label, colour in self.colours.items():
-            xs, ys = [], []
-            for step, borders in steps:
-                own = borders[(labels[borders] == label) | (labels[borders + step] == label)]
-                row, column = np.divmod(own, width)
-                xs.append(np.stack([column - (step > 1), column], 1))
-                ys.append(np.stack([row - (step == 1), row], 1))
-            x, y = (np.concatenate(ends).ravel() - 0.5 for ends in (xs, ys))
-            if len(x):
-                painter.setPen(thin_pen(faded(colour, min(1, 1.6 * opacity))))
-                painter.drawPath(pg.arrayToQPath(x, y, "pairs", finiteCheck=False))
+            pen = thin_pen(faded(colour, min(1, 1.6 * opacity)))
+            borders.draw(painter, (ones == label) != (others == label), pen)
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """Several overlays under one switch, drawn in their order."""
+
+    name: str
+    layers: Sequence[Overlay]
+    name_at: Callable[[tuple[int, ...]], str] = lambda index_zyx: ""
+
+    @property
+    def keys(self) -> Sequence[Key]:
+        return [key for layer in self.layers for key in layer.keys]
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        for layer in self.layers:
+            layer.paint(painter, cut, opacity)
 
 
 @dataclass(frozen=True, eq=False)

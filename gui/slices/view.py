@@ -12,6 +12,7 @@ from engine.planes import AXIAL, PLANE_NAMES, describe_position
 from engine.scans.volume import PADDING_BELOW_HU
 from gui.slices.canvas import SliceCanvas
 from gui.slices.marks import Mark
+from gui.slices.overlays import Naming
 from gui.slices.viewpoint import Viewpoint
 from gui.state.display import Display
 from gui.widgets.text import signed
@@ -191,5 +192,9 @@ class SliceView(SliceCanvas):
                 0
             ] in self.volume.missing_slices
             reading = "Not scanned" if unscanned else f"{value:{'.0f' if unit else '.5g'}}{unit}"
-            text = f"{signed(reading)}    {describe_position(self.volume, index)}"
+            names = [
+                each.name_at(index) for each in self.viewpoint.overlays if isinstance(each, Naming)
+            ]
+            parts = *dict.fromkeys(names), signed(reading), describe_position(self.volume, index)
+            text = "    ".join(filter(None, parts))
         self.display.hovered.emit(text)

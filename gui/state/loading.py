@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.api.comparing import locate_pair
 from engine.api.examining import ScanRef, examine
-from engine.api.measuring import LungMeasures, measures_of
+from engine.api.measuring import LungMeasures, announce_whole_lungs, measures_of
 from engine.api.reading import OpenedScan, SeriesList, open_scan, previews
 from engine.compute.progress import Progress
 from engine.levels import automatic
@@ -59,8 +59,12 @@ def publish_thumbnails(path: Path, progress: Progress) -> None:
 def analyse(
     volume: Volume, source: ScanRef, stamp: str, how: MethodSpec | Settings, progress: Progress
 ) -> Analysed:
-    """Examine and measure a scan that was read as `volume` when its files had this `stamp`."""
+    """Examine and measure a scan that was read as `volume` when its files had this `stamp`.
+
+    A chest's whole-lung figures are published first.
+    """
     method = how.method() if isinstance(how, MethodSpec) else make_method(how)
+    announce_whole_lungs(method, publish)
     scan = examine(source.located(volume, stamp), method, full=True, progress=progress)
     assert scan.analysis is not None
     measures = measures_of(scan, painted=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
 from engine.api.examining import ScanRef
+from engine.api.measuring import LungMeasures
 from engine.api.reading import OpenedScan, SeriesList
 from engine.compute.progress import Progress
 from engine.method import Kind
@@ -64,12 +65,21 @@ class OpenScan(QObject):
         return self.analysing.value
 
     @property
+    def measures(self) -> LungMeasures | None:
+        """A chest's figures: of the whole lungs while it is being analysed, and then all."""
+        early = self.analysing.partial
+        if isinstance(early, LungMeasures):
+            return early
+        return self.analysed.measures if self.analysed else None
+
+    @property
     def overlays(self) -> tuple[Overlay, ...]:
         return tuple(self._overlays.values())
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        of_analysis = self.analysed.warnings if self.analysed else ()
+        found = self.analysed or self.measures
+        of_analysis = found.warnings if found else ()
         return tuple(dict.fromkeys((*(self.volume.warnings if self.volume else ()), *of_analysis)))
 
     @property

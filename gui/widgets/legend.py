@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QLinearGradient, QPainter, QPaintEvent
@@ -10,6 +11,12 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from gui.theme import MUTED
 
 SWATCH_PX, RAMP_PX, GAP_PX, SPACE_PX, LINE_PX = 10, 64, 4, 12, 18
+# The rectangles that make up a swatch, by its stroke.
+SWATCHES = {
+    "": [(0, 0, SWATCH_PX, SWATCH_PX)],
+    "solid": [(0, 4, SWATCH_PX, 2)],
+    "dashed": [(left, 4, 2, 2) for left in range(0, SWATCH_PX, 4)],
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,8 @@ class Key:
     text: str
     colours: str | tuple[str, ...]
     high_text: str = ""
+    # For what is drawn as a line.
+    stroke: Literal["", "solid", "dashed"] = ""
 
 
 class Legend(QWidget):
@@ -54,7 +63,8 @@ class Legend(QWidget):
                 y += top
                 bar_y = y + (LINE_PX - SWATCH_PX) / 2
                 if isinstance(key.colours, str):
-                    painter.fillRect(QRectF(x, bar_y, SWATCH_PX, SWATCH_PX), key.colours)
+                    for left, down, width, height in SWATCHES[key.stroke]:
+                        painter.fillRect(QRectF(x + left, bar_y + down, width, height), key.colours)
                     self._write(painter, key.text, x + SWATCH_PX + GAP_PX, y)
                 else:
                     x = self._write(painter, key.text, x, y) + GAP_PX

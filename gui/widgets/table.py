@@ -29,6 +29,8 @@ class Column:
     title: str
     style: str = ""
     tip: str = ""
+    # Its name in an export, if that is not its title.
+    key: str = ""
 
 
 class _Rows(QAbstractTableModel):
@@ -173,7 +175,7 @@ class TableView(QTableView):
 
     def export(self) -> None:
         def save(path: Path) -> None:
-            header = [column.title for column in self._rows.columns]
+            header = [column.key or column.title for column in self._rows.columns]
             rows = [self.rows[row] for row in self._rows.order]
             notes = [(note,) for note in self.notes]
             write_csv(path, header, [*rows, *notes], host_of(self).input_paths())

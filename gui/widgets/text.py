@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 # Each has its look in resources/theme.qss.
 Role = Literal[
     "", "title", "subtitle", "heading", "figure", "muted", "caption",
-    "badge", "note", "good", "warning",
+    "answer", "badge", "note", "good", "warning",
 ]  # fmt: skip
 
 

@@ -107,7 +107,7 @@ def probe(folders):
         session.show("view")
         wait_until_idle(session.jobs)
         viewpoint = window.view_page.viewpoint
-        assert len(viewpoint.overlays) == 3
+        assert len(viewpoint.overlays) == 6
         for axis in range(3):
             viewpoint.move_to([length // 3 for length in viewpoint.volume.grid.shape])
             application.processEvents()

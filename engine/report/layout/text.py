@@ -38,6 +38,7 @@ def _style(size: float, colour: str = INK, font: str = REGULAR, **more: object) 
 
 
 BODY, STRONG, NOTE = _style(8), _style(8, font=BOLD), _style(7, "#5a5a5a")
+ANSWER = _style(9.5, spaceAfter=2 * GAP)
 ROW_NAME = _style(8, NOTE.textColor)
 HEADING = _style(10, COLOURS[0], BOLD, spaceBefore=3.5 * mm, keepWithNext=True)
 FIGURE = _style(13, font=BOLD, spaceAfter=0)

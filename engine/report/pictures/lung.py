@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.api.chest_images import HOLES, IS_GUESSED, LOBE, SIDE, TISSUE, Codes, LungImages, Tissue
 from engine.api.comparing import LungComparison
 from engine.api.examining import ExaminedScan
-from engine.api.measuring import LungImages, LungMeasures
+from engine.api.measuring import LungMeasures
 from engine.api.picturing import MeasuredChest, coronal_projection
 from engine.levels import LUNG, Levels
 from engine.method import Matrix
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
-from engine.report.colours import COLOURS
+from engine.report import colours
 from engine.report.pictures.slices import (
     RISING,
     ColourScale,
@@ -25,8 +26,13 @@ from engine.report.pictures.slices import (
 from engine.scans.volume import PADDING_HU, Grid, Volume
 
 PROJECTION_WINDOW = Levels(1100, -400)
-REGION_COLOURS = {"right": COLOURS[4], "left": COLOURS[5], "both": COLOURS[2]}
-EMPHYSEMA_COLOUR = "#ff3fb4"
+LOBE_OPACITY, DASH_PIXELS = 0.16, 5
+# Each tissue that is tinted, with its colour and opacity.
+TINTS = (
+    *((code, colour, 0.75) for code, colour in zip(HOLES, colours.HOLE_COLOURS, strict=True)),
+    (Tissue.DENSE, colours.DENSE_COLOUR, 0.35),
+    (Tissue.AIRWAY, colours.AIRWAY_COLOUR, 0.7),
+)
 # Height over width, which suits an axial chest.
 ASPECT = 0.7
 PIXELS_ACROSS, PROJECTION_PIXELS = 520, 260
@@ -44,7 +50,7 @@ class LungSlices:
     chest: MeasuredChest
     planes: Sequence[SlicePlane]
     pictures: Sequence[Picture]
-    # The same, with the lungs' outlines and the emphysema that the figure to quote counts.
+    # The same, with the anatomy and the emphysema that the figure to quote counts.
     marked: Panel
 
     @classmethod
@@ -53,12 +59,6 @@ class LungSlices:
         if not ((images := measures.images) and (chest := images.chest)):
             return None
         volume, planes, pictures, marked = chest.volume, [], [], []
-        outlines = {"Lung mask": (REGION_COLOURS["both"], list(images.sides))}
-        if volume.sides_known:
-            outlines = {
-                measures.region_names[side]: (REGION_COLOURS[side], [label])
-                for label, side in images.sides.items()
-            }
         for axis, index in _key_cuts(images):
             plane, caption = _plane_at(images, axis, index), PLANE_NAMES[axis]
             if axis == AXIAL:
@@ -66,20 +66,40 @@ class LungSlices:
             picture = plane.picture(plane.sample(volume, outside=PADDING_HU), LUNG, caption)
             planes.append(plane)
             pictures.append(picture)
-            holes = plane.sample(chest.emphysema_around(axis, index), smooth=False)
-            picture = picture.tinted(EMPHYSEMA_COLOUR, 0.7 * holes)
-            mask = plane.sample(images.mask, smooth=False)
-            for colour, labels in outlines.values():
-                picture = picture.outlined(colour, np.isin(mask, labels))
-            marked.append(picture)
-        counted = "as scanned" if measures.verdict.quote == "ra950" else "after normalisation"
-        legend = [LegendEntry(name, [colour]) for name, (colour, _) in outlines.items()]
-        below = LegendEntry(f"Below {images.emphysema_below_hu} HU {counted}", [EMPHYSEMA_COLOUR])
-        return cls(chest, planes, pictures, Panel(marked, [*legend, below]))
+            codes = plane.sample(chest.codes_of(axis, index), smooth=False)
+            marked.append(_with_anatomy(picture, codes, images))
+        return cls(chest, planes, pictures, Panel(marked, _legend(images)))
 
     def with_heat(self, heat: Volume, scale: ColourScale) -> list[Picture]:
         pairs = zip(self.planes, self.pictures, strict=True)
         return [each.heated(plane.sample(heat, smooth=False), scale) for plane, each in pairs]
+
+
+def _with_anatomy(picture: Picture, codes: Codes, images: LungImages) -> Picture:
+    tissue, lobes, sides = TISSUE[codes], LOBE[codes], SIDE[codes]
+    for label in images.lobe_names:
+        picture = picture.tinted(colours.LOBE_COLOURS[label - 1], LOBE_OPACITY * (lobes == label))
+    for code, colour, opacity in TINTS:
+        picture = picture.tinted(colour, opacity * (tissue == code))
+    for label, side in images.sides.items():
+        picture = picture.outlined(colours.SIDE_COLOURS[side], sides == label)
+    fissures = np.zeros(codes.shape, bool)
+    for step in ((1, 0), (0, 1), (1, 1)):
+        lobe, side = (np.roll(each, step, (0, 1)) for each in (lobes, sides))
+        fissures |= (lobes != lobe) & (np.minimum(lobes, lobe) > 0) & (sides == side)
+    gaps = (np.indices(codes.shape) // DASH_PIXELS).sum(axis=0) % 2 == 0
+    return picture.tinted(colours.FISSURE_COLOUR, fissures & ~(IS_GUESSED[codes] & gaps))
+
+
+def _legend(images: LungImages) -> list[LegendEntry]:
+    named = {images.side_names[side]: colours.SIDE_COLOURS[side] for side in images.sides.values()}
+    for label, name in images.lobe_names.items():
+        named[name.removesuffix(" lobe")] = colours.LOBE_COLOURS[label - 1]
+    named |= {"Dense lung": colours.DENSE_COLOUR, "Airways": colours.AIRWAY_COLOUR}
+    if images.counted_as:
+        holes = (f"Holes {size}" for size in images.hole_names)
+        named |= dict(zip(holes, colours.HOLE_COLOURS, strict=True))
+    return [LegendEntry(name, [colour]) for name, colour in named.items()]
 
 
 def _key_cuts(images: LungImages) -> list[tuple[int, int]]:

@@ -35,6 +35,11 @@ class KindSections:
     protocol: Sequence[tuple[str, str]]
     heat_map: Sequence[Block]
     matching: Sequence[Block]
+    # The sentences that the report opens on, and the references behind them, which close it.
+    answer: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    # Warnings besides the scan's own.
+    cautions: Sequence[str] = ()
 
 
 def number(value: float | None, decimals: int = 0, unit: str = "") -> str:
@@ -89,10 +94,13 @@ def record_section(scan: ExaminedScan, protocol: Sequence[Sequence[str]]) -> lis
     """Return how the scan was made and analysed. `protocol` holds the rows that its kind adds."""
     settings, located = scan.spec.settings, scan.located
     own_mask = located.mask or (not located.has_voxels and located.member and located.member.mask)
-    used = [
-        ("Kinscan", f"{__version__}, signature version {scan.spec.parameters['version']}"),
+    texture = [
         ("Preset", f"{settings.preset}, seed {settings.seed}"),
         ("Dissimilarity", scan.spec.method().measures[0]),
+    ]
+    used = [
+        ("Kinscan", f"{__version__}, signature version {scan.spec.parameters['version']}"),
+        *(texture if len(scan.signature.features) else ()),
         ("Mask", "supplied by the user" if own_mask else "automatic"),
         ("Cohort", f"{len(located.cohort.scans)} scans" if located.cohort else "none"),
     ]

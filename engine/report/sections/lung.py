@@ -4,34 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.api import chest_tables
+from engine.api.chest_images import LungImages
 from engine.api.comparing import LungComparison
-from engine.api.measuring import LungImages, LungMeasures
+from engine.api.measuring import LungMeasures
 from engine.api.reporting import ScanFindings
 from engine.levels import LUNG
-from engine.report.colours import FAINT
+from engine.report.colours import FAINT, SIDE_COLOURS
 from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks
 from engine.report.layout.drawings import Legend, Pictures
 from engine.report.layout.page import Block
 from engine.report.layout.text import NOTE, STRONG
-from engine.report.pictures.lung import REGION_COLOURS, LungSlices, lung_matching
+from engine.report.pictures.lung import LungSlices, lung_matching
 from engine.report.pictures.slices import Picture
 from engine.report.sections.common import KindSections, matching_section, number
 from engine.report.sections.score import heat_scale
 
-# Each figure's heading and decimals.
-COLUMNS = {
-    "volume_ml": ("Volume, mL", 0),
-    "mass_g": ("Mass, g", 0),
-    "mean_hu": ("Mean, HU", 0),
-    "ra950": ("RA950, %", 1),
-    "ra910": ("RA910, %", 1),
-    "ra856": ("RA856, %", 1),
-    "pd15": ("PD15, HU", 0),
-}
-GLOSSARY = (
-    "RA950, RA910, RA856: the share of lung below -950, -910 and -856 HU. "
-    "PD15: the 15th percentile of density."
+COLUMNS = (
+    *("volume_ml", "mass_g", "mean_hu", "ra950", "ra910", "ra856", "pd15"),
+    *("haa_percent", "dense_percent"),
 )
 
 
@@ -43,27 +35,34 @@ def lung_sections(findings: ScanFindings, measures: LungMeasures) -> KindSection
         heat_map = [Pictures(slices.with_heat(heat, scale), max(3, len(slices.planes)))]
     matching = _matching(comparison, findings) if isinstance(comparison, LungComparison) else []
     contrast = measures.facts.traits.get("contrast")
+    doubt = chest_tables.doubt_sentence(measures)
     return KindSections(
+        answer=measures.answer,
         tiles=_tiles(measures),
         about_scan=[
             _key_slices(measures, slices) if slices else _thumbnail(findings),
             _densitometry(measures),
+            _suitability(measures),
         ],
         protocol=[
             ("Contrast agent", "unknown" if contrast is None else "yes" if contrast else "no")
         ],
+        cautions=[doubt] if chest_tables.is_doubtful(measures) else [],
+        sources=list(measures.citations.values()),
         heat_map=heat_map,
         matching=matching,
     )
 
 
 def _tiles(measures: LungMeasures) -> list[Sequence[str]]:
-    ra950, pd15, volume = ([figure.text, figure.name] for figure in measures.headline)
-    if not measures.verdict.suitable:
-        ra950.append("See the verdict below")
-    if not measures.facts.figures["volume_ml"]:
-        volume.append("Needs the whole lungs")
-    return [ra950, pd15, volume]
+    figures = *measures.headline, *chest_tables.dense_figures(measures)
+    tiles = [[figure.text, figure.name] for figure in figures]
+    if measures.verdict.quote and not measures.verdict.suitable:
+        tiles[0].append("See the verdict below")
+    for tile, figure in zip(tiles, figures, strict=True):
+        if figure.value is None:
+            tile.append("Not available" if measures.verdict.quote else "Withheld")
+    return tiles
 
 
 def _key_slices(measures: LungMeasures, slices: LungSlices) -> list[Block]:
@@ -72,10 +71,17 @@ def _key_slices(measures: LungMeasures, slices: LungSlices) -> list[Block]:
     if slices.chest.volume.sides_known:
         view = "Radiological orientation, with slices counted from the feet"
     window = f"window {LUNG.width:g}, level {number(LUNG.level)} HU"
-    shown = slices.marked.pictures
-    notes: list[Block] = [Legend(slices.marked.legend), Text(f"{view}; {window}.", NOTE)]
-    grid = Pictures(shown, min(2, len(shown)))
-    roomy = Beside([[grid], [*notes, _histogram(measures.images)]], (11, 4))
+    images, shown = measures.images, slices.marked.pictures
+    words = [f"{view}; {window}."]
+    if images.counted_as:
+        words.append(
+            f"Holes are lung below {number(images.emphysema_below_hu)} HU, {images.counted_as}."
+        )
+    if images.lobe_names and not images.has_users_lobes:
+        words.append("Fissures are white: solid where they show, and dashed where estimated.")
+    notes: list[Block] = [Legend(slices.marked.legend), Text(" ".join(words), NOTE)]
+    histogram = [_histogram(images)] if images.histograms else []
+    roomy = Beside([[Pictures(shown, min(2, len(shown)))], [*notes, *histogram]], (11, 4))
     return [heading("Key slices"), Shrinkable([roomy], [Pictures(shown, 4), *notes])]
 
 
@@ -92,32 +98,45 @@ def _histogram(images: LungImages) -> Chart:
     span = 0, 1.05 * peak or 1
     threshold = images.emphysema_below_hu
     marks = [Marks("dotted", [threshold] * 2, span, FAINT)] + [
-        Marks("dashed" if side == "left" else "line", *curve, REGION_COLOURS[side])
+        Marks("dashed" if side == "left" else "line", *curve, SIDE_COLOURS[side])
         for side, curve in images.histograms.items()
     ]
-    return Chart(45, marks, f"HU (dotted: {threshold})", "% of lung per 10 HU", y_range=span)
+    return Chart(45, marks, f"HU, {images.counted_as}", "% of lung per 10 HU", y_range=span)
 
 
 def _densitometry(measures: LungMeasures) -> list[Block]:
-    shown = [name for name in COLUMNS if measures.facts.figures[name] is not None]
-    header = ["As scanned", *(COLUMNS[name][0] for name in shown)]
+    table = chest_tables.region_table(measures, COLUMNS)
+    if not table.headings:
+        return []
+    header = [table.form, *(f"{each.name}, {each.unit}" for each in table.headings)]
     rows = [
-        [measures.region_names[region], *(number(row[name], COLUMNS[name][1]) for name in shown)]
-        for region, row in measures.regions.items()
-        if row
+        [name, *(number(f, h.decimals or 0) for f, h in zip(figures, table.headings, strict=True))]
+        for name, figures in table.rows.items()
     ]
-    aspects = measures.verdict.rows()
-    suitability = TextTable(
-        (aspects.title, *aspects.header[1:]),
-        [[str(aspect).capitalize(), *map(str, rest)] for aspect, *rest in aspects.rows],
-    )
-    verdict = [Text(measures.verdict.sentence, STRONG), Text(measures.normalised_sentence)]
+    terms = (each for each in table.headings if each.name in ("RA950", "PD15", "HAA", "Dense"))
+    notes = [*(f"{each.name}: {each.meaning}." for each in terms), measures.why_no_lobes or ""]
     return [
         heading(measures.title),
         TextTable(header, rows, numeric=range(1, len(header))),
-        Text(GLOSSARY, NOTE),
-        Beside([[suitability], verdict], (5, 3)),
+        Text(" ".join(notes), NOTE),
     ]
+
+
+def _suitability(measures: LungMeasures) -> list[Block]:
+    aspects = measures.verdict.rows()
+    found = TextTable(
+        (aspects.title, *aspects.header[1:]),
+        [[str(aspect).capitalize(), *map(str, rest)] for aspect, *rest in aspects.rows],
+    )
+    words = [Text(measures.verdict.sentence, STRONG)]
+    if other_form := chest_tables.other_form_sentence(measures):
+        words.append(Text(other_form))
+    if measures.images and (percents := chest_tables.hole_percents(measures)):
+        sizes = zip(measures.images.hole_names, percents, strict=True)
+        words.append(Text(f"Lung in holes {', '.join(f'{s}: {p:.1f}%' for s, p in sizes)}."))
+    if not chest_tables.is_doubtful(measures):
+        words.append(Text(chest_tables.doubt_sentence(measures)))
+    return [Beside([[found], words], (6, 5))]
 
 
 def _matching(comparison: LungComparison, findings: ScanFindings) -> list[Block]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
 
+from engine.api.chest_tables import DOUBTFUL_FROM
 from engine.api.cohorts import Entry
 from gui.cohort.gallery import Card, Gallery, Thumbnails
 from gui.cohort.state import OpenCohort
@@ -14,8 +15,6 @@ from gui.widgets.legend import Key, Legend
 from gui.widgets.pending import Pending
 from gui.widgets.text import Line
 
-# From here on, a caption stands out.
-DOUBTFUL_FROM = 0.5
 KEYS = {
     "lung": [Key("Right lung", ORANGE), Key("Left lung", SKY)],
     "brain": [Key("Brain", SKY)],

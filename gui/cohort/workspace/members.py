@@ -6,6 +6,7 @@ from functools import lru_cache
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from engine.api.cohorts import heading_of
 from engine.api.cohorts.contents import FIRST_COLUMNS, CohortContents
 from gui.cohort.dialogs.forms import text_field
 from gui.cohort.state import OpenCohort
@@ -83,7 +84,15 @@ class MemberList(QWidget):
 def _in_full(snapshot: CohortContents) -> tuple[list[Column], list[list[Cell]]]:
     table = snapshot.rows()
     rows = [["yes" if c is True else "no" if c is False else c for c in row] for row in table.rows]
-    return [
-        Column(name, ".5g" if any(isinstance(row[at], int | float) for row in rows) else "")
-        for at, name in enumerate(table.header)
-    ], rows
+    labels = range(len(FIRST_COLUMNS), len(FIRST_COLUMNS) + len(snapshot.columns))
+    columns = []
+    for at, name in enumerate(table.header):
+        style = ".5g" if any(isinstance(row[at], int | float) for row in rows) else ""
+        if at in labels:
+            columns.append(Column(name, style))
+            continue
+        heading = heading_of(name)
+        if style and heading.decimals is not None:
+            style = f",.{heading.decimals}f"
+        columns.append(Column(heading.title, style, heading.meaning, key=name))
+    return columns, rows

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from engine.api.scoring import score
@@ -47,6 +48,22 @@ def test_a_region_ranks_brains_by_that_structure_alone(kinscan, tmp_path):
     assert (
         "Choose from: ventricles" in kinscan("search", cohort.folder, MEMBER, "--region", "x").err
     )
+
+
+def test_a_lobe_is_searched_by_the_rois_that_lie_in_it(kinscan, chest_cohort, tmp_path):
+    cohort = open_cohort(chest_cohort)
+    member = cohort.scans[1]
+    kinscan("measure", member.path, "--lobes-out", tmp_path / "lobes.nii")
+    lobes, own = read_scan(tmp_path / "lobes.nii"), cohort.signature(member)
+    centres = lobes.grid.patient_mm_to_index(own.arrays["roi_centres_mm"]).round().astype(int)
+    rois = np.flatnonzero(lobes.voxels[*centres.T] == 1)
+    found = search(cohort, member.id, region="right_upper")
+    assert found.region_sentence == "Ranked on the right upper lobe alone."
+    for near in found.neighbours:
+        other = cohort.signature(cohort[near.id]).features
+        costs = cdist(own.features[rois], other, "cityblock")
+        assert near.dissimilarity == pytest.approx(50 * costs[linear_sum_assignment(costs)].mean())
+    assert cohort.method.places(own.arrays).names[rois[0]].startswith("Right upper lobe")
 
 
 def test_similar_regions_are_the_nearest_rois_of_other_subjects(kinscan, lungs):

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from engine.demo.emphysema import Emphysema
+from engine.lung import pictures
 from engine.lung.measurement import measure_lungs
 from engine.lung.method import LungMethod
-from engine.lung.pictures import counted_emphysema
+from engine.lung.voxel_codes import HOLES, TISSUE
 from engine.method import Settings, Stack
 from engine.scans.read import read_scan
 from tests.support.chest_phantom import demo_chest, painted, quoted
@@ -104,7 +105,8 @@ def test_streaked_slices_are_left_out_of_figures_and_overlay():
     clean = measured().mask.labels[~lungs.untrusted] > 0
     expected = 100 * np.mean(slab().voxels[~lungs.untrusted][clean] < -950)
     assert lungs.facts.figures["ra950"] == pytest.approx(expected, abs=0.1)
-    assert not counted_emphysema(volume, lungs, np.s_[16:20, :, :]).any()
+    codes = pictures.painted(volume, lungs, np.s_[16:20, 0:, 0:]).codes
+    assert not np.isin(TISSUE[codes], HOLES).any()
 
 
 def test_metal_without_streaks_costs_nothing_and_streaks_everywhere_withhold():

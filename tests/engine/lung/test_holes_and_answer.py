@@ -3,11 +3,12 @@ import pytest
 from scipy import ndimage
 
 from engine.demo.emphysema import Emphysema, plant_emphysema
+from engine.lung import pictures
 from engine.lung.density.answer import SIZE_FIGURES, answer_of
 from engine.lung.density.holes import distances_mm, hole_sizes
 from engine.lung.density.suitability import verdict_on
 from engine.lung.measurement import measure_lungs, stored_regions
-from engine.lung.pictures import emphysema_by_size
+from engine.lung.voxel_codes import HOLES, TISSUE
 from engine.method import Facts
 from tests.support.chest_phantom import demo_chest, painted, quoted
 from tests.support.lung_simulation import cut_out
@@ -62,7 +63,7 @@ def test_planted_patterns_are_put_in_words_and_the_overlay_adds_up():
     lungs, (_, pattern) = answer(volume)
     assert "mostly central, in holes mainly over 20 mm across, with bullae" in pattern
     assert lungs.facts.figures["largest_hole_mm"] == pytest.approx(30, abs=3)
-    sizes = emphysema_by_size(volume, lungs, (slice(None), lungs.sample.rows, lungs.sample.columns))
+    sizes = np.isin(TISSUE[pictures.painted(volume, lungs, np.s_[0:, 0:, 0:]).codes], HOLES)
     assert 100 * np.count_nonzero(sizes) / np.count_nonzero(lungs.mask.labels) == pytest.approx(
         quoted(lungs)
     )

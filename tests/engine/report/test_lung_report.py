@@ -17,7 +17,7 @@ EDGE_LETTERS = {"R", "L", "A", "P", "S", "I"}
 
 
 def pink(picture):
-    return np.argwhere(picture[..., 0] - picture[..., 1] > 100)
+    return np.argwhere(np.minimum(picture[..., 0], picture[..., 2]) - picture[..., 1] > 20)
 
 
 def middle(pixels, picture):
@@ -49,12 +49,35 @@ def test_a_hole_is_drawn_round_and_where_it_lies_with_the_figures_of_measure(
         f"RA950 {measured['ra950_normalised']:.1f}%",
         f"{measured['regions']['left']['ra950']:.1f}",
         measured["verdict"]["sentence"],
+        *measured["citations"].values(),
+        "Doubt about the mask",
         "For research use",
     ):
         assert expected in pdf.text
+    assert pdf.text.index(" ".join(measured["answer"])) < pdf.text.index("Key slices")
     assert len(pdf.pages) == 1
     assert "SYNTHETIC" not in pdf.text
-    assert "Warnings" not in pdf.text
+    # The phantom has no fissures.
+    assert all("fissure" in each and each in pdf.text for each in measured["warnings"])
+
+
+def test_a_lone_chest_has_its_lobes_and_no_texture(tmp_path, real):
+    written = write_report(real("lung/lobes/lidc-0009.nii.gz"), tmp_path / "a.pdf")
+    pdf, measures = Pdf.at(written.out), written.measures
+    middle = measures.regions["right_middle"]
+    assert f"Right middle lobe {middle['volume_ml']:,.0f} {middle['mass_g']:.0f}" in pdf.text
+    assert written.pages == 1
+    assert not written.scan.signature.features.size
+    assert "seed" not in pdf.text
+
+
+def test_a_withheld_figure_is_not_drawn_or_tabled(report, tmp_path):
+    volume = one_slice(1)
+    clipped = replace(volume, voxels=np.maximum(volume.voxels, -950))
+    pdf, _ = report(saved(tmp_path / "a.nii", clipped))
+    assert pdf.text.index("No figure can be quoted") < pdf.text.index("Withheld")
+    assert "RA950, %" not in pdf.text
+    assert not len(pink(pdf.pictures[0]))
 
 
 def test_noise_is_not_drawn_as_emphysema_where_the_normalised_figure_is_quoted(report, real):

@@ -22,8 +22,11 @@ def test_a_measurement_shows_its_headline_and_its_hole_and_changes_no_setting():
     assert figure.canvas.manager is None
     assert measures.headline[1].text in figure.get_suptitle()
     assert "SYNTHETIC" in figure.get_suptitle()
+    assert " ".join(figure.get_suptitle().split()).startswith(measures.answer[0])
+    bars = [bar.get_width() for bar in figure_of(measures, "regions").axes[0].patches]
+    assert bars == [measures.regions[n][measures.verdict.quote] for n in ("both", "right", "left")]
     rgb = figure.axes[0].images[0].get_array()
-    _, columns = np.nonzero(rgb[..., 0] - rgb[..., 1] > 0.4)
+    _, columns = np.nonzero(np.minimum(rgb[..., 0], rgb[..., 2]) - rgb[..., 1] > 0.08)
     assert np.median(columns) > 0.6 * rgb.shape[1]  # The patient's left.
     right, left, _ = figure_of(measures, "histogram").axes[0].lines
     assert right.get_ydata()[:15].sum() == 0 < left.get_ydata()[:15].sum()

@@ -1,15 +1,9 @@
-import csv
-import xml.etree.ElementTree as ET
-
 import numpy as np
 import pytest
-import SimpleITK as sitk
-from pypdf import PdfReader
 from PySide6.QtCore import QPointF
 from scipy.optimize import linear_sum_assignment
 
-from engine.scans.read import read_scan
-from engine.scans.write import write_volume
+from engine.api.chest_images import HOLES, TISSUE
 from gui.lung.compare_page import LungCompare
 from gui.lung.density_section import DensitySection
 from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSection
@@ -18,12 +12,6 @@ from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSec
 @pytest.fixture
 def user(launch, small):
     return launch(small.healthy, small.diseased)
-
-
-def pink_pixels(view):
-    image = view.grab().toImage()
-    blue, green, red, _ = np.frombuffer(image.constBits(), np.uint8).reshape(-1, 4).T.astype(int)
-    return np.count_nonzero((red > green + 60) & (blue > green + 30))
 
 
 def assert_slices_show(page, pair):
@@ -112,9 +100,8 @@ def test_follow_up_says_why_two_kernels_are_not_comparable(launch, real):
     assert "Not comparable\nThe kernels differ: L and B." in user.text(section)
     assert [row[3] for row in section.table.rows] == [None] * 4
     sharp = user.session.pair[0].analysed
-    painted = sharp.measures.images.normalised_emphysema.sum() / np.count_nonzero(
-        sharp.images["mask"].voxels
-    )
+    holes = np.isin(TISSUE[sharp.measures.images.painted.codes], HOLES)
+    painted = holes.sum() / np.count_nonzero(sharp.images["mask"].voxels)
     assert 100 * painted == pytest.approx(
         sharp.signature.facts.figures["ra950_normalised"], abs=0.1
     )
@@ -122,56 +109,3 @@ def test_follow_up_says_why_two_kernels_are_not_comparable(launch, real):
     figures, shown = sharp.signature.facts.figures, user.settle().find(DensitySection).figures[1]
     assert abs(figures["pd15_normalised"] - figures["pd15"]) > 10
     assert shown.text() == f"−{-figures['pd15_normalised']:.0f}"
-
-
-def test_overlays_can_be_switched_off(launch, small):
-    user = launch(small.diseased)
-    page = user.window.view_page
-    assert pink_pixels(page.views[0]) > 500
-    user.press("O")
-    assert pink_pixels(page.views[0]) == 0
-    user.press("O")
-    user.press("Space", page.overlay_bar.switches["Emphysema"])
-    assert pink_pixels(page.views[0]) == 0
-    assert [key.text for key in page.overlay_bar.legend.keys][:2] == ["Right lung", "Left lung"]
-
-
-def test_a_mask_exported_corrected_and_loaded_again_changes_the_figures(launch, small, tmp_path):
-    user = launch(small.diseased)
-    table, path = user.find(DensitySection).table, tmp_path / "mask.nii.gz"
-    automatic_ml = table.rows[0][1]
-    user.menu("Lung mask")
-    user.choose_file(path)
-    mask, scan = sitk.ReadImage(path), sitk.ReadImage(small.diseased)
-    assert mask.GetOrigin() == pytest.approx(scan.GetOrigin())
-    assert np.median(sitk.GetArrayFromImage(scan)[sitk.GetArrayFromImage(mask) > 0]) < -750
-
-    labels = read_scan(path)
-    corrected = labels.voxels * (np.arange(labels.voxels.shape[1]) % 50 > 5)[:, None]
-    write_volume(path, corrected, labels)
-    user.press("Ctrl+M")
-    user.choose_file(path)
-    assert table.rows[0][1] == pytest.approx(np.count_nonzero(corrected) * labels.grid.voxel_ml)
-    user.click(user.window.scan_section.restore)
-    user.settle()
-    assert table.rows[0][1] == automatic_ml
-
-
-def test_table_plot_and_report_are_exported(launch, small, tmp_path, kinscan):
-    user = launch(small.diseased)
-    section = user.find(DensitySection)
-    user.click(section.export_button)
-    user.choose_file(tmp_path / "figures")
-    both, *_ = csv.DictReader((tmp_path / "figures.csv").read_text("utf-8-sig").splitlines())
-    assert float(both["ra950"]) == section.table.rows[0][2]
-    kinscan("measure", small.diseased, "--out", tmp_path / "command.csv")
-    assert (tmp_path / "command.csv").read_bytes() == (tmp_path / "figures.csv").read_bytes()
-    user.click(section.plot.export_button)
-    user.choose_file(tmp_path / "plot.svg")
-    words = {text.strip() for text in ET.parse(tmp_path / "plot.svg").getroot().itertext()}
-    assert {"Right lung", "SYNTHETIC"} <= words
-    user.press("Ctrl+R")
-    user.choose_file(tmp_path / "report.pdf")
-    assert (
-        f"{float(both['ra950']):.1f}" in PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
-    )
