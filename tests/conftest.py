@@ -11,7 +11,7 @@ from tests.support.real_data import SCRATCH, real_path
 os.environ.setdefault("KINSCAN_CACHE", str(SCRATCH / "cache"))
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
-pytest_plugins = ["tests.support.chest_study"]
+pytest_plugins = ["tests.support.chest_study", "tests.support.quick_cohorts"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -20,7 +20,14 @@ from engine.cli.options import (
     SeriesOption,
 )
 from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
-from engine.cli.relabel import better_options
+from engine.cli.relabel import (
+    SamePersonOption,
+    SheetOption,
+    SubjectColumnOption,
+    WithinOption,
+    better_options,
+    choices_as_options,
+)
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,9 +47,10 @@ def add(
     ] = None,
     id_column: IdColumnOption = None,
     id_pattern: IdPatternOption = None,
-    subject: Annotated[
-        str | None, Option("--subject", metavar="COLUMN", help="The table's column of subjects.")
-    ] = None,
+    subject: SubjectColumnOption = None,
+    sheet: SheetOption = None,
+    within: WithinOption = None,
+    same_person: SamePersonOption = None,
     series: SeriesOption = None,
     all_series: Annotated[
         bool, Option("--all-series", help="Take every series, not just the best of each study.")
@@ -85,6 +93,9 @@ def add(
         id_column=id_column,
         id_pattern=id_pattern,
         subject=subject,
+        sheet=sheet,
+        within=within,
+        same_person=same_person,
         series=series,
         max_thickness=max_thickness,
         kernel=kernel,
@@ -92,11 +103,15 @@ def add(
         all_series=all_series,
     )
     if dry_run:
-        with progress_bar() as progress:
-            plan = adding.plan(paths or (), table=table, progress=progress, **selection)
-        show(plan, as_json, [_planned(plan), *_left_out(plan), *better_options(plan)])
+        with progress_bar() as progress, choices_as_options():
+            plan = adding.plan(
+                paths or (), table=table, folder=folder, progress=progress, **selection
+            )
+        show(
+            plan, as_json, [_planned(plan), *_left_out(plan), plan.sentence, *better_options(plan)]
+        )
         return
-    with progress_bar() as progress:
+    with progress_bar() as progress, choices_as_options():
         outcome = adding.add(
             folder,
             paths or (),
@@ -130,7 +145,7 @@ def _left_out(result: "PlannedScans | AddedScans") -> list[Table | str]:
 def _planned(plan: "PlannedScans") -> Table:
     columns, described = plan.columns, plan.descriptions.get
     rows = [
-        [s.id, s.failure or described(s.id), s.subject or None, *map(s.labels.get, columns)]
+        [s.id, s.failure or described(s.id), plan.subjects.get(s.id), *map(s.labels.get, columns)]
         for s in plan.entries
     ]
     return Table(["id", "scan", "subject", *columns], rows, "Would be added")

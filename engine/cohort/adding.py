@@ -7,19 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from engine.cohort.candidates import Candidate, analyse, is_untouched, located, merged
+from engine.cohort.candidates import Candidate, analyse, is_untouched, located
 from engine.cohort.choices import AS_STORED, Choices, check_agreement, chosen_method
 from engine.cohort.index import is_cohort
-from engine.cohort.intake.discovery import IntakePlan
-from engine.cohort.records import Entry
+from engine.cohort.records import Entry, merged
 from engine.cohort.store import MASK_NAME, Cohort, open_cohort
 from engine.cohort.writer import Writer, check_room_for_cohort, editing
 from engine.compute.executor import LOCAL, Compute, Failure, run_jobs
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, ScanError
 from engine.methods import KIND_NAMES
-from engine.scans.read import fingerprint, read_scan
-from engine.scans.series import short_hash
+from engine.scans.read import read_scan
 from engine.scans.write import write_volume
 
 # The rest of the bar is for the matrix.
@@ -39,29 +37,6 @@ class Added:
     failed: list[Failed] = field(default_factory=list)
 
 
-def candidates_of(plan: IntakePlan, table: Path | None) -> list[Candidate]:
-    def place(path: Path | None) -> str:
-        return str(path.absolute()) if path else ""
-
-    return [
-        Candidate(
-            Entry(
-                scan.id,
-                place(scan.series.path if scan.series else scan.path),
-                scan.series.id if scan.series else "",
-                place(scan.mask),
-                place(scan.labelmap),
-                place(table),
-                subject=scan.subject or "",
-                labels=scan.labels,
-                failure=scan.problem,
-            ),
-            scan.series,
-        )
-        for scan in plan.scans
-    ]
-
-
 def add_scans(
     folder: Path,
     scans: Sequence[Candidate],
@@ -70,14 +45,17 @@ def add_scans(
     progress: Progress = silent,
     on_scan: Callable[[str], object] = str,
 ) -> Added:
-    """Create or extend a cohort. `on_scan` is given each id once its outcome is stored."""
+    """Create or extend a cohort. A scan with a member's id is that member: see `plan_scans`.
+
+    `on_scan` is given each id once its outcome is stored.
+    """
     cohort = open_cohort(folder) if is_cohort(folder) else None
     if cohort is None:
         check_room_for_cohort(folder)
         if not scans:
             raise CohortError("There are no scans to add. Give their paths, or a table of them.")
     else:
-        scans = _with_stored(cohort, [_with_free_id(cohort, scan) for scan in scans], choices)
+        scans = _with_stored(cohort, list(scans), choices)
     is_settled = cohort is not None and bool(cohort.in_slot_order)
     if cohort and is_settled:
         _check_takes_scans(cohort, choices)
@@ -131,26 +109,6 @@ def _with_stored(cohort: Cohort, scans: list[Candidate], choices: Choices) -> li
         for entry in cohort.entries
         if entry.id not in named and entry.path and (choices.rebuild or entry.status == "waiting")
     ]
-
-
-def _with_free_id(cohort: Cohort, scan: Candidate) -> Candidate:
-    """Another scan that happens to have a member's name must not replace that member."""
-    entry = scan.entry
-    stored = cohort.get(entry.id)
-    # The table that named a member may also correct its path.
-    if not stored or not stored.slot or (entry.table and entry.table == stored.table):
-        return scan
-    try:
-        series = scan.find()
-        same_place = str(series.path) == stored.path
-        if same_place and (series.id == stored.series or not series.is_dicom):
-            return scan
-        if fingerprint(series) == stored.fingerprint:
-            return scan
-    except ScanError:
-        return scan
-    suffix = short_hash(str(series.path), series.id, digits=4)
-    return Candidate(replace(entry, id=f"{entry.id}-{suffix}"), series)
 
 
 def _register(writer: Writer, scans: Sequence[Candidate], outcome: Added) -> list[Candidate]:

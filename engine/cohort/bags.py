@@ -1,16 +1,17 @@
 """Adding bags from a feature table, which have no scans behind them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from engine.cohort.adding import Added
-from engine.cohort.candidates import merged
 from engine.cohort.choices import AS_STORED, Choices, check_agreement
+from engine.cohort.ids import id_key
 from engine.cohort.index import is_cohort
-from engine.cohort.intake.feature_table import read_bags
-from engine.cohort.records import Entry
+from engine.cohort.intake.feature_table import Bag
+from engine.cohort.records import merged
 from engine.cohort.store import open_cohort
 from engine.cohort.writer import editing
 from engine.compute.executor import LOCAL, Compute
@@ -22,7 +23,7 @@ from engine.method import Settings, Signature
 
 def add_bags(
     folder: Path,
-    table: Path,
+    bags: Sequence[Bag],
     choices: Choices = AS_STORED,
     compute: Compute = LOCAL,
     progress: Progress = silent,
@@ -30,7 +31,6 @@ def add_bags(
     """Create or extend a cohort from a feature table. The first fixes the columns' scaling."""
     if choices.rebuild:
         raise CohortError("Bags cannot be rebuilt. Add the table to a new cohort instead.")
-    bags = read_bags(table)
     choices = replace(choices, kind="bags", learn_vocabulary=False)
     if source := folder if is_cohort(folder) else choices.like:
         model = open_cohort(source)
@@ -42,10 +42,9 @@ def add_bags(
         method = BagMethod(settings, scaling)
     with editing(folder, create_with=method) as writer:
         cohort, new, known = writer.cohort, [], []
+        ids = {id_key(member.id): member.id for member in cohort.entries}
         for bag in bags:
-            entry = Entry(
-                bag.id, table=str(table.absolute()), subject=bag.subject or "", labels=bag.labels
-            )
+            entry = replace(bag.entry, id=ids.get(id_key(bag.entry.id), bag.entry.id))
             features = method.scale(bag.instances)
             if entry.id not in cohort:
                 new.append((merged(None, entry), Signature(features)))

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from engine.cohort.records import Entry
-from engine.cohort.subjects import hash_patient
+from engine.cohort.subjects import with_patient_id
 from engine.errors import ScanError
 from engine.method import Kind, Signature
 from engine.methods import MethodSpec, analyse_as, kind_of
@@ -43,26 +43,13 @@ class Candidate:
         return volume, read_labels(Path(self.entry.mask), volume.grid) if self.entry.mask else None
 
 
-def merged(old: Entry | None, new: Entry) -> Entry:
-    """What is stored, brought up to date by what the user has now said."""
-    old = old or Entry(new.id)
-    return replace(
-        old,
-        labels={name: cell for name, cell in {**old.labels, **new.labels}.items() if cell},
-        subject=new.subject or old.subject,
-        labelmap=new.labelmap or old.labelmap,
-        table=new.table or old.table,
-    )
-
-
 def located(entry: Entry, series: Series, salt: str) -> Entry:
     """The entry with the place and the present state of its files."""
     return replace(
-        entry,
+        with_patient_id(entry, series.patient_id, salt),
         path=str(series.path),
         series=series.id,
         stamp=stamp(series),
-        patient=hash_patient(series.patient_id, salt),
         mask_fingerprint=fingerprint(find_series(Path(entry.mask))) if entry.mask else "",
     )
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from engine.cohort.intake.headings import names_people
 from engine.cohort.records import Entry
-from engine.cohort.subjects import person_column
 from engine.errors import CohortError
 from engine.learn.targets import as_number, make_target
 
@@ -30,8 +30,7 @@ def label_columns(entries: Sequence[Entry]) -> list[str]:
 
 def plain_columns(entries: Sequence[Entry]) -> list[str]:
     """Return the label columns that plainly hold classes or measurements."""
-    people = person_column(entries)
-    return [name for name in label_columns(entries) if name != people and _is_plain(entries, name)]
+    return [name for name in label_columns(entries) if _is_plain(entries, name)]
 
 
 def target_columns(entries: Sequence[Entry], subject_of: Mapping[str, str]) -> list[str]:
@@ -61,6 +60,8 @@ def _cells(entries: Sequence[Entry], column: str) -> list[str]:
 def _is_plain(entries: Sequence[Entry], column: str) -> bool:
     cells = _cells(entries, column)
     values = set(cells)
+    if names_people(column, values):
+        return False
     if IDENTIFIER_HEADING.search(column) or any(map(SERIAL_NUMBER.match, values)):
         return False
     texts = sum(as_number(value) is None for value in values)

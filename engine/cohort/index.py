@@ -11,7 +11,7 @@ import xxhash
 from engine.errors import CohortError
 
 INDEX_NAME = "cohort.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A reader waits this long for a commit to finish, and a commit for readers.
 WAIT_S = 60
 
@@ -47,6 +47,13 @@ class Index:
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._connection = connection
         self._folder = folder
+
+    @property
+    def version(self) -> int:
+        return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
+
+    def mark_current(self) -> None:
+        self._connection.execute(f"PRAGMA user_version={FORMAT_VERSION}")
 
     def read(self, table: TableName) -> dict[str, bytes]:
         """A whole table that cannot be computed again: damage anywhere in it is refused."""
@@ -108,17 +115,17 @@ def transaction(folder: Path) -> Iterator[Index]:
         connection,
     ):
         connection.executescript("PRAGMA trusted_schema=OFF; PRAGMA secure_delete=ON; BEGIN")
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
+        index = Index(connection, folder)
+        if (version := index.version) > FORMAT_VERSION:
             raise CohortError(
                 f"The cohort {folder} was made by a newer Kinscan (format {version}; this one "
                 f"reads {FORMAT_VERSION}). Upgrade Kinscan to open it."
             )
         # Views and triggers are programs, so nothing but our own tables is accepted.
         schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master") if sql}
-        if version != FORMAT_VERSION or schema != SCHEMA:
+        if version < 1 or schema != SCHEMA:
             raise damaged(folder)
-        yield Index(connection, folder)
+        yield index
 
 
 def refuse_links(folder: Path) -> None:

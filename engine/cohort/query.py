@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort
-from engine.cohort.subjects import group_subjects, hash_patient, named_subjects
+from engine.cohort.subjects import answers_to, group_subjects, with_patient_id
 from engine.errors import ScanError
 from engine.method import Matrix, Signature, Stack
 from engine.scans.read import find_series
@@ -50,8 +50,8 @@ def visitor_entry(cohort: Cohort, series: Series | None, fingerprint: str) -> En
     """Return what tells whose scan this is, for a scan that is no member."""
     if series is None:
         return Entry(VISITOR)
-    patient = hash_patient(series.patient_id, cohort.header.salt)
-    return Entry(VISITOR, str(series.path), series.id, fingerprint=fingerprint, patient=patient)
+    entry = Entry(VISITOR, str(series.path), series.id, fingerprint=fingerprint)
+    return with_patient_id(entry, series.patient_id, cohort.header.salt)
 
 
 def place(cohort: Cohort, signature: Signature, scan: Entry, subject: str | None) -> Query:
@@ -71,8 +71,7 @@ def place(cohort: Cohort, signature: Signature, scan: Entry, subject: str | None
     itself[nearest] |= np.array_equal(cohort.stack[nearest], signature.features)
 
     people = {cohort.subject_of[cohort.scans[at].id] for at in np.flatnonzero(itself)}
-    names = named_subjects(cohort.entries) if subject else {}
-    named = {cohort.subject_of[one] for one in names if subject in (names[one], one)}
+    named = {cohort.subject_of[e.id] for e in cohort.entries if subject and answers_to(e, subject)}
     people |= named
     people |= _people_of(cohort, scan) if scan.id == VISITOR else {cohort.subject_of[scan.id]}
     same_subject = np.array([person in people for person in cohort.subjects])
@@ -84,7 +83,7 @@ def place(cohort: Cohort, signature: Signature, scan: Entry, subject: str | None
 
 
 def _people_of(cohort: Cohort, visitor: Entry) -> set[str]:
-    """The cohort's subjects whom a scan from outside belongs to, by its PatientID or BIDS name."""
+    """The cohort's subjects whom a scan from outside belongs to, by its PatientID or its folder."""
     joined = group_subjects([*cohort.entries, visitor])
     return {cohort.subject_of[e.id] for e in cohort.entries if joined[e.id] == joined[VISITOR]}
 
@@ -127,20 +126,22 @@ def neighbours(
 
 def shared_subjects(cohort: Cohort, other: Cohort) -> list[str]:
     """Ids of the `other` cohort's scans whose person is in `cohort` too."""
-    named, theirs = set(named_subjects(cohort.scans).values()) - {""}, named_subjects(other.scans)
     visitors = []
     for entry in other.scans:
-        patient = ""
-        # Each cohort salts its PatientIDs in its own way, so they are read again from the files.
+        visitor = replace(entry, id=f"\0{entry.id}", patient="")
+        # Format 1 hashed a PatientID in a way that holds in one cohort only, so it is read again.
         if entry.patient:
             with suppress(ScanError):
                 patient_id = find_series(Path(entry.path), entry.series).patient_id
-                patient = hash_patient(patient_id, cohort.header.salt)
-        visitors.append(replace(entry, id=f"\0{entry.id}", subject="", patient=patient))
-    joined = group_subjects([*cohort.scans, *visitors])
+                visitor = with_patient_id(visitor, patient_id, cohort.header.salt)
+        visitors.append(visitor)
+    # Each cohort has its own names for people, which must not keep a PatientID from joining them.
+    unnamed = [replace(visitor, subject="", subject_hash="") for visitor in visitors]
+    joined = group_subjects([*cohort.scans, *unnamed])
     known = {joined[entry.id] for entry in cohort.scans}
+    named = {entry.named_subject for entry in cohort.scans} - {""}
     return [
         entry.id
         for entry, visitor in zip(other.scans, visitors, strict=True)
-        if joined[visitor.id] in known or theirs[entry.id] in named
+        if joined[visitor.id] in known or entry.named_subject in named
     ]

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from engine.cohort.distances import BLOCK_ROWS, compute_rows, row_key
 from engine.cohort.index import checksum, commit_mark, damaged, transaction
 from engine.cohort.records import Entry, Header, Slot
-from engine.cohort.subjects import group_subjects
+from engine.cohort.subjects import group_subjects, name_subjects
+from engine.cohort.upgrading import from_format_1
 from engine.compute.executor import LOCAL, Compute
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
@@ -51,11 +52,14 @@ class Cohort:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.absolute()
         with transaction(folder) as index:
-            meta, records = index.read("meta"), index.read("scans")
+            meta, records, self.format = index.read("meta"), index.read("scans"), index.version
         try:
             self.header = Header.from_json(meta["header"])
             vocabulary = dict(np.load(io.BytesIO(meta["vocabulary"])))
-            self.entries = tuple(Entry.from_json(records[key], folder) for key in sorted(records))
+            entries = [
+                Entry.from_json(records[k], folder, self.header.salt) for k in sorted(records)
+            ]
+            self.entries = from_format_1(entries) if self.format == 1 else tuple(entries)
         except (KeyError, TypeError, *UNREADABLE) as error:
             raise damaged(folder) from error
         self.settings = self.header.settings
@@ -100,6 +104,11 @@ class Cohort:
     def subject_of(self) -> dict[str, str]:
         """Every entry's subject, by id. Scans of one person, and copies of one scan, share it."""
         return group_subjects(self.entries)
+
+    @cached_property
+    def subject_names(self) -> dict[str, str]:
+        """What every entry's subject is shown as, by id."""
+        return name_subjects(self.entries, self.subject_of)
 
     @property
     def subjects(self) -> list[str]:

@@ -1,69 +1,50 @@
 """Which scans are of one person. Getting this wrong lets a model see its own test scans."""
 
 import hashlib
-import re
-from collections import Counter
-from collections.abc import Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from engine.cohort.intake.personal import words_of
+from engine.cohort.ids import hash_id, id_key
 from engine.cohort.records import Entry
 
 # What anonymisers write for everyone.
 PLACEHOLDER_IDS = {"", "0", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none"}
-# More scans than this under one PatientID, and most of the cohort, is a placeholder too.
+# More scans than this under one name are rarely one person's.
 MOST_SCANS_OF_A_PERSON = 10
-# What else people call the `subject` column.
-PERSON_HEADING = re.compile(r"(subject|subj|patient|pat|participant|person) ?(id|no|nr|number)?")
-# Under such a heading, no more values than this are classes: "patient" may be yes or no.
-MOST_CLASSES = 4
 
 
-def hash_patient(patient_id: str, salt: str) -> str:
-    """Return a PatientID's salted hash, or "" for a placeholder."""
-    if patient_id.strip().lower() in PLACEHOLDER_IDS:
-        return ""
-    return hashlib.sha256(f"{salt}{patient_id.strip()}".encode()).hexdigest()[:16]
+def with_patient_id(entry: Entry, patient_id: str, salt: str) -> Entry:
+    """Return the entry with the hashes of its DICOM PatientID, or with none for a placeholder."""
+    if id_key(patient_id) in PLACEHOLDER_IDS:
+        return replace(entry, patient="", patient_hash="")
+    exact = hashlib.sha256(f"{salt}{patient_id.strip()}".encode()).hexdigest()[:16]
+    return replace(entry, patient=exact, patient_hash=hash_id(patient_id))
 
 
-def shared_placeholders(entries: Sequence[Entry]) -> set[str]:
-    """Hashed PatientIDs that so many scans share that they cannot name one person."""
-    return {
-        patient
-        for patient, count in Counter(entry.patient for entry in entries).items()
-        if count == len(entries) > 2 or count > max(MOST_SCANS_OF_A_PERSON, len(entries) / 2)
-    }
-
-
-def person_column(entries: Sequence[Entry]) -> str:
-    """The label column, such as "Patient ID", that says whose each scan is; or ""."""
-    headings = dict.fromkeys(heading for entry in entries for heading in entry.labels)
-    columns = (
-        heading
-        for heading in headings
-        if PERSON_HEADING.fullmatch(words_of(heading))
-        and len({entry.labels.get(heading) for entry in entries} - {None, ""}) > MOST_CLASSES
-    )
-    return next(columns, "")
-
-
-def named_subjects(entries: Sequence[Entry]) -> dict[str, str]:
-    """Each id's subject as the user names it; or ""."""
-    column = person_column(entries)
-    return {entry.id: entry.subject or entry.labels.get(column, "") for entry in entries}
+def crowded(marks: Sequence[str]) -> set[str]:
+    """Return the PatientIDs that so many of these scans share that they name no one person."""
+    most = max(MOST_SCANS_OF_A_PERSON, len(marks) / 2)
+    return {mark for mark, count in Counter(marks).items() if count > most}
 
 
 def group_subjects(entries: Sequence[Entry]) -> dict[str, str]:
-    """Each id's subject, named by the first id among that subject's scans.
+    """Return each id's subject, as the first id among that subject's scans.
 
-    Scans belong together if they have the same content, features or named subject. PatientID joins
-    them too, except where the user's table puts its scans under different subjects.
+    Scans are of one person if they have the same named subject, content or features. A PatientID
+    or a person's folder joins them too, unless its scans have been given different subjects.
     """
-    subject = named_subjects(entries)
-    named: dict[str, set[str]] = {}
-    for entry in entries:
-        if subject[entry.id]:
-            named.setdefault(entry.patient, set()).add(subject[entry.id])
-    unusable = shared_placeholders(entries) | {key for key in named if len(named[key]) > 1}
+    ties = _grouped((entry.named_subject, entry) for entry in entries)
+    ties += _grouped((entry.fingerprint, entry) for entry in entries)
+    ties += _grouped((entry.slot.checksum, entry) for entry in entries if entry.slot)
+    hints = _grouped(_homes(entries))
+    for marks in ([e.patient for e in entries], [e.patient_hash for e in entries]):
+        # What all of several scans share is a placeholder as well.
+        unusable = set(marks) if len(set(marks)) == 1 and len(marks) > 2 else crowded(marks)
+        hints += _grouped(p for p in zip(marks, entries, strict=True) if p[0] not in unusable)
+    ties += [scans for scans in hints if len({e.named_subject for e in scans} - {""}) < 2]
     leader = {entry.id: entry.id for entry in entries}
 
     def root(scan: str) -> str:
@@ -71,12 +52,61 @@ def group_subjects(entries: Sequence[Entry]) -> dict[str, str]:
             scan = leader[scan]
         return scan
 
-    first_with: dict[tuple[int, str], str] = {}
-    for entry in entries:
-        patient = "" if entry.patient in unusable else entry.patient
-        features = entry.slot.checksum if entry.slot else ""
-        for mark in enumerate((subject[entry.id], patient, entry.fingerprint, features)):
-            if mark[1]:
-                low, high = sorted((root(entry.id), root(first_with.setdefault(mark, entry.id))))
-                leader[high] = low
+    for first, *others in ties:
+        for other in others:
+            low, high = sorted((root(first.id), root(other.id)))
+            leader[high] = low
     return {entry.id: root(entry.id) for entry in entries}
+
+
+def name_subjects(entries: Sequence[Entry], subject_of: Mapping[str, str]) -> dict[str, str]:
+    """Return what each id's subject is shown as: its name if that is kept, its folder, or a scan.
+
+    All of a person's scans get one name, and no two people get the same.
+    """
+    names: dict[str, str] = {}
+    for entry in entries:
+        if entry.subject:
+            names.setdefault(subject_of[entry.id], entry.subject)
+    taken = set(map(id_key, names.values()))
+    folders = {
+        subject_of[entry.id]: Path(entry.home).name
+        for entry in entries
+        if entry.home not in ("", entry.path)
+    }
+    bearers = Counter(map(id_key, folders.values()))
+    for person in sorted(set(subject_of.values()) - names.keys()):
+        name = folders.get(person, "")
+        if not name or bearers[id_key(name)] > 1 or id_key(name) in taken:
+            name = person
+        while id_key(name) in taken:
+            name += " (scan)"
+        taken.add(id_key(name))
+        names[person] = name
+    return {scan: names[person] for scan, person in subject_of.items()}
+
+
+def answers_to(entry: Entry, name: str) -> bool:
+    """Tell whether `name` is a scan's id, or its person's name, PatientID or folder."""
+    folder = Path(entry.home).name
+    hashes = entry.named_subject, entry.patient_hash, hash_id(entry.id), hash_id(folder)
+    return hash_id(name) in hashes
+
+
+def _homes(entries: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
+    """Pair each scan with its own home, and with any other scan's home that it lies in."""
+    homes = {entry.home for entry in entries} - {""}
+    for entry in entries if homes else ():
+        yield entry.home, entry
+        folder = entry.path
+        while folder := folder.rpartition(os.sep)[0]:
+            if folder in homes:
+                yield folder, entry
+
+
+def _grouped(marked: Iterable[tuple[str, Entry]]) -> list[list[Entry]]:
+    groups = defaultdict(list)
+    for mark, entry in marked:
+        if mark:
+            groups[mark].append(entry)
+    return [group for group in groups.values() if len(group) > 1]

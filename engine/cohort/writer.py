@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from engine.cohort.distances import compute_rows, row_key
 from engine.cohort.erasing import erase, forget_slots, require_erasable
 from engine.cohort.index import (
+    FORMAT_VERSION,
     INDEX_NAME,
     busy,
     checksum,
@@ -95,6 +96,8 @@ class Writer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._header = self.cohort.header
+        if self.cohort.format < FORMAT_VERSION:
+            self.update(self.cohort.entries)
 
     @property
     def cohort(self) -> Cohort:
@@ -116,7 +119,9 @@ class Writer:
         header, moved = self._compacted(cohort, staying)
         with transaction(self._folder) as index:
             index.put("meta", {"header": header.to_json()})
-            index.put("scans", {entry.id: entry.to_json(self._folder) for entry in moved})
+            index.put(
+                "scans", {entry.id: entry.to_json(self._folder, header.salt) for entry in moved}
+            )
             index.delete("scans", gone)
             forget_slots(index, header, {slot.number for slot in slots})
         # Whoever still reads the old file needs the rows of the scans that stay.
@@ -196,7 +201,10 @@ class Writer:
         header, signed = self._append(header, signatures)
         with transaction(self._folder) as index:
             index.put("meta", _meta(header, method.vocabulary))
-            index.put("scans", {e.id: e.to_json(self._folder) for e in (*draft.entries, *signed)})
+            index.put(
+                "scans",
+                {e.id: e.to_json(self._folder, old.salt) for e in (*draft.entries, *signed)},
+            )
             index.delete("cached", index.keys("cached"))
         self._header = header
 
@@ -256,10 +264,11 @@ class Writer:
         return replace(self._header, generation=generation, rows=rows), entries
 
     def _commit(self, header: Header, entries: Iterable[Entry]) -> None:
-        records = {entry.id: entry.to_json(self._folder) for entry in entries}
+        records = {entry.id: entry.to_json(self._folder, header.salt) for entry in entries}
         with transaction(self._folder) as index:
             index.put("meta", {"header": header.to_json()})
             index.put("scans", records)
+            index.mark_current()
         self._header = header
 
 

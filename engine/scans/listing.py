@@ -1,7 +1,8 @@
 """Finding the scans in a file, folder or archive."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,10 @@ from engine.scans.volume_files.formats import NIBABEL_SUFFIXES, volume_suffix
 
 FORMATS = "DICOM (a folder, a ZIP or one slice), NIfTI, NRRD, MetaImage and MGZ"
 OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
+# BIDS names a contrast agent with ce-.
+BIDS_CONTRAST = re.compile(
+    r"sub-.*_ce-(?!(no|none|pre|without|native)(contrast|gad?|gd)?_)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,8 @@ def _volume_file(opener: Opener, source: SourceFile, root: Path) -> Series:
 
     with np.errstate(all="ignore"):
         outline, reader = describe(opener, source)
+    if BIDS_CONTRAST.match(source.name):
+        outline = replace(outline, acquisition=replace(outline.acquisition, contrast=True))
     name = source.member or source.path.relative_to(root).as_posix()
     study = short_hash(source.location, digits=16)
     return Series(short_hash(name), source.path, outline, reader, study=study)

@@ -1,16 +1,16 @@
 """Creating, extending and rebuilding a cohort, and seeing beforehand what would be added."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from engine.api.cohorts.labelling import Labelling
+from engine.api.cohorts.labelling import Labelling, TableOptions, known_subjects
+from engine.api.cohorts.understanding import Understood
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.columns import target_columns
 from engine.cohort.index import is_cohort
-from engine.cohort.intake.joining import Join
-from engine.cohort.intake.tables import read_table
+from engine.cohort.intake.questions import Join
 from engine.cohort.store import open_cohort
 from engine.cohort.subjects import group_subjects
 from engine.cohort.writer import check_room_for_cohort
@@ -32,14 +32,9 @@ MOST_TYPED_PATHS = 2
 FINDING_SHARE = 0.05
 
 
-class Selection(TypedDict, total=False):
+class Selection(TableOptions, total=False):
     """Which scans are taken, and how a table's rows are matched with them."""
 
-    # The table's column of scan ids, and the part of a scan's name that it holds.
-    id_column: str | None
-    id_pattern: str | None
-    # The table's column that tells which scans are of one person.
-    subject: str | None
     # Of the series that pass these filters, the best of each study is taken, or else all.
     series: str | None
     max_thickness: float | None
@@ -61,14 +56,15 @@ class PlannedScans(Labelling):
                 "id": entry.id,
                 "path": entry.path,
                 "series": entry.series or None,
-                "subject": entry.subject or None,
+                "subject": self.subjects.get(entry.id),
                 "labels": entry.labels,
                 "problem": entry.failure or None,
             }
             for entry in self.entries
         ]
         nothing = dict.fromkeys(("added", "skipped", "failed"), ())
-        return {**nothing, "planned": planned, "left_out": self.left_out}
+        found = {"planned": planned, "left_out": self.left_out, "understood": self.understood}
+        return nothing | found
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,13 +75,15 @@ class AddedScans(Result):
     skipped: Sequence[str]
     failed: Mapping[str, str]
     left_out: Sequence["LeftOut"]
+    understood: Understood
     # How many analysed scans the cohort holds now.
     analysed: int
 
     @property
     def sentence(self) -> str:
+        understood = f"{self.understood.sentence} " if self.understood.scans else ""
         return (
-            f"Added {len(self.added)}, skipped {len(self.skipped)} already done, "
+            f"{understood}Added {len(self.added)}, skipped {len(self.skipped)} already done, "
             f"{len(self.failed)} failed. The cohort holds {self.analysed} analysed scans."
         )
 
@@ -100,6 +98,7 @@ class AddedScans(Result):
             "skipped": self.skipped,
             "failed": [{"id": name, "reason": reason} for name, reason in self.failed.items()],
             "left_out": self.left_out,
+            "understood": self.understood,
         }
 
 
@@ -107,22 +106,24 @@ def plan(
     paths: Paths = (),
     *,
     table: str | Path | None = None,
+    folder: str | Path | None = None,
     progress: Progress = silent,
     **selection: Unpack[Selection],
 ) -> PlannedScans:
-    """Find the scans that `add` would take, with their labels. Only headers are read."""
-    from engine.cohort.adding import candidates_of
-
-    found = _find(paths, table, selection, progress, preview=True)
-    entries = [scan.entry for scan in candidates_of(found, None)]
-    readable = [entry for entry in entries if not entry.failure]
+    """Find the scans that `add` would take into the cohort at `folder`, or into a new one."""
+    found = _find(folder, paths, table, selection, progress)
+    entries = [scan.entry for scan in found.scans]
+    subject_of = group_subjects(found.everyone)
+    readable = {entry.id: subject_of[entry.id] for entry in entries if not entry.failure}
     return PlannedScans(
         entries=entries,
-        targets=target_columns(entries, group_subjects(readable)),
-        table_columns=read_table(Path(table)).columns if table else (),
-        join=found.join,
+        subjects=known_subjects(found.everyone, subject_of),
+        understood=Understood.of_scans(list(readable.values()), found.joins),
+        targets=target_columns(entries, readable),
+        table_columns=found.table_columns,
+        join=found.joins[0] if table else None,
         left_out=found.left_out,
-        descriptions={scan.id: scan.series.summary for scan in found.scans if scan.series},
+        descriptions={scan.entry.id: scan.series.summary for scan in found.scans if scan.series},
         warnings=found.warnings,
         settings={"series_rule": found.rule},
     )
@@ -150,24 +151,36 @@ def add(
 
     What is done already is skipped, unless `rebuild` asks for every signature anew. `like` names a
     cohort whose settings this one takes. `on_scan` is given each id once its outcome is stored.
+    If it is unclear whose a row or a scan is, nothing changes: `AmbiguityError` names the choices.
     """
-    from engine.cohort.adding import add_scans, candidates_of
+    from engine.cohort.adding import add_scans
     from engine.cohort.choices import Choices
 
     if features and (paths or table):
         raise InputError("A feature table is added alone, without scans or a table of labels.")
     folder, compute = Path(folder), Compute(jobs, scheduler)
     choices = Choices(kind, preset, seed, learn_vocabulary, Path(like) if like else None, rebuild)
-    found = _find(paths, table, selection, part_of(progress, 0, FINDING_SHARE), preview=False)
+    found = _find(folder, paths, table, selection, part_of(progress, 0, FINDING_SHARE))
+    if table:
+        found.joins[0].check()
+    else:
+        _refuse_mistyped(_listed(paths), found)
     progress = part_of(progress, FINDING_SHARE, 1)
     if features:
         from engine.cohort.bags import add_bags
+        from engine.cohort.intake.feature_table import read_bags
 
-        outcome = add_bags(folder, Path(features), choices, compute, progress)
+        bags = read_bags(Path(features), _join(selection))
+        outcome = add_bags(folder, bags.bags, choices, compute, progress)
     else:
-        scans = candidates_of(found, Path(table) if table else None)
-        outcome = add_scans(folder, scans, choices, compute, progress, on_scan)
+        outcome = add_scans(folder, found.scans, choices, compute, progress, on_scan)
     cohort = open_cohort(folder)
+    subjects = [cohort.subject_of[name] for name in (*outcome.added, *outcome.skipped)]
+    understood = (
+        Understood.of_bags(subjects, Path(features), bags)
+        if features
+        else Understood.of_scans(subjects, found.joins)
+    )
     # Scans of one protocol share their warnings, so each is said once.
     warned: dict[str, list[str]] = {}
     for name in outcome.added:
@@ -182,6 +195,7 @@ def add(
         skipped=outcome.skipped,
         failed={scan.id: scan.reason for scan in outcome.failed},
         left_out=found.left_out,
+        understood=understood,
         analysed=len(cohort.scans),
         warnings=(*found.warnings, *warnings),
         settings=settings_of(cohort.recipe, series_rule=found.rule),
@@ -194,20 +208,34 @@ def check_folder(folder: Path) -> None:
         check_room_for_cohort(folder)
 
 
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+
+
+def _join(chosen: Selection) -> Join:
+    given: dict[str, Any] = {each.name: chosen.get(each.name) for each in fields(Join)}
+    return Join(**given)
+
+
 def _find(
-    paths: Paths, table: str | Path | None, chosen: Selection, progress: Progress, *, preview: bool
+    folder: str | Path | None,
+    paths: Paths,
+    table: str | Path | None,
+    chosen: Selection,
+    progress: Progress,
 ) -> "IntakePlan":
-    from engine.cohort.intake.discovery import IntakePlan, SeriesFilters, plan_scans
+    from engine.cohort.intake.discovery import IntakePlan, plan_scans
+    from engine.cohort.intake.finding import SeriesFilters
 
     if unknown := chosen.keys() - Selection.__optional_keys__:
         raise TypeError(f"There is no option {unknown.pop()!r}.")
-    given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
-    if not (given or table):
-        return IntakePlan(())
-    found = plan_scans(
-        given,
+    if not (_listed(paths) or table):
+        return IntakePlan()
+    return plan_scans(
+        _listed(paths),
         Path(table) if table else None,
-        join=Join(chosen.get("id_column"), chosen.get("id_pattern")),
+        folder=Path(folder) if folder else None,
+        join=_join(chosen),
         filters=SeriesFilters(
             max_thickness_mm=chosen.get("max_thickness"),
             kernel=chosen.get("kernel"),
@@ -215,13 +243,8 @@ def _find(
             series=chosen.get("series"),
             all_series=chosen.get("all_series", False),
         ),
-        subject_column=chosen.get("subject"),
-        preview=preview,
         progress=progress,
     )
-    if not (preview or table):
-        _refuse_mistyped(given, found)
-    return found
 
 
 def _refuse_mistyped(paths: Sequence[Path], found: "IntakePlan") -> None:
@@ -229,5 +252,6 @@ def _refuse_mistyped(paths: Sequence[Path], found: "IntakePlan") -> None:
     for path in paths:
         if path.suffix.lower() in TABLE_SUFFIXES and len(paths) <= MOST_TYPED_PATHS:
             raise InputError(f"{path.name} is a table, not a scan.", argument="table")
-    if found.scans and not any(s.path.is_file() or any(s.path.glob("*")) for s in found.scans):
-        raise InputError(found.scans[0].problem)
+    places = [Path(scan.entry.path) for scan in found.scans]
+    if places and not any(path.is_file() or any(path.glob("*")) for path in places):
+        raise InputError(found.scans[0].entry.failure)

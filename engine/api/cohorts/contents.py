@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.columns import plain_columns, target_columns
 from engine.cohort.index import checksum, commit_mark, is_cohort
+from engine.cohort.intake.headings import LISTING_END, LISTING_START
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
 from engine.compute.progress import Progress, silent
@@ -20,7 +21,7 @@ from engine.learn.targets import as_number
 from engine.methods import KIND_NAMES, MethodSpec
 
 # In the listing, the label columns follow these.
-FIRST_COLUMNS = ("id", "subject", "status", "reason")
+FIRST_COLUMNS = LISTING_START
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -153,12 +154,12 @@ def thumbnails(
 def _listing(cohort: Cohort) -> Table:
     figures = list(dict.fromkeys(name for scan in cohort.entries for name in scan.facts.figures))
     traits = list(dict.fromkeys(name for scan in cohort.entries for name in scan.facts.traits))
-    last = [*figures, *traits, "doubt", "warnings"]
+    last = [*figures, *traits, *LISTING_END]
     labels = [f"{n} (label)" if n in (*FIRST_COLUMNS, *last) else n for n in cohort.columns]
     rows = [
         [
             scan.id,
-            scan.subject or cohort.subject_of[scan.id],
+            cohort.subject_names[scan.id],
             scan.status,
             scan.failure or scan.excluded,
             *(_number_if_negative(scan.labels.get(name)) for name in cohort.columns),

@@ -118,7 +118,7 @@ def _require_subjects(cohort: Cohort, column: str) -> None:
         people = [person for person, _ in pairs if person]
         followed = len(people) == len(set(people))
     else:  # Adding keeps the column of subjects out of the labels.
-        followed = any(scan.subject for scan in cohort.scans)
+        followed = any(scan.named_subject or scan.home for scan in cohort.scans)
     if not followed:
         raise CohortError(
             f"The cohort’s subjects do not come from a column {column!r}. Add the table again "

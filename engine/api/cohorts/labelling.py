@@ -1,23 +1,47 @@
 """How a table's rows meet scans: those of a cohort, or those that are about to join one."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from engine.api.cohorts.understanding import Understood
 from engine.api.result import Result, Table
 from engine.cohort.columns import label_columns, target_columns
-from engine.cohort.intake.joining import Join, JoinResult, join_table
+from engine.cohort.ids import hash_id
+from engine.cohort.intake.attaching import JoinResult, join_table
+from engine.cohort.intake.bids import with_participant
+from engine.cohort.intake.claims import Known
+from engine.cohort.intake.headings import names_people
 from engine.cohort.intake.personal import is_personal
+from engine.cohort.intake.questions import AmbiguityError, Join, Reply
 from engine.cohort.intake.tables import read_table
-from engine.cohort.records import Entry
+from engine.cohort.records import Entry, merged
 from engine.cohort.store import open_cohort
-from engine.cohort.subjects import group_subjects
+from engine.cohort.subjects import group_subjects, name_subjects
 from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 
 if TYPE_CHECKING:
     from engine.cohort.intake.finding import LeftOut
+
+__all__ = ["AmbiguityError", "Labelling", "Reply", "TableOptions", "relabel", "set_label"]
+
+
+class TableOptions(TypedDict, total=False):
+    """How a table's rows are matched with scans. The replies to an `AmbiguityError` set these."""
+
+    # The table's column of scan ids, and the part of a scan's name that it holds.
+    id_column: str | None
+    id_pattern: str | None
+    # The column that names each row's person. It is stored only as a hash.
+    subject: str | None
+    sheet: str | None
+    # The table describes only the scans in this folder.
+    within: str | Path | None
+    # Whether scans that go by one id, such as namesakes in two folders, are of one person.
+    same_person: bool | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,10 +49,13 @@ class Labelling(Result):
     """Scans with the labels and subjects that a table gives them."""
 
     entries: Sequence[Entry]
+    # By id, for the scans of which it is known whose they are.
+    subjects: Mapping[str, str]
+    understood: Understood
     # The columns that can be predicted, and all of the table's.
     targets: Sequence[str]
     table_columns: Sequence[str]
-    # None without a table, or if it gave the scans' paths.
+    # None without a table.
     join: JoinResult | None
     left_out: Sequence["LeftOut"] = ()
 
@@ -39,30 +66,29 @@ class Labelling(Result):
     @property
     def is_usable(self) -> bool:
         """Whether there are scans, and the table that was given matches some."""
-        return bool(self.entries) and not (self.table_columns and self.join and not self.join.rows)
+        return bool(self.entries) and not (self.join and not self.join.rows)
 
     @property
     def sentence(self) -> str:
         join = self.join
         counts = {
-            "Scans": len(self.entries),
-            "Named subjects": len({entry.subject for entry in self.entries} - {""}) or None,
             "With a row": len(join.rows) if join else None,
             "Rows without a scan": (join and len(join.unmatched_rows)) or None,
             "Unreadable": sum(bool(entry.failure) for entry in self.entries) or None,
             "Left out": len(self.left_out) or None,
         }
-        counted = " ".join(f"{name}: {n}." for name, n in counts.items() if n is not None)
-        return f"{counted} Matched by the column {join.column}." if join else counted
+        counted = [f"{name}: {n}." for name, n in counts.items() if n is not None]
+        return " ".join([self.understood.sentence, *counted])
 
     def rows(self) -> Table:
         """List every scan, first those that want a look and last those that are left out."""
-        columns, unmatched = self.columns, set(self.join.unmatched_scans if self.join else ())
+        columns, join = self.columns, self.join
+        unmatched = {scan.id for scan in self.entries} - join.rows.keys() if join else set()
         rows = [
             [
                 entry.id,
                 entry.failure or ("No row in the table" if entry.id in unmatched else "Ready"),
-                entry.subject or None,
+                self.subjects.get(entry.id),
                 *map(entry.labels.get, columns),
             ]
             for entry in self.entries
@@ -73,51 +99,48 @@ class Labelling(Result):
         return Table(["id", "state", "subject", *columns], rows)
 
     def json_fields(self) -> Mapping[str, object]:
-        return {"labels": self.join and {name: self.join.labels(name) for name in self.join.rows}}
+        changes = self.join.changes if self.join else {}
+        labels = {name: change.labels for name, change in changes.items()}
+        return {"labels": labels, "understood": self.understood}
+
+
+def known_subjects(entries: Sequence[Entry], subject_of: Mapping[str, str]) -> dict[str, str]:
+    """Return the subjects' names by id, but for lone scans that nobody has given a person."""
+    names, scans = name_subjects(entries, subject_of), Counter(subject_of.values())
+    return {e.id: names[e.id] for e in entries if e.named_subject or scans[subject_of[e.id]] > 1}
 
 
 def relabel(
     folder: str | Path,
     table: str | Path,
     *,
-    id_column: str | None = None,
-    id_pattern: str | None = None,
     dry_run: bool = False,
     progress: Progress = silent,
+    **options: Unpack[TableOptions],
 ) -> Labelling:
     """Load labels, subjects and label maps for the scans of a cohort.
 
-    The table's columns replace those of the same name. Other columns and scans are kept.
+    The table's columns replace those of the same name. Other columns and scans are kept. If a row
+    could mean several scans, nothing changes, and `AmbiguityError` names the choices.
     """
-    cohort, given = open_cohort(Path(folder)), read_table(Path(table))
-    aliases = {scan.id: [Path(scan.path).name, scan.subject] for scan in cohort.entries}
-    join = join_table(given, list(aliases), Join(id_column, id_pattern), aliases)
-    entries = {
-        stored.id: replace(
-            stored,
-            labels=join.labels(stored.id),
-            subject=join.subject(stored.id) or stored.subject,
-            failure="",
-        )
-        for stored in cohort.entries
-    }
+    cohort, chosen = open_cohort(Path(folder)), Join(**options)
+    given = with_participant(read_table(Path(table), chosen.sheet, cohort.entries))
+    join = join_table(given, list(map(Known.stored, cohort.entries)), chosen)
     if not dry_run:
         join.check()
-        changes = [
-            replace(
-                entries[name],
-                labelmap=str(given.file(row, "labelmap") or ""),
-                table=str(given.path),
-            )
-            for name, row in join.rows.items()
-        ]
-        _store_labels(cohort.folder, changes)
-    listed = list(entries.values())
+        _store_labels(cohort.folder, list(join.changes.values()))
+    changes = {entry.id: join.changes.get(entry.id, Entry(entry.id)) for entry in cohort.entries}
+    listed = [
+        replace(merged(entry, changes[entry.id]), labels=changes[entry.id].labels, failure="")
+        for entry in cohort.entries
+    ]
     subject_of = group_subjects(listed)
     return Labelling(
         entries=listed,
+        subjects=known_subjects(listed, subject_of),
+        understood=Understood.of_scans(list(subject_of.values()), [join]),
         targets=target_columns(listed, {scan.id: subject_of[scan.id] for scan in cohort.scans}),
-        table_columns=given.columns,
+        table_columns=given.headings,
         join=join,
         warnings=join.warnings,
     )
@@ -126,14 +149,16 @@ def relabel(
 def set_label(
     folder: str | Path, scan_id: str, column: str, label: str, *, progress: Progress = silent
 ) -> None:
-    """Change one label of one scan. An empty one clears it."""
+    """Change one label of one scan. An empty one clears it. A column of people sets its subject."""
     if is_personal(column, [label]):
         raise CohortError(f"A cohort keeps no names or birth dates, so no column {column!r}.")
-    _store_labels(Path(folder), [Entry(scan_id, labels={column.strip(): label.strip()})])
+    change = Entry(scan_id, labels={column.strip(): label.strip()})
+    if label.strip() and names_people(column, [label]):
+        change = Entry(scan_id, subject_hash=hash_id(label))
+    _store_labels(Path(folder), [change])
 
 
 def _store_labels(folder: Path, changes: Sequence[Entry]) -> None:
-    from engine.cohort.candidates import merged
     from engine.cohort.writer import editing
 
     with editing(folder) as writer:

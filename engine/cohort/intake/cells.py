@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from engine.cohort.ids import folded
 from engine.errors import CohortError
 
 # "none" is not among them: it is a grade of disease.
@@ -13,6 +14,7 @@ MISSING |= {"#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?", 
 GROUP_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s*%$")
 # The classes 1 and 1.0 are one.
 WHOLE_ENDING = re.compile(r"(?<=\d)\.0*$")
+WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 EXPONENT = r"(?:[eE][+-]?\d+)?"
 WITH_POINT = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:,\d\d\d)+)(?:\.\d*)?|\.\d+){EXPONENT}")
 WITH_COMMA = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:\.\d\d\d)+)(?:,\d*)?|,\d+){EXPONENT}")
@@ -20,11 +22,6 @@ WITH_COMMA = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:\.\d\d\d)+)(?:,\d*)?|,\d
 
 def is_missing(cell: str) -> bool:
     return cell.casefold() in MISSING
-
-
-def folded(text: str) -> str:
-    """What is left of a text when case, spacing and the way accents are encoded do not count."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _bare(cell: str) -> str:
@@ -77,7 +74,7 @@ def canonical(cells: Sequence[str], places: Sequence[str], table_marks: set[str]
         )
     return [
         WHOLE_ENDING.sub("", plain_number(cell, marks, place))
-        if is_numeric and is_number(cell)
+        if (is_numeric and is_number(cell)) or WHOLE_FLOAT.fullmatch(cell)
         else spellings[folded(cell).rstrip(".")]
         for cell, place in zip(cells, places, strict=True)
     ]

@@ -5,20 +5,26 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from engine.cohort.intake import bids
+from engine.cohort.intake.questions import some_of
 from engine.compute.progress import Progress
-from engine.errors import ScanError
+from engine.errors import CohortError, ScanError
 from engine.scans.choice import best_of, by_study
 from engine.scans.listing import Listing, survey, survey_files
+from engine.scans.read import fingerprint
 from engine.scans.series import Series
 from engine.scans.sources import files_under
 from engine.scans.volume_files.formats import scan_name, volume_suffix
 
-BIDS_T1 = re.compile(r"sub-[^/]+/(ses-[^/]+/)?anat/sub-[^/]*_T1w\.nii(\.gz)?")
-BIDS_PHASE = re.compile(r"_part-(phase|imag|real)")
 MASK_NAME = re.compile(r"(^|[-_. ])(\w*mask|d?seg|segmentation|labels?|labelmap)s?$", re.IGNORECASE)
+# Until git-annex fetches a file, it is a link to nothing, or a line of text that starts like this.
+ANNEX_POINTER = b"/annex/objects/"
+UNFETCHED = "its content was never fetched"
 
 
 @dataclass(frozen=True)
@@ -38,14 +44,17 @@ class SeriesFilters:
         thickness_mm = scan.thickness_mm or float(series.outline.file_grid.spacing_mm[0])
         if self.max_thickness_mm and round(thickness_mm, 3) > self.max_thickness_mm:
             return f"its slices are thicker than {self.max_thickness_mm:g} mm"
+        is_told = (
+            series.is_dicom or bids.entity(series.path.name, "sub") or scan.contrast is not None
+        )
+        if self.contrast is not None and is_told and bool(scan.contrast) != self.contrast:
+            return "it has contrast" if scan.contrast else "it has no contrast"
         if not series.is_dicom:
             return ""
         if self.series and self.series not in (series.id, str(series.number)):
             return f"it is not series {self.series}"
         if self.kernel and self.kernel.casefold() not in scan.kernel.casefold():
             return f"its kernel is not {self.kernel}"
-        if self.contrast is not None and bool(scan.contrast) != self.contrast:
-            return "it has contrast" if scan.contrast else "it has no contrast"
         return "" if scan.modality in ("CT", "MR", "OT", "") else "it is neither CT nor MRI"
 
 
@@ -70,6 +79,15 @@ class FoundScan:
         """Its volume file, or the folder of its slices, with an archive counted as a folder."""
         return _location(self.series) if self.series else self.path
 
+    @property
+    def key(self) -> tuple[Path, str]:
+        """Equal for one scan, however it was found."""
+        return self.location, self.series.id if self.series and self.series.is_dicom else ""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.series) if self.series else ""
+
 
 def _location(series: Series) -> Path:
     sources = series.reader.sources
@@ -85,14 +103,6 @@ def expand(paths: Sequence[Path]) -> list[Path]:
         is_plain = os.path.lexists(path)
         expanded += [path] if is_plain else sorted(glob.glob(path, recursive=True)) or [path]  # noqa: PTH207
     return list(map(Path, dict.fromkeys(expanded)))
-
-
-def is_bids(path: Path) -> bool:
-    """Tell a BIDS folder by its own files, or by its layout where those were not copied along."""
-    marks = ("dataset_description.json", "participants.tsv")
-    if any((path / mark).is_file() for mark in marks):
-        return any(path.glob("sub-*"))
-    return any(any(path.glob(f"sub-*/{visit}anat/sub-*_T1w.nii*")) for visit in ("", "ses-*/"))
 
 
 def find_scans(
@@ -113,6 +123,12 @@ def find_scans(
             for s in study
             if s not in taken
         ]
+    if not filters.all_series:
+        enhanced = _repeats_with_contrast(chosen)
+        left_out += [
+            LeftOut(s.path, s.path.name, "its session has one without contrast") for s in enhanced
+        ]
+        chosen = [series for series in chosen if series not in enhanced]
     found = _named(chosen, listing.series, path)
     seen = {series.path for series in listing.series if series.path.is_dir()}
     for bad in listing.unreadable:
@@ -123,23 +139,58 @@ def find_scans(
     return found, left_out
 
 
+def unfetched_warnings(left_out: Sequence[LeftOut]) -> list[str]:
+    if not (names := [other.path.name for other in left_out if other.reason == UNFETCHED]):
+        return []
+    return [
+        f"These files of a DataLad or git-annex dataset were never fetched: {some_of(names)}. "
+        "Fetch them with datalad get, and add the folder again."
+    ]
+
+
+def _repeats_with_contrast(chosen: Sequence[Series]) -> list[Series]:
+    """Return the BIDS images with contrast whose session also has one without."""
+    own = [series for series in chosen if bids.participant_folder(series.path)]
+    plain = {series.path.parent for series in own if not series.acquisition.contrast}
+    return [s for s in own if s.acquisition.contrast and s.path.parent in plain]
+
+
+def _annexed_links(path: Path) -> list[Path]:
+    """Return the links to content that is not there, which a listing of files passes over."""
+    links = []
+    for folder, inner, names in os.walk(path):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        files = (Path(folder, name) for name in sorted(names) if volume_suffix(name))
+        links += [file for file in files if not file.exists() and "annex" in file.readlink().parts]
+    return links
+
+
+def _is_unfetched(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as opened:
+        return opened.read(len(ANNEX_POINTER)) == ANNEX_POINTER
+    return not file.exists()
+
+
 def _list(path: Path, progress: Progress) -> tuple[Listing, list[LeftOut]]:
     if not path.is_dir():
         return survey(path, progress), []
-    files, left_out, bids = [], [], is_bids(path)
-    for file in files_under(path):
-        relative = file.relative_to(path).as_posix()
-        if bids and (not BIDS_T1.fullmatch(relative) or BIDS_PHASE.search(file.name)):
-            reason = "it is not a raw T1w image"
-        elif volume_suffix(file.name) and MASK_NAME.search(scan_name(file.name)):
-            reason = "it is named like a mask or label map"
-        else:
+    everything = files_under(path) + _annexed_links(path)
+    files, left_out, datasets = [], [], bids.datasets_of(everything)
+    for file in everything:
+        reason = bids.objection(file, datasets, path) if datasets else ""
+        if volume_suffix(file.name) and not reason:
+            if MASK_NAME.search(scan_name(file.name)):
+                reason = "it is named like a mask or label map"
+            elif _is_unfetched(file):
+                reason = UNFETCHED
+        if not reason:
             files.append(file)
-            continue
-        if volume_suffix(file.name):
-            left_out.append(LeftOut(file, relative, reason))
+        elif volume_suffix(file.name):
+            left_out.append(LeftOut(file, file.relative_to(path).as_posix(), reason))
     listing = survey_files(files, path, progress)
     if not (listing.series or listing.unreadable):
+        if unfetched := unfetched_warnings(left_out):
+            raise CohortError(f"{path.name} holds no scans yet. {unfetched[0]}")
         if left_out:
             raise ScanError(
                 f"{path.name} holds no scans: {left_out[0].what} is left out because "

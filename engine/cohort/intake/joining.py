@@ -1,183 +1,255 @@
-"""Which row of a table belongs to which scan. Only a sure match is made without being asked."""
+"""Which row of a table belongs to which scans. A row stands for one person, visit or scan."""
 
-import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from engine.cohort.intake.cells import folded
-from engine.cohort.intake.personal import words_of
-from engine.cohort.intake.tables import ID_HEADINGS, LabelRow, LabelTable, some_of
-from engine.errors import CohortError
-from engine.scans.volume_files.formats import scan_name
-
-# Offered when ids do not match: a name's first word, its first number, its last number.
-SUGGESTED_PATTERNS = (r"^[^-_. ]+", r"\d+", r"(\d+)\D*$")
-BIDS_SUBJECT = re.compile(r"^sub-([A-Za-z0-9]+)")
-
-
-@dataclass(frozen=True)
-class Join:
-    """The table's id column, and the part of a scan's name (its first group) that is that id."""
-
-    column: str | None = None
-    pattern: str | None = None
-
-
-AUTOMATIC = Join()
+from engine.cohort.ids import id_key
+from engine.cohort.intake import bids
+from engine.cohort.intake.cells import is_number
+from engine.cohort.intake.claims import ID, Claim, Known, ScanNames, shared_start
+from engine.cohort.intake.headings import names_people, names_scans, names_sites, names_visits
+from engine.cohort.intake.questions import (
+    MAX_NAMED,
+    ONE_PERSON,
+    SEVERAL_PEOPLE,
+    AmbiguityError,
+    Join,
+    Reply,
+    some_of,
+)
+from engine.cohort.intake.tables import LabelRow, LabelTable
+from engine.cohort.subjects import MOST_SCANS_OF_A_PERSON
 
 
 @dataclass(frozen=True)
-class JoinResult:
+class Attachment:
+    """A scan's row, and the file or folder through which the row names it."""
+
+    row: LabelRow
+    home: str = ""
+    # Whether the row's id is known to be its person's, whatever the heading says.
+    names_person: bool = False
+
+
+@dataclass
+class Matching:
+    """How the rows meet the scans if `column` holds the ids."""
+
     column: str
-    rows: Mapping[str, LabelRow]
-    unmatched_scans: tuple[str, ...]
-    unmatched_rows: tuple[str, ...]
-    # Ids on several rows that disagree. Their scans get no labels.
-    repeated: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
-    # Other joins that match more scans, the best first, with how many.
-    suggestions: tuple[tuple[Join, int], ...] = ()
-
-    @property
-    def advice(self) -> str:
-        """The best of the suggestions in words, or ""."""
-        if not self.suggestions:
-            return ""
-        join, count = self.suggestions[0]
-        pattern = f" with the id pattern {join.pattern}" if join.pattern else ""
-        return f"The id column “{join.column}”{pattern} would match {count} of the scans."
-
-    def labels(self, scan: str) -> Mapping[str, str]:
-        labels = self.rows[scan].labels if scan in self.rows else {}
-        return {name: cell for name, cell in labels.items() if name != self.column}
-
-    def subject(self, scan: str) -> str | None:
-        return (self.rows[scan].value("subject") or None) if scan in self.rows else None
-
-    def check(self) -> None:
-        """Refuse a join that labels no scan at all."""
-        if not self.rows:
-            message = " ".join(["The table matches none of the scans.", *self.warnings])
-            has_pattern = self.suggestions and self.suggestions[0][0].pattern
-            raise CohortError(message, argument="id_pattern" if has_pattern else "id_column")
+    attached: dict[Known, Attachment] = field(default_factory=dict)
+    # The rows that name any scan, by line.
+    used: set[int] = field(default_factory=set)
+    # A scan's own rows that disagree. It gets no labels.
+    repeated: dict[Known, LabelRow] = field(default_factory=dict)
+    visit_column: str | None = None
+    questions: list[AmbiguityError] = field(default_factory=list)
 
 
-def join_table(
-    table: LabelTable,
-    ids: Sequence[str],
-    join: Join = AUTOMATIC,
-    aliases: Mapping[str, Sequence[str]] | None = None,
-) -> JoinResult:
-    """Match rows to scans by id, or failing that by the `aliases` of each id, in their order."""
-    names = {scan: [scan, *(aliases or {}).get(scan, ())] for scan in ids}
-    columns = [table.column(join.column)] if join.column else _id_columns(table)
-    result = max(
-        (_match(table, names, c, join.pattern) for c in columns), key=lambda r: len(r.rows)
-    )
-    suggestions = []
-    if result.unmatched_scans:
-        others = [c for c in table.columns if c not in columns and _is_unique(table, c)]
-        for column in columns + others:
-            for pattern in (None, *SUGGESTED_PATTERNS):
-                if (count := len(_match(table, names, column, pattern).rows)) > len(result.rows):
-                    suggestions.append((Join(column, pattern), count))
-    result = replace(result, suggestions=tuple(sorted(suggestions, key=lambda s: -s[1])))
-    return replace(result, warnings=(*table.warnings, *_warnings(result, table)))
+def match_rows(
+    table: LabelTable, column: str, names: ScanNames, subject_of: Mapping[str, str], join: Join
+) -> Matching:
+    """Attach each row to the one thing that it names, and ask where it could be several."""
+    rows = [row for row in table.rows if row.text(column)]
+    cells = {row.text(column) for row in rows}
+    is_subject = bool(join.subject) and table.column(join.subject or "") == column
+    of_people = is_subject or names_people(column, cells)
+    by_cell = names.claims(cells, table.path.parent, of_people=of_people)
+    claims = {row: list(by_cell[row.text(column)]) for row in rows}
+    if not of_people:
+        claims = {row: _of_the_scan(own, row, column, table) for row, own in claims.items()}
+    result = Matching(column)
+    for other in table.headings:
+        if other != column and _narrow(claims, column, other) and names_visits(other):
+            result.visit_column = other
 
-
-def _is_unique(table: LabelTable, column: str) -> bool:
-    cells = [row.cells[column] for row in table.rows if row.cells[column]]
-    return len(set(cells)) == len(cells)
-
-
-def _id_columns(table: LabelTable) -> list[str]:
-    if "id" in table.columns:
-        return [column for column in ("id", "path") if column in table.columns]
-    hints = {"id", "path", "file", "filename", "scan", "case", "subject", "patient", "name"}
-    likely = [c for c in table.columns if hints & set(words_of(c).split())]
-    likely.sort(key=lambda column: words_of(column) not in ID_HEADINGS)
-    if not table.columns:
-        raise CohortError(f"{table.path.name} has no column of scan ids. Add one called id.")
-    return likely or [table.columns[0]]
-
-
-def _key(text: str) -> str:
-    return folded(scan_name(text.replace("\\", "/")))
-
-
-def _as_number(key: str) -> str:
-    """Spell a numeric id one way: a spreadsheet turns 007 into 7, and a data frame into 7.0."""
-    return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", key)
-
-
-def _match(
-    table: LabelTable, names: Mapping[str, Sequence[str]], column: str, pattern: str | None
-) -> JoinResult:
-    try:
-        part = re.compile(pattern) if pattern else None
-    except re.error as error:
-        raise CohortError(f"The pattern {pattern} is not a regular expression: {error}.") from error
-    by_key: dict[str, list[LabelRow]] = defaultdict(list)
-    for row in table.rows:
-        if cell := row.cells[column]:
-            by_key[_key(cell)].append(row)
-    candidates = {scan: _keys_of(all_names, part) for scan, all_names in names.items()}
-    # A row that names one scan outright is not also another's by way of a folder or PatientID.
-    own = {keys[0] for keys in candidates.values() if keys}
-    candidates = {
-        s: keys[:1] + [k for k in keys[1:] if k not in own] for s, keys in candidates.items()
-    }
-    typed_exactly = {key for keys in candidates.values() for key in keys}
-    loosely: dict[str, list[str]] = defaultdict(list)
-    for key in by_key.keys() - typed_exactly:
-        loosely[_as_number(key.rpartition("/")[2])].append(key)
-
-    rows, used, repeated, unmatched = {}, set(), {}, []
-    for scan, keys in candidates.items():
-        found = [key for key in keys if key in by_key]
-        found += [near[0] for key in keys if len(near := loosely.get(_as_number(key), [])) == 1]
-        if not found:
-            unmatched.append(scan)
+    attachments = defaultdict(list)
+    for row, own in claims.items():
+        if not own:
             continue
-        used.add(found[0])
-        same = by_key[found[0]]
-        first, *others = [row for row in same if row.cells[column] == scan] or same
-        if any(
-            (r.labels, r.value("subject")) != (first.labels, first.value("subject")) for r in others
-        ):
-            repeated[first.cells[column]] = True
+        result.used.add(row.line)
+        is_said = is_subject or join.same_person is True
+        who = table.shown(row, column)
+        if not _is_one_thing(own, row, subject_of, of_people=of_people, is_said=is_said):
+            if not join.same_person:
+                result.questions.append(_which_one(who, own))
+                continue
+        elif _is_crowd(own, of_people=of_people) and not is_said and join.same_person is None:
+            result.questions.append(_one_or_many(who, own))
+            continue
+        for scan, named in _by_scan(own).items():
+            home = _home(named, row.text(result.visit_column or ""), by_part=bool(names.pattern))
+            is_person = of_people or all(claim.is_person for claim in named)
+            if join.same_person is False and _is_crowd(own, of_people=of_people):
+                home, is_person = "", False
+            attachments[scan].append(Attachment(row, home, is_person))
+
+    for scan, (first, *others) in attachments.items():
+        disputed = [first.row, *(a.row for a in others if not a.row.agrees(first.row, column))]
+        is_one_id = len({id_key(row.text(column)) for row in disputed}) == 1
+        if len(disputed) == 1:
+            result.attached[scan] = first
+        elif is_one_id and all(len(_by_scan(claims[row])) == 1 for row in disputed):
+            result.repeated[scan] = first.row
         else:
-            rows[scan] = first
-    spare = tuple(same[0].cells[column] for key, same in by_key.items() if key not in used)
-    return JoinResult(column, rows, tuple(unmatched), spare, tuple(repeated))
+            lines = some_of([row.line for row in disputed])
+            message = (
+                f"Lines {lines} of {table.path.name} disagree, and each could describe "
+                f"{scan.entry.id}. Add a column called path, or one called visit that holds the "
+                "names of the visits' folders or files."
+            )
+            result.questions.append(AmbiguityError(message))
+    return result
 
 
-def _keys_of(names: Sequence[str], part: re.Pattern[str] | None) -> list[str]:
-    if part:
-        found = part.search(names[0])
-        return [_key(found[min(1, part.groups)] or "")] if found else []
-    subject = BIDS_SUBJECT.match(names[0])
-    return [_key(name) for name in (*names, *(subject.group(0, 1) if subject else ())) if name]
+def _by_scan(claims: Sequence[Claim]) -> dict[Known, list[Claim]]:
+    grouped = defaultdict(list)
+    for claim in claims:
+        grouped[claim.scan].append(claim)
+    return grouped
 
 
-def empty_label_warnings(labels: Mapping[str, Mapping[str, str]]) -> list[str]:
-    empty = defaultdict(list)
-    for scan, cells in labels.items():
-        for column, cell in cells.items():
-            if not cell:
-                empty[column].append(scan)
-    return [f"No value of {column} for: {some_of(scans)}." for column, scans in empty.items()]
-
-
-def _warnings(result: JoinResult, table: LabelTable) -> list[str]:
-    lists = {
-        f"Scans with no row in the column {result.column}": result.unmatched_scans,
-        "Rows that match no scan": result.unmatched_rows,
-        "Ids on several rows that disagree, which are left without labels": result.repeated,
-        "Lines without an id": [row.line for row in table.rows if not row.cells[result.column]],
+def _of_the_scan(claims: list[Claim], row: LabelRow, column: str, table: LabelTable) -> list[Claim]:
+    """Keep to the scans that an id names most directly, in a column that is not of people."""
+    if table.is_listing and column == "id":
+        return [c for c in claims if c.kind == ID and id_key(c.thing) == id_key(row.text("id"))]
+    if column == "path":
+        file = os.path.normpath(table.file(row, "path") or "")
+        return [claim for claim in claims if claim.thing == file] or claims
+    by_id = {claim.scan for claim in claims if claim.kind == ID}
+    folders = {claim.thing for claim in claims if claim.scan in by_id}
+    placed = {
+        claim.scan
+        for claim in claims
+        if not claim.is_person
+        and (not by_id or claim.thing in folders or claim.scan.is_named_by_place)
     }
-    warnings = [f"{what}: {some_of(names)}." for what, names in lists.items() if names]
-    if result.advice:
-        warnings.append(result.advice)
-    return warnings + empty_label_warnings({scan: result.labels(scan) for scan in result.rows})
+    return [claim for claim in claims if claim.scan in placed or not placed]
+
+
+def _narrow(claims: dict[LabelRow, list[Claim]], column: str, other: str) -> bool:
+    """Keep only the scans whose path also shows a row's `other` cell, if the paths show those.
+
+    A visit or a site counts for every row. Any other column serves only to tell rows apart.
+    """
+    is_place = names_visits(other) or names_sites(other)
+    is_id = names_scans(other) or names_people(other) or other == "series"
+    ids = Counter(id_key(row.text(column)) for row in claims)
+
+    def may_tell(row: LabelRow) -> bool:
+        if is_id:
+            return len(_places(claims[row])) > 1 or ids[id_key(row.text(column))] > 1
+        return ids[id_key(row.text(column))] > 1 and not is_number(row.text(other))
+
+    def fits(scan: Known, named: list[Claim], cell: str) -> bool:
+        if other == "series":
+            return cell == scan.entry.series
+        depth = min((claim.kind for claim in named if claim.kind >= 0), default=len(scan.parts))
+        return scan.depth_of_visit(cell, depth) is not None
+
+    fitting = {
+        row: [c for s, named in _by_scan(own).items() if fits(s, named, cell) for c in named]
+        for row, own in claims.items()
+        if own and (cell := row.text(other)) and (is_place or may_tell(row))
+    }
+    asked = {id_key(row.text(column)) for row in fitting}
+    shown = {id_key(row.text(column)) for row in fitting if fitting[row]}
+    is_session = other.casefold() == bids.SESSION_COLUMN and any(
+        bids.entity(claim.scan.name, "ses") for row in fitting for claim in claims[row]
+    )
+    if not (is_session or 2 * len(shown) >= len(asked) > 0):
+        return False
+    claims.update(fitting)
+    return True
+
+
+def _places(claims: Sequence[Claim]) -> list[set[Known]]:
+    """Return the scans of each file or folder that is named, but for those inside another."""
+    things = defaultdict(set)
+    for claim in claims:
+        if not claim.is_person:
+            things[claim.kind, claim.thing].add(claim.scan)
+    places: list[set[Known]] = []
+    covered: set[Known] = set()
+    for scans in sorted(things.values(), key=len, reverse=True):
+        if not scans <= covered:
+            places.append(scans)
+            covered |= scans
+    return places
+
+
+def _is_one_thing(
+    claims: Sequence[Claim],
+    row: LabelRow,
+    subject_of: Mapping[str, str],
+    *,
+    of_people: bool,
+    is_said: bool,
+) -> bool:
+    scans, places = {claim.scan for claim in claims}, _places(claims)
+    if places == [scans]:
+        return True
+    # Namesakes that have been given different labels were told apart before.
+    differ = any(len({s.entry.labels.get(name) for s in scans} - {None}) > 1 for name in row.labels)
+    is_one_person = any(
+        scans == {claim.scan for claim in claims if claim.kind == kind}
+        for kind in {claim.kind for claim in claims if claim.is_person}
+    ) or (of_people and len({subject_of[scan.entry.id] for scan in scans}) == 1)
+    return (is_said or is_one_person) and not (len(places) > 1 and differ)
+
+
+def _is_crowd(claims: Sequence[Claim], *, of_people: bool) -> bool:
+    """Tell whether a folder looks more like a site's or a class's than like one person's."""
+    scans = {claim.scan for claim in claims}
+    if of_people or any(claim.is_person for claim in claims):
+        return False
+    return len(scans) > MOST_SCANS_OF_A_PERSON or (
+        len({scan.entry.named_subject for scan in scans} - {""}) > 1
+    )
+
+
+def _home(claims: Sequence[Claim], visit: str, *, by_part: bool) -> str:
+    """Return the widest file or folder that is named, with * for a visit's folder above it."""
+    if by_part:
+        home, depth = claims[0].thing, len(Path(claims[0].thing).parts) - 1
+    elif placed := [claim for claim in claims if claim.kind >= 0]:
+        depth, home, _ = min(placed, key=lambda claim: claim.kind)
+    else:
+        return ""
+    above = claims[0].scan.depth_of_visit(visit, depth) if visit else None
+    if above is None or above >= depth:
+        return home
+    *folders, name = Path(home).parts
+    return str(Path(*folders[:above], "*", *folders[above + 1 :], id_key(name)))
+
+
+def _which_one(who: str, claims: Sequence[Claim]) -> AmbiguityError:
+    scans = list(_by_scan(claims))
+    replies = [
+        Reply(f"The table is only about {Path(folder).name}", {"within": folder})
+        for folder in dict.fromkeys(_own_folders(scans))
+    ]
+    message = (
+        f"The row for {who} fits {len(scans)} scans that may be of different people or visits: "
+        f"{some_of(_told_apart(scans))}. Give each its own row with its path, or choose."
+    )
+    everyone = Reply("One id is one person, and its row is for all their scans", ONE_PERSON.options)
+    return AmbiguityError(message, [*replies[:MAX_NAMED], everyone])
+
+
+def _one_or_many(who: str, claims: Sequence[Claim]) -> AmbiguityError:
+    scans = list(_by_scan(claims))
+    message = f"The row for {who} fits {len(scans)} scans: {some_of(_told_apart(scans))}."
+    return AmbiguityError(f"{message} Are they of one person?", [ONE_PERSON, SEVERAL_PEOPLE])
+
+
+def _own_folders(scans: Sequence[Known]) -> Iterator[str]:
+    depth = shared_start([scan.parts for scan in scans])
+    return (scan.folder(depth) for scan in scans if len(scan.parts) > depth + 1)
+
+
+def _told_apart(scans: Sequence[Known]) -> list[str]:
+    depth = shared_start([scan.parts for scan in scans])
+    return ["/".join(scan.parts[depth:]) or scan.entry.id for scan in scans]

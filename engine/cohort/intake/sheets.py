@@ -3,14 +3,19 @@
 import csv
 import datetime
 import io
+import math
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.cohort.ids import folded
+from engine.cohort.intake.questions import AmbiguityError, Reply
 from engine.errors import CohortError, ScanError
+from engine.files import FORMULA_STARTS
 from engine.scans.limits import check_archive_size
 from engine.scans.sources import reading
 
@@ -19,6 +24,8 @@ MAX_TABLE_BYTES = 512 * 2**20
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # In order of preference: beside semicolons or tabs, commas are decimal marks.
 DELIMITERS = "\t;,|"
+# What Excel writes in the West, the strictest first. Among all, a short table is often misjudged.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_ROWS = 200
 INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\ufeff"))
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
@@ -34,10 +41,12 @@ class Sheet(NamedTuple):
     lines: list[Line]
     # Empty for a workbook.
     delimiter: str
+    # Empty for a text file.
+    name: str = ""
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """The sheets that hold anything, without their empty lines. Text files have one."""
+    """The visible sheets that hold anything, without their empty lines. Text files have one."""
     try:
         with reading(path.name):
             if path.stat().st_size > MAX_TABLE_BYTES:
@@ -51,6 +60,32 @@ def read_sheets(path: Path) -> list[Sheet]:
     if not (sheets := [sheet for sheet in sheets if sheet.lines]):
         raise CohortError(f"{path.name} is empty. Give a table with a row for each scan.")
     return sheets
+
+
+def choose_sheet(
+    path: Path, name: str | None, labels_of: Callable[[Sheet], Collection[str] | None]
+) -> Sheet:
+    """Return the sheet of that name, or else the first that has ids.
+
+    `labels_of` gives a sheet's other headings, or None if it has no ids. If two sheets have labels
+    under one heading, the user has to choose.
+    """
+    sheets = read_sheets(path)
+    if name:
+        if found := [sheet for sheet in sheets if folded(sheet.name) == folded(name)]:
+            return found[0]
+        names = ", ".join(sheet.name for sheet in sheets) or "none"
+        raise CohortError(f"{path.name} has no visible sheet {name!r}. Its sheets: {names}.")
+    labels = [(sheet, set(own)) for sheet in sheets if (own := labels_of(sheet)) is not None]
+    if not labels:
+        return sheets[0]
+    (first, wanted), *others = labels
+    if rivals := [sheet for sheet, own in others if own & wanted and sheet.lines != first.lines]:
+        raise AmbiguityError(
+            f"Several sheets of {path.name} have the same columns. Which is to be read?",
+            [Reply(f"The sheet {s.name}", {"sheet": s.name}) for s in (first, *rivals)],
+        )
+    return first
 
 
 def is_remark(line: Line) -> bool:
@@ -68,16 +103,20 @@ def _check_rows(count: int, path: Path) -> None:
 
 
 def _tidy(cell: str) -> str:
-    return (cell if cell.isprintable() else cell.translate(INVISIBLE)).strip()
+    cell = (cell if cell.isprintable() else cell.translate(INVISIBLE)).strip()
+    # The apostrophe that keeps a spreadsheet from running a cell is no part of it.
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
 def _text(path: Path) -> Sheet:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise CohortError(
-            f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8' or as XLSX."
-        ) from error
+    from charset_normalizer import from_path
+
+    # Ids and numbers are no prose, so how orderly a reading looks must not count.
+    readings = from_path(path, cp_isolation=ENCODINGS, threshold=math.inf)
+    decoded = min(readings, key=lambda one: ENCODINGS.index(one.encoding), default=None)
+    if decoded is None:
+        raise CohortError(f"{path.name} is not text. Save it as 'CSV UTF-8' or as XLSX.")
+    text = io.StringIO(str(decoded), newline=None).read()
 
     def regularity(delimiter: str) -> int:
         rows = islice(csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter), SAMPLE_ROWS)
@@ -98,21 +137,34 @@ def _text(path: Path) -> Sheet:
 
 
 def _workbook(path: Path) -> list[Sheet]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
         check_archive_size(path.stat().st_size, unpacked, path.name)
-    sheets = []
+    sheets, knows_merges = [], path.suffix.lower() != ".ods"
     with CalamineWorkbook.from_path(path) as workbook:
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        for about in workbook.sheets_metadata:
+            if (about.typ, about.visible) != (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+                continue
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=knows_merges)
             _check_rows(sheet.height, path)
-            rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
-            lines = [Line(number, list(map(_cell_text, row))) for number, row in rows]
-            sheets.append(Sheet([line for line in lines if any(line.cells)], ""))
+            top, left = sheet.start or (0, 0)
+            rows = [list(map(_cell_text, row)) for row in sheet.to_python()]
+            for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+                if first >= top:
+                    _fill_down(rows[first - top : last - top + 1], column - left)
+            lines = [Line(number, row) for number, row in enumerate(rows, top + 1) if any(row)]
+            sheets.append(Sheet(lines, "", about.name))
     return sheets
+
+
+def _fill_down(rows: Sequence[list[str]], column: int) -> None:
+    """Give each row of a merged cell its value, which is stored in the first alone."""
+    for row in rows[1:]:
+        if any(row) and 0 <= column < len(row):
+            row[column] = rows[0][column]
 
 
 def _cell_text(value: object) -> str:

@@ -18,7 +18,6 @@ from engine.cohort.prediction.evaluation_parts import (
 from engine.cohort.prediction.evaluation_rows import all_outputs
 from engine.cohort.prediction.scoring_grounds import TrainingRange
 from engine.cohort.store import Cohort
-from engine.cohort.subjects import named_subjects
 from engine.compute.progress import Progress
 from engine.compute.threads import thread_count
 from engine.errors import CohortError
@@ -72,12 +71,10 @@ def tested_scans(design: EvaluationSplit) -> Iterator[Prediction]:
     labelled, cohort = design.labelled, design.external or design.labelled.cohort
     grounds, matrix = TrainingRange.of(labelled), design.matrix(labelled.cohort.method.measures[0])
     column, subjects = cohort.column(labelled.goal.column), design.target.subjects
-    names = named_subjects(cohort.entries)
     for index in np.unique(design.scheme.tested):
         scan, usable = design.scans[index], subjects[: len(labelled.rows)] != subjects[index]
         reasons = grounds.doubts(scan.facts, matrix[index], usable).reasons
-        person = cohort.subject_of[scan.id]
-        yield Prediction(scan.id, names[person] or person, scan.labels[column], reasons)
+        yield Prediction(scan.id, cohort.subject_names[scan.id], scan.labels[column], reasons)
 
 
 def count_scans(cohort: Cohort, target: Target) -> Counts:

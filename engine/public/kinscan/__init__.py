@@ -14,6 +14,7 @@ Examples
 
 from engine import __version__
 from engine.api import comparing, following, measuring, reading, segmenting
+from engine.api.cohorts.labelling import AmbiguityError
 from engine.api.result import Result
 from engine.compute.threads import borrowed_threads
 from engine.errors import CohortError, InputError, ScanError
@@ -22,6 +23,7 @@ from kinscan.cohort import Cohort
 from kinscan.drawing import figure, figures, report
 
 __all__ = [
+    "AmbiguityError",
     "Cohort",
     "CohortError",
     "Grid",

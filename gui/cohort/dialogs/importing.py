@@ -4,17 +4,18 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from engine.api.cohorts import Goal, is_cohort
-from engine.api.cohorts.adding import AddedScans, Selection, add, check_folder, plan
-from engine.api.cohorts.labelling import Labelling, relabel
+from engine.api.cohorts.adding import AddedScans, add, check_folder, plan
+from engine.api.cohorts.labelling import AmbiguityError, Labelling, TableOptions, relabel
 from engine.compute.progress import Progress
 from engine.errors import InputError
 from gui.cohort.dialogs.forms import Form, PathField, text_field
+from gui.cohort.dialogs.importing_question import QuestionBox, or_question
 from gui.cohort.state import OpenCohort
 from gui.state.jobs import Answer
 from gui.widgets.controls import Choice, button, column, row
@@ -33,7 +34,7 @@ TITLES: dict[Purpose, tuple[str, str]] = {
 }
 ADVICE = "Scans are referred to, never copied or changed. Names and birth dates are not stored."
 TABLE_FILES = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
-USUAL_SUBJECT = "Automatic: a column called subject, the BIDS name, or PatientID"
+USUAL_SUBJECT = "Automatic: a column of people, their folders, BIDS or PatientID"
 TYPING_MS = 300
 WARNINGS_SHOWN = 3
 
@@ -43,23 +44,24 @@ ask_table = partial(ask_file, filters=TABLE_FILES)
 class ImportDialog(Form):
     def __init__(self, cohort: OpenCohort, purpose: Purpose, evaluate: Callable[[], None]) -> None:
         self._cohort, self._purpose, self._evaluate = cohort, purpose, evaluate
-        self.previewing: Answer[Labelling] = Answer(cohort.session.jobs, "batch")
+        self.previewing: Answer[Labelling | AmbiguityError] = Answer(cohort.session.jobs, "batch")
         self._listed: Labelling | None = None
         hint = "DICOM, NIfTI or BIDS. Not needed if the spreadsheet has a path column."
         self.scans = PathField("The folder that holds the scans", ask_folder, hint)
-        self.sheet = PathField("The labels, one row a scan", ask_table, "CSV, TSV or XLSX")
+        self.sheet = PathField(
+            "The labels, one row a person, visit or scan", ask_table, "CSV, TSV or XLSX"
+        )
         self.id_column = Choice("The column that names each scan", self._wait, ["Automatic"])
         tip = "A regular expression for the part of a scan's name that the id column holds"
         self.pattern = text_field(tip, hint=r"The whole name. \d+ takes its first number.")
-        tip = "The column that tells which scans are of one person, who is never tested on themself"
+        tip = "The column that tells which scans are of one person. It is stored only as a hash."
         self.subject = Choice(tip, self._wait, [USUAL_SUBJECT])
         self.target = Choice("The column to evaluate once the scans are in", str)
         self.folder = PathField("A new folder, where the cohort is kept", ask_folder)
         matching = row((self.id_column, 2), Label("Pattern", "muted"), (self.pattern, 4))
-        fields: list[tuple[str, QWidget]] = [("Spreadsheet", self.sheet), ("Id column", matching)]
-        if purpose != "label":
-            fields = [("Scans", self.scans), *fields, ("Subject", self.subject)]
-        fields.append(("Predict", self.target))
+        fields: list[tuple[str, QWidget]] = [] if purpose == "label" else [("Scans", self.scans)]
+        fields += [("Spreadsheet", self.sheet), ("Id column", matching)]
+        fields += [("Subject", self.subject), ("Predict", self.target)]
         if purpose == "create":
             fields.append(("Keep it in", self.folder))
         self.summary, self.notes = Label(wrap=True), Notes()
@@ -67,7 +69,10 @@ class ImportDialog(Form):
         self.better = button("", "Match the scans in this way", self._take_suggestion, "link")
         self.better.setAutoDefault(False)
         self.table = TableView("preview", "Each scan with the labels that it will get")
-        self.pending = Pending(column(self.summary, self.notes, self.better, (self.table, 1)))
+        self.question = QuestionBox(lambda: self._wait(None))
+        self._matches = column(self.summary, self.notes, self.better, (self.table, 1))
+        self._room = QWidget()
+        self.pending = Pending(column(self.question, (self._matches, 1), (self._room, 1)))
         title, action = TITLES[purpose]
         super().__init__(
             cohort.window,
@@ -86,31 +91,33 @@ class ImportDialog(Form):
             line.textChanged.connect(self._wait)
         self.sheet.line.textChanged.connect(lambda: self.id_column.reflect(0, ["Automatic"]))
         self.sheet.line.textChanged.connect(lambda: self.subject.reflect(0, [USUAL_SUBJECT]))
+        for field in (self.scans, self.sheet):
+            field.line.textChanged.connect(self.question.forget)
         self.folder.line.textChanged.connect(self._reflect)
         self.previewing.changed.connect(self._reflect)
         self.finished.connect(self.previewing.clear)
         self._reflect()
 
     @property
-    def _selection(self) -> Selection:
+    def _selection(self) -> TableOptions:
         def chosen(choice: Choice) -> str | None:
             return choice.currentText() if choice.currentIndex() > 0 else None
 
-        return Selection(
-            id_column=chosen(self.id_column),
-            id_pattern=self.pattern.text() or None,
-            subject=chosen(self.subject),
-        )
+        options: dict[str, Any] = {
+            "id_column": chosen(self.id_column),
+            "id_pattern": self.pattern.text() or None,
+            "subject": chosen(self.subject),
+        }
+        replies = {k: v for k, v in self.question.options.items() if options.get(k) is None}
+        return cast(TableOptions, options | replies)
 
     def _labelling(self, *, dry_run: bool) -> Callable[[Progress], Labelling]:
         """Return the task that matches the table with the cohort's scans, or with new ones."""
         folder, table, chosen = self._cohort.folder, self.sheet.path, self._selection
-        if self._purpose != "label" or not (folder and table):
-            return api_task(plan, self.scans.path or (), table=table, **chosen)
-        column, pattern = chosen["id_column"], chosen["id_pattern"]
-        return api_task(
-            relabel, folder, table, id_column=column, id_pattern=pattern, dry_run=dry_run
-        )
+        if self._purpose == "label" and folder and table:
+            return api_task(relabel, folder, table, dry_run=dry_run, **chosen)
+        folder = self.folder.path if self._purpose == "create" else folder
+        return api_task(plan, self.scans.path or (), table=table, folder=folder, **chosen)
 
     def _wait(self, change: object) -> None:
         self.go.setEnabled(False)
@@ -121,14 +128,19 @@ class ImportDialog(Form):
             if self._purpose == "create" and self.folder.line.text() == self._suggested:
                 self._suggested = str(_beside(source))
                 self.folder.line.setText(self._suggested)
-            key = self.scans.path, self.sheet.path, *self._selection.values()
-            self.previewing.ask(key, "Looking for scans", self._labelling(dry_run=True))
+            key = self.scans.path, self.sheet.path, *self._selection.items()
+            task = partial(or_question, self._labelling(dry_run=True))
+            self.previewing.ask(key, "Looking for scans", task)
         else:
             self.previewing.clear()
         self._reflect()
 
     def _reflect(self) -> None:
-        found = self.previewing.value
+        answer = self.previewing.value
+        found = answer if isinstance(answer, Labelling) else None
+        self.question.ask(answer if isinstance(answer, AmbiguityError) else None)
+        self._matches.setVisible(found is not None)
+        self._room.setVisible(found is None)
         self.refusal.say(_objection_to(self.folder.path))
         placed = self._purpose != "create" or (self.folder.path and not self.refusal.text())
         self.go.setEnabled(
@@ -155,10 +167,10 @@ class ImportDialog(Form):
         self.target.reflect(targets.index(before) if before in targets else 0, targets)
 
     def _take_suggestion(self) -> None:
-        if (found := self.previewing.value) and found.join and found.join.suggestions:
+        if (found := self._listed) and found.join and found.join.suggestions:
             join, _ = found.join.suggestions[0]
-            self.id_column.setCurrentText(join.column or "")
-            self.pattern.setText(join.pattern or "")
+            self.id_column.setCurrentText(join.id_column or "")
+            self.pattern.setText(join.id_pattern or "")
 
     def _start(self) -> None:
         cohort, session = self._cohort, self._cohort.session

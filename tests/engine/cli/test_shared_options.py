@@ -1,15 +1,12 @@
 """What a user who knows only the table of commands may pass, and the mistakes that they make."""
 
 import os
-from dataclasses import replace
 
 import pytest
 import typer
 
 from engine.cli.app import COMMANDS, build_app
-from engine.cohort.records import Entry
 from engine.cohort.store import open_cohort
-from engine.cohort.subjects import group_subjects
 from engine.compute.threads import LIMIT_VARIABLE
 from tests.support.planted_cohorts import planted_scans, relabelled, stored
 
@@ -66,20 +63,15 @@ def test_evaluate_does_not_pretend_to_group_by_a_label_column(kinscan, folder):
 
 @pytest.mark.parametrize("heading", ["Patient ID", "subject_id", "patient"])
 def test_a_column_of_people_by_another_name_keeps_their_scans_together(kinscan, tmp_path, heading):
-    people = [f"{n % 12}" for n in range(24)]
-    scans = relabelled(planted_scans(24), heading, people)
-    cohort = stored(tmp_path / "study", [(replace(e, subject=""), s) for e, s in scans], "paper")
-    run = kinscan(
-        "evaluate", cohort.folder, "--target", "diagnosis", "--subject", heading, "--json"
-    )
+    folder = stored(tmp_path / "study", planted_scans(24), "paper").folder
+    rows = [f"s{n:04},{n % 12}" for n in range(24)]
+    (tmp_path / "t.csv").write_text("\n".join([f"id,{heading}", *rows]))
+    kinscan("relabel", folder, "--table", tmp_path / "t.csv")
+    run = kinscan("evaluate", folder, "--target", "diagnosis", "--subject", heading, "--json")
     assert run.json["counts"]["subjects"] == 12
-    assert {each["subject"] for each in run.json["predictions"]} == set(people)
-    assert heading in kinscan("share", cohort.folder, tmp_path / "copy", "--json").json["left_out"]
-
-
-def test_patient_as_a_class_joins_nobody():
-    entries = [Entry(str(n), labels={"patient": "ny"[n % 2]}) for n in range(12)]
-    assert len(set(group_subjects(entries).values())) == 12
+    people = [each["subject"] for each in run.json["predictions"]]
+    assert people[:12] == people[12:]
+    assert heading not in kinscan("scans", folder, "--json").json["scans"][0]
 
 
 @pytest.mark.parametrize(("name", "said"), [("scnas", "not found"), ("labels.csv", "--table")])

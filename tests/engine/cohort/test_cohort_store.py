@@ -16,7 +16,7 @@ from engine.cohort.index import INDEX_NAME
 from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry
 from engine.cohort.store import Cohort, open_cohort
-from engine.cohort.subjects import group_subjects, hash_patient
+from engine.cohort.subjects import group_subjects, with_patient_id
 from engine.cohort.writer import editing
 from engine.errors import CohortError, InputError
 from tests.support.planted_cohorts import planted_scans, stored
@@ -101,7 +101,7 @@ def test_a_moved_cohort_opens_and_reading_changes_nothing(folder, tmp_path):
 @pytest.mark.parametrize(
     ("statement", "remedy"),
     [
-        ("PRAGMA user_version=2", "Upgrade Kinscan"),
+        ("PRAGMA user_version=3", "Upgrade Kinscan"),
         ("UPDATE scans SET value = x'7b7d' WHERE key = 's0001'", "backup"),
         ("CREATE TRIGGER t AFTER INSERT ON scans BEGIN DELETE FROM scans; END", "backup"),
     ],
@@ -178,8 +178,9 @@ def test_subjects_join_by_name_content_and_patient_id():
 
 
 def test_a_patient_id_that_all_share_joins_nobody():
-    assert hash_patient("Anonymous ", "salt") == ""
-    assert hash_patient("12", "salt") != hash_patient("12", "pepper")
+    assert with_patient_id(Entry("a"), "Anonymous ", "salt") == Entry("a")
+    one, other = (with_patient_id(Entry("a"), "12", salt) for salt in ("salt", "pepper"))
+    assert one.patient != other.patient
     entries = [Entry(name, patient="same") for name in "abcd"]
     assert "".join(group_subjects(entries).values()) == "abcd"
 

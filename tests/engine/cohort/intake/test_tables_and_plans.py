@@ -4,10 +4,15 @@ import numpy as np
 import openpyxl
 import pytest
 
-from engine.cohort.intake.discovery import Join, SeriesFilters, plan_scans
+from engine.api.cohorts import adding
+from engine.cohort.intake.attaching import join_table
+from engine.cohort.intake.claims import Known
+from engine.cohort.intake.discovery import plan_scans
 from engine.cohort.intake.feature_table import read_bags
-from engine.cohort.intake.joining import join_table
+from engine.cohort.intake.finding import SeriesFilters
+from engine.cohort.intake.questions import Join
 from engine.cohort.intake.tables import read_table
+from engine.cohort.records import Entry
 from engine.errors import CohortError
 from tests.support.dicom_phantom import write_dicom
 from tests.support.volume_phantom import write_nifti
@@ -26,6 +31,10 @@ def written(tmp_path):
         return tmp_path / name
 
     return write
+
+
+def planned(paths, table=None, **options):
+    return [scan.entry for scan in plan_scans(paths, table, **options).scans]
 
 
 def content(path):
@@ -97,7 +106,7 @@ def test_other_columns_are_kept(written):
         )
     )
     assert len(table.columns) == 7
-    assert not any("were not read" in warning for warning in table.warnings)
+    assert not any("were not read" in warning for warning in table.remarks(used=()))
 
 
 @pytest.mark.parametrize(
@@ -125,26 +134,26 @@ def test_remarks_that_quote_a_name_are_withheld_with_it(written):
 
 def test_paths_join_a_table_whose_ids_are_its_own(tmp_path, written):
     write_nifti(tmp_path / "s" / "a_seg.nii")
-    plan = plan_scans([tmp_path / "s" / "a_seg.nii"], written("id,path,y\nP1,s/a_seg.nii,1\n"))
-    assert [scan.labels for scan in plan.scans] == [{"y": "1"}]
-    assert "give its own path" in plan_scans([tmp_path / "s"]).scans[0].problem
+    scans = planned([tmp_path / "s" / "a_seg.nii"], written("id,path,y\nP1,s/a_seg.nii,1\n"))
+    assert [scan.labels for scan in scans] == [{"y": "1"}]
+    assert "give its own path" in planned([tmp_path / "s"])[0].failure
 
 
 def test_bids_is_known_by_its_layout_alone(tmp_path):
     for name in ("sub-1/ses-1/anat/sub-1_T1w", "sub-1/anat/sub-1_T2w", "derivatives/sub-1_T1w"):
         write_nifti(tmp_path / f"{name}.nii")
-    assert [scan.path.parent.name for scan in plan_scans([tmp_path]).scans] == ["anat"]
+    assert [scan.series.path.parent.name for scan in plan_scans([tmp_path]).scans] == ["anat"]
 
 
 def test_a_join_lists_what_is_wrong(written):
     table = read_table(written("id,y\n7,a\nB.nii.gz,\nc,a\nc,b\nlost,a\n"))
-    result = join_table(table, ["007", "b", "c", "d"])
-    assert {scan: result.labels(scan)["y"] for scan in result.rows} == {"007": "a", "b": ""}
-    assert (result.unmatched_scans, result.unmatched_rows, result.repeated) == (
-        ("d",),
-        ("lost",),
-        ("c",),
-    )
+    result = join_table(table, [Known.stored(Entry(name)) for name in ("007", "b", "c", "d")])
+    assert {scan: said.labels["y"] for scan, said in result.changes.items()} == {
+        "007": "a",
+        "b": "",
+    }
+    assert (result.unmatched_scans, result.unmatched_rows) == (("d",), ("lost",))
+    assert "Ids on several rows that disagree, which are left without labels: c." in result.warnings
     assert "No value of y for: b." in result.warnings
 
 
@@ -153,11 +162,10 @@ def test_part_of_a_name_is_suggested_but_never_assumed(tmp_path, written):
         write_nifti(tmp_path / "t1" / f"{name}.nii.gz")
     table = written("IXI_ID,age\n533,30\n12,40\n1066,50\n")
     with pytest.raises(CohortError, match=r"id pattern .* would match 2"):
-        plan_scans([tmp_path / "t1"], table)
-    join, count = plan_scans([tmp_path / "t1"], table, preview=True).join.suggestions[0]
+        adding.add(tmp_path / "c", tmp_path / "t1", table=table)
+    join, count = adding.plan(tmp_path / "t1", table=table).join.suggestions[0]
     assert (join, count) == (Join("IXI_ID", r"\d+"), 2)
-    plan = plan_scans([tmp_path / "t1" / "*.gz"], table, join=join)
-    assert {s.id[:6]: s.labels for s in plan.scans} == {
+    assert {s.id[:6]: s.labels for s in planned([tmp_path / "t1" / "*.gz"], table, join=join)} == {
         "IXI533": {"age": "30"},
         "IXI012": {"age": "40"},
     }
@@ -166,16 +174,16 @@ def test_part_of_a_name_is_suggested_but_never_assumed(tmp_path, written):
 def test_paths_in_a_table_from_windows(tmp_path, written):
     scan, mask = (write_nifti(tmp_path / "scans" / name) for name in ("a.nii", "m.nii"))
     rows = "007,scans\\a.nii,C:\\study\\scans\\m.nii,p1\n008,scans\\gone.nii,n/a,\n"
-    good, gone = plan_scans([], written(f"id,Path,mask,subject\n{rows}")).scans
-    assert (good.id, good.path, good.mask, good.subject, good.problem) == (
+    good, gone = planned([], written(f"id,Path,mask,subject\n{rows}"))
+    assert (good.id, good.path, good.mask, good.subject, good.failure) == (
         "007",
-        scan,
-        mask,
+        str(scan),
+        str(mask),
         "p1",
         "",
     )
-    assert (gone.id, gone.mask, gone.subject) == ("008", None, None)
-    assert "not found" in gone.problem
+    assert (gone.id, gone.mask, gone.subject) == ("008", "", "")
+    assert "not found" in gone.failure
 
 
 def test_bids_gives_raw_t1_images_by_subject(tmp_path, written):
@@ -186,8 +194,8 @@ def test_bids_gives_raw_t1_images_by_subject(tmp_path, written):
     write_nifti(tmp_path / "derivatives/x/sub-02/anat/sub-02_T1w.nii.gz")
     written("participant_id\tage\nsub-01\t30\nsub-02\t40\n", "participants.tsv")
     plan = plan_scans([tmp_path])
-    assert [scan.id for scan in plan.scans] == wanted
-    assert [(s.subject, s.labels["age"]) for s in plan.scans] == [
+    assert [scan.entry.id for scan in plan.scans] == wanted
+    assert [(s.subject, s.labels["age"]) for s in plan.everyone] == [
         *[("sub-01", "30")] * 2,
         ("sub-02", "40"),
     ]
@@ -201,29 +209,32 @@ def test_a_dicom_tree_gives_one_series_a_study(tmp_path):
     shutil.make_archive(root / "p2", "zip", write_dicom(tmp_path / "p2", study=2, series=3))
     (root / "p3.nii").write_text("not a scan")
     plan = plan_scans([root])
-    numbers = {scan.id: scan.series and scan.series.number for scan in plan.scans}
+    numbers = {scan.entry.id: scan.series and scan.series.number for scan in plan.scans}
     assert numbers == {"p1": 2, "p2": 3, "p3": None}
     assert "LUNG" in plan.left_out[0].what
     assert (
         plan_scans([root / "p1"], filters=SeriesFilters(kernel="lung")).scans[0].series.number == 1
     )
-    assert (
-        len({s.id for s in plan_scans([root], filters=SeriesFilters(all_series=True)).scans}) == 4
-    )
+    assert len({s.id for s in planned([root], filters=SeriesFilters(all_series=True))}) == 4
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "bag,label,f1,f2\na,1,0.5,2\nb,0,5,6\na,1,3,4\nc,0,7,8\n",
+        "y,x,label,bag\n2,0.5,1,a\n4,3,1,a\n6,5,0,b\n8,7,0,c\n",
         "a,1,0.5,2\na,1,3,4\nb,0,5,6\nc,0,7,8\n",
         "1,a,0.5,2\n1,a,3,4\n0,b,5,6\n0,c,7,8\n",
         "Title\n;label;bag id;0;1\n0;1;a;0,5;2\n1;1;a;3;4\n\n2;0;b;5;6\n3;0;c;7;8\n",
     ],
 )
 def test_bags_with_or_without_a_header(written, text):
-    bags = read_bags(written(text))
-    assert [(bag.id, bag.labels["label"]) for bag in bags] == [("a", "1"), ("b", "0"), ("c", "0")]
+    bags = read_bags(written(text)).bags
+    assert [(bag.entry.id, bag.entry.labels["label"]) for bag in bags] == [
+        ("a", "1"),
+        ("b", "0"),
+        ("c", "0"),
+    ]
     assert bags[0].instances.dtype == np.float32
     assert bags[0].instances.tolist() == [[0.5, 2], [3, 4]]
 
@@ -236,6 +247,11 @@ def test_a_faulty_feature_table_is_refused(written, row, cause):
         read_bags(written(f"bag,label,f,g\na,1,2,3\n{row}\n"))
 
 
+def test_features_may_come_first_and_have_a_typeset_minus(written):
+    (bag,) = read_bags(written("f1,f2,label,bag\n0.5,−6,ill,a\n")).bags
+    assert bag.instances.tolist() == [[0.5, -6]]
+
+
 def test_rows_of_units_and_totals_are_no_scans(written):
     table = written("id,gold,fev1\n,,(L)\na,1.0,2\nb,1,3\nc,2,about 4\nTotal,4,9\n")
     assert [(scan, labels["gold"]) for scan, labels in content(table)] == [
@@ -243,11 +259,11 @@ def test_rows_of_units_and_totals_are_no_scans(written):
         ("b", "1"),
         ("c", "2"),
     ]
-    assert "about 4" in read_table(table).warnings[0]
+    assert "about 4" in read_table(table).remarks(used=())[0]
 
 
 def test_features_line_up_by_their_headings(written):
-    bags = read_bags(written("bag,label,f10,f9,remark\na,1,10,9,fine\n"))
+    bags = read_bags(written("bag,label,f10,f9,remark\na,1,10,9,fine\n")).bags
     assert bags[0].instances.tolist() == [[9, 10]]
 
 
@@ -256,4 +272,4 @@ def test_a_patient_id_never_takes_the_row_of_another_scan(tmp_path, written):
     write_dicom(tmp_path / "all" / "2", study=2, PatientID="1")
     write_dicom(tmp_path / "all" / "3", study=3, PatientID="P9")
     plan = plan_scans([tmp_path / "all"], written("id,y\n1,a\nP9,b\n"))
-    assert {s.id: s.labels for s in plan.scans} == {"1": {"y": "a"}, "2": {}, "3": {"y": "b"}}
+    assert {s.id: s.labels for s in plan.everyone} == {"1": {"y": "a"}, "2": {}, "3": {"y": "b"}}
