@@ -52,25 +52,41 @@ class Pattern:
         return cls(blur_mm, points, shading, (per_mm[:, None] * points).reshape(12, count))
 
 
-def best_pose(pattern: Pattern, image: Image, grid: Grid, starts: Sequence[Affine]) -> Affine:
+def best_pose(
+    pattern: Pattern, image: Image, grid: Grid, starts: Sequence[Affine], known: Mask | None = None
+) -> Affine:
     """Shift, turn and scale the template from each start, and return the best of these fits."""
-    blurred = smooth(image, pattern.blur_mm / grid.spacing_mm)
+    blurred = _blurred(image, grid, pattern, known)
     fits = [_descend(pattern, blurred, grid, start, _similarity_basis()) for start in starts]
     return max(fits, key=lambda fit: _likeness(pattern, blurred, grid, fit))
 
 
-def fit_affine(patterns: Sequence[Pattern], image: Image, grid: Grid, start: Affine) -> Affine:
-    """Refine all twelve parameters of `start`, from template mm to the scan's, coarse to fine."""
+def fit_affine(
+    patterns: Sequence[Pattern], image: Image, grid: Grid, start: Affine, known: Mask | None = None
+) -> Affine:
+    """Refine all twelve parameters of `start`, from template mm to the scan's, coarse to fine.
+
+    Where only some voxels hold measurements, `known` marks them.
+    """
     for pattern in patterns:
-        blurred = smooth(image, pattern.blur_mm / grid.spacing_mm)
-        start = _descend(pattern, blurred, grid, start, np.eye(12))
+        start = _descend(pattern, _blurred(image, grid, pattern, known), grid, start, np.eye(12))
     return start
+
+
+def _blurred(image: Image, grid: Grid, pattern: Pattern, known: Mask | None) -> Image:
+    """The image at a pattern's blur, and NaN where it is not known."""
+    sigma = pattern.blur_mm / grid.spacing_mm
+    if known is None or known.all():
+        return smooth(image, sigma)
+    total, weight = smooth(np.stack([image * known, known], dtype=np.float32), sigma)
+    return np.divide(total, weight, np.full_like(total, np.nan), where=known)
 
 
 def _sample(pattern: Pattern, image: Image, grid: Grid, affine: Affine) -> tuple[Image, Mask]:
     index = np.linalg.solve(grid.affine, affine)[:3] @ pattern.points_mm
     inside = (index.T >= 0) & (np.subtract(grid.shape, 1) >= index.T)
-    return values_at(image, index), np.asarray(inside.all(axis=1))
+    values = values_at(image, index)
+    return np.nan_to_num(values), inside.all(axis=1) & ~np.isnan(values)
 
 
 def _likeness(pattern: Pattern, image: Image, grid: Grid, affine: Affine) -> float:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
+from gui.brain.exports import add_brain_exports
 from gui.cohort.feature import cohorts_of
 from gui.shell.window import MainWindow
 
@@ -115,3 +116,4 @@ class Brains(QObject):
 
 def add_brains(window: MainWindow) -> None:
     Brains(window)
+    add_brain_exports(window)

@@ -55,7 +55,7 @@ def export_volume(
 
     def save(path: Path) -> None:
         task = partial(save_volume, path, voxels, like, window.input_paths(), label_of=label_of)
-        _write(window, path, task, "quick")
+        write_in_worker(window, path, task, "quick")
 
     ask_output(window, title, stem, (NIFTI,), save)
 
@@ -98,14 +98,16 @@ def _export_report(window: MainWindow) -> None:
         request |= vars(settings)
 
     def save(path: Path) -> None:
-        _write(window, path, partial(save_report, path, request), "analysis")
+        write_in_worker(window, path, partial(save_report, path, request), "analysis")
 
     ask_output(window, "Save the report", "kinscan-report", (PDF,), save)
 
 
-def _write(
+def write_in_worker(
     window: MainWindow, path: Path, task: Callable[[Progress], None], lane: LaneName
 ) -> None:
+    """Run a task that writes `path`, and tell the user how it went."""
+
     def fail(reason: str) -> None:
         remove_dead_drafts(path.parent)
         window.refuse(reason)

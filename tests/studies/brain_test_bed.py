@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from engine.brain.align.normalisation import Normalised
 from engine.brain.method import BrainMethod
 from engine.compute.threads import thread_map
 from engine.method import Settings, Stack
@@ -24,6 +25,29 @@ def overlap(path, signature):
     return template_overlap(labels, grid, signature.arrays["affine"])
 
 
+def mask_dice(path, labels_path, signature):
+    volume = read_scan(path)
+    ours = Normalised.from_arrays(signature.arrays).native_mask(volume)
+    theirs = read_labels(labels_path, volume.grid) > 0
+    return 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
+
+
+def clinic():
+    paths = sorted(real_path("brain/clinic").glob("*-visit?.nii.gz"))
+    signatures = thread_map(signature_of, paths)
+    for path, signature in zip(paths, signatures, strict=True):
+        mask, figures = (
+            path.with_name(path.name.replace(".nii", "-brain.nii")),
+            signature.facts.figures,
+        )
+        dice = f", Dice {mask_dice(path, mask, signature):.3f}" if mask.exists() else ""
+        print(f"{path.name}: {figures['brain_ml']:.0f} mL of {figures['icv_ml']:.0f}{dice}")
+    matrix = METHOD.dissimilarities(Stack.of([signature.features for signature in signatures]))[0]
+    print(
+        f"Two visits: {matrix[0, 1]:.4f}, {matrix[0, 1] / matrix[:2, 2:].mean():.3f} of strangers"
+    )
+
+
 def report(what, distances, own):
     """`distances` is [query, scan], and `own` each query's right answer."""
     first = np.count_nonzero(distances.argmin(axis=1) == own)
@@ -35,6 +59,7 @@ def report(what, distances, own):
 
 
 def main():
+    clinic()
     patterns = ("ixi/t1/*.nii.gz", "oasis/*_t1.nii.gz", "bids/*/anat/*.nii.gz")
     heads, *stripped = (sorted(real_path("brain").glob(pattern)) for pattern in patterns)
     paths = heads + [path for source in stripped for path in source]
@@ -43,6 +68,9 @@ def main():
     print(f"{len(paths)} brains normalised; least correlation with the template {min(fits):.2f}")
     overlaps = list(map(overlap, heads, signatures))
     print(f"IXI on the template, Dice: median {np.median(overlaps):.3f}, worst {min(overlaps):.3f}")
+    tissues = [path.parents[1] / "tissue" / path.name for path in heads]
+    dice = list(map(mask_dice, heads, tissues, signatures))
+    print(f"IXI masks, Dice: median {np.median(dice):.3f}, worst {min(dice):.3f}")
 
     stack = Stack.of([signature.features for signature in signatures])
     matrix = METHOD.dissimilarities(stack)[0] + np.diag(np.full(len(paths), np.inf))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from engine.brain.align.field_of_view import FieldOfView
 from engine.brain.align.template import FILE_GRID, GRID, read_map
 from engine.compute.gaussian import blur, smooth
 from engine.registration.affine import Pattern, best_pose, fit_affine
@@ -51,19 +52,18 @@ class HeadFit:
     image: Image  # the scan in coarse voxels
     evened: Image  # the same with tissue at about 1
     grid: Grid
+    view: FieldOfView
 
     def aligned(self) -> tuple[Image, Mask]:
         """The scan on the template's GRID, and where that lies inside the scan."""
         onto = moved(GRID, self.affine)
-        return resample(self.image, self.grid, onto), covered(self.grid, onto)
+        return resample(self.image, self.grid, onto), self.view.covers(onto)
 
     def expected_brain(self) -> Mask:
         """On GRID, the template's brain once its head has been bent to the shape of this one."""
         model = _model(self.stripped)
         onto = moved(model.grid, self.affine)
-        scan = np.where(
-            covered(self.grid, onto), resample(self.evened, self.grid, onto), model.image
-        )
+        scan = np.where(self.view.covers(onto), resample(self.evened, self.grid, onto), model.image)
         field = register(scan, model.image, model.grid.spacing_mm, BENDING_LEVELS)
         brain = warp(model.brain, smooth(field, STIFFNESS_MM / VOXEL_MM), np.eye(4))
         return resample(brain, model.grid, GRID) > 0.5
@@ -80,7 +80,9 @@ class _Model:
 def fit_head(voxels: Image, grid: Grid, stripped: bool) -> HeadFit:
     """Place the template on a scan whose background is zero."""
     model = _model(stripped)
+    filled, _ = regrid(voxels > 0, grid, VOXEL_MM, VOXEL_MM)
     image, grid = regrid(voxels, grid, VOXEL_MM, VOXEL_MM)
+    view = FieldOfView.of_grid(grid) if stripped else FieldOfView.of_head(filled > 0.5, grid)
     evened = _evened(image, grid)
     centre, own = _cranium_centre_mm(evened, grid), _cranium_centre_mm(model.image, model.grid)
     starts = []
@@ -90,19 +92,9 @@ def fit_head(voxels: Image, grid: Grid, stripped: bool) -> HeadFit:
         start[:3, 3] = centre - start[:3, :3] @ own
         starts.append(start)
     coarse, *finer = model.patterns
-    affine = fit_affine(finer, evened, grid, best_pose(coarse, evened, grid, starts))
-    return HeadFit(affine, stripped, image, evened, grid)
-
-
-def covered(grid: Grid, onto: Grid) -> Mask:
-    """Which voxels of `onto` lie between the outermost voxels of `grid`."""
-    matrix = np.linalg.solve(grid.affine, onto.affine).astype(np.float32)
-    z, y, x = np.indices(onto.shape, np.float32, sparse=True)
-    inside = np.ones(onto.shape, bool)
-    for row, length in zip(matrix, grid.shape, strict=False):
-        index = row[0] * z + row[1] * y + row[3] + row[2] * x
-        inside &= (index >= 0) & (index <= length - 1)
-    return inside
+    known = view.covers(grid)
+    affine = fit_affine(finer, evened, grid, best_pose(coarse, evened, grid, starts, known), known)
+    return HeadFit(affine, stripped, image, evened, grid, view)
 
 
 def local_mean(image: Image, tissue: Mask, grid: Grid) -> Image:

@@ -58,6 +58,8 @@ def test_the_fit_moves_the_label_map_onto_the_template(name, scan, signature, ti
     affine = signature(name).arrays["affine"]
     assert template_overlap(tissues(name), scan(name).grid, affine) > 0.94
     assert not signature(name).facts.warnings
+    labelled_ml = np.count_nonzero(tissues(name)) * scan(name).grid.voxel_ml
+    assert signature(name).facts.figures["icv_ml"] == pytest.approx(labelled_ml, rel=0.04)
 
 
 @pytest.mark.parametrize(("first", "second"), [("1003", "1023"), ("1004", "1024")])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from PySide6.QtCore import Qt
 
 from engine.cohort.adding import add_scans
@@ -52,6 +53,14 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
         places_mm.append(page.viewpoints[0].cursor_mm)
     to_patient = driver.session.pair[0].analysed.signature.arrays["affine"]
     np.testing.assert_allclose(places_mm[0], (to_patient @ (*places_mm[1], 1))[:3], atol=2.5)
+
+    driver.menu("Brain transform…")
+    driver.choose_file(tmp_path / "affine.tfm")
+    driver.settle()
+    origin = sitk.ReadTransform(tmp_path / "affine.tfm").TransformPoint((0, 0, 0))
+    assert origin == pytest.approx(
+        driver.session.current.analysed.signature.arrays["affine"][:3, 3]
+    )
 
     driver.press("Ctrl+G")
     driver.settle()
