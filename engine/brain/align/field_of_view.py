@@ -3,7 +3,7 @@
 A stack that was resampled onto a larger grid, or defaced, ends at flat faces with zeros beyond.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from scipy.spatial import ConvexHull, QhullError
 
 from engine.registration.imaging import Mask
 from engine.scans.volume import Grid
+
+# Four numbers: a point p, in the patient's mm, lies beyond the plane if plane @ (p, 1) > 0.
+Plane = NDArray[np.float64]
 
 # A face is flat if this much of it lies within FACE_DEPTH_MM of a plane. A round head has half.
 FLAT_FROM_MM2 = 4000.0
@@ -25,46 +28,32 @@ LEAST_PADDING_ML = 50.0
 ROUNDING = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class FieldOfView:
-    """A convex region: the points p, in the patient's mm, with planes @ (p, 1) <= 0."""
-
-    planes: NDArray[np.float64]
-
-    @classmethod
-    def of_grid(cls, grid: Grid) -> "FieldOfView":
-        """Between the outermost voxels."""
-        to_index = np.linalg.inv(grid.affine)[:3]
-        last = np.outer(np.subtract(grid.shape, 1), (0, 0, 0, 1))
-        return cls(np.vstack([-to_index, to_index - last]))
-
-    @classmethod
-    def of_head(cls, filled: Mask, grid: Grid) -> "FieldOfView":
-        """Within the grid, and within the flat faces of the voxels that are not zero."""
-        planes = list(cls.of_grid(grid).planes)
-        rim = filled & ~ndimage.binary_erosion(filled)
-        points = grid.index_to_patient_mm(np.argwhere(rim))
-        try:
-            hull = ConvexHull(points)
-        except (QhullError, ValueError):  # Next to nothing is there, which later checks will say.
-            return cls(np.array(planes))
-        a, b, c = points[hull.simplices].transpose(1, 0, 2)
-        largest = np.argsort(-np.linalg.norm(np.cross(b - a, c - a), axis=1))[:FACETS_TRIED]
-        free, face_mm2 = np.ones(len(points), bool), (1000 * grid.voxel_ml) ** (2 / 3)
-        for plane in hull.equations[largest]:
-            near = free & (points @ plane[:3] + plane[3] > -FACE_DEPTH_MM)
-            if near.sum() * face_mm2 < FLAT_FROM_MM2:
-                continue
+def padding_planes(filled: Mask, grid: Grid) -> list[Plane]:
+    """The flat faces of a head, given its voxels that are not zero."""
+    points = grid.index_to_patient_mm(np.argwhere(filled & ~ndimage.binary_erosion(filled)))
+    try:
+        hull = ConvexHull(points)
+    except (QhullError, ValueError):  # Next to nothing is there, which later checks will say.
+        return []
+    a, b, c = points[hull.simplices].transpose(1, 0, 2)
+    largest = np.argsort(-np.linalg.norm(np.cross(b - a, c - a), axis=1))[:FACETS_TRIED]
+    planes, free, face_mm2 = [], np.ones(len(points), bool), (1000 * grid.voxel_ml) ** (2 / 3)
+    for plane in hull.equations[largest]:
+        near = free & (points @ plane[:3] + plane[3] > -FACE_DEPTH_MM)
+        if near.sum() * face_mm2 >= FLAT_FROM_MM2:
             free &= ~near
-            padding = ~cls(plane[None]).covers(grid)
-            if padding.sum() * grid.voxel_ml > LEAST_PADDING_ML:
+            if (~covered(grid, [plane], grid)).sum() * grid.voxel_ml > LEAST_PADDING_ML:
                 planes.append(np.add(plane, (0, 0, 0, BLURRED_MM)))
-        return cls(np.array(planes))
+    return planes
 
-    def covers(self, grid: Grid) -> Mask:
-        """Which voxels of a grid lie inside."""
-        z, y, x = np.indices(grid.shape, np.float32, sparse=True)
-        inside = np.ones(grid.shape, bool)
-        for per_z, per_y, per_x, offset in (self.planes @ grid.affine).astype(np.float32):
-            inside &= per_z * z + per_y * y + offset - ROUNDING <= -per_x * x
-        return inside
+
+def covered(grid: Grid, padding: Sequence[Plane], onto: Grid) -> Mask:
+    """Which voxels of `onto` lie between the outermost voxels of `grid`, and in no padding."""
+    to_index = np.linalg.inv(grid.affine)[:3]
+    last = np.outer(np.subtract(grid.shape, 1), (0, 0, 0, 1))
+    planes = np.vstack([-to_index, to_index - last, *padding]) @ onto.affine
+    z, y, x = np.indices(onto.shape, np.float32, sparse=True)
+    inside = np.ones(onto.shape, bool)
+    for per_z, per_y, per_x, offset in planes.astype(np.float32):
+        inside &= per_z * z + per_y * y + offset - ROUNDING <= -per_x * x
+    return inside

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from engine.brain.align.field_of_view import FieldOfView
+from engine.brain.align.field_of_view import Plane, covered, padding_planes
 from engine.brain.align.template import FILE_GRID, GRID, read_map
 from engine.compute.gaussian import blur, smooth
 from engine.registration.affine import Pattern, best_pose, fit_affine
@@ -52,18 +52,22 @@ class HeadFit:
     image: Image  # the scan in coarse voxels
     evened: Image  # the same with tissue at about 1
     grid: Grid
-    view: FieldOfView
+    padding: list[Plane]
 
     def aligned(self) -> tuple[Image, Mask]:
         """The scan on the template's GRID, and where that lies inside the scan."""
         onto = moved(GRID, self.affine)
-        return resample(self.image, self.grid, onto), self.view.covers(onto)
+        return resample(self.image, self.grid, onto), covered(self.grid, self.padding, onto)
 
     def expected_brain(self) -> Mask:
         """On GRID, the template's brain once its head has been bent to the shape of this one."""
         model = _model(self.stripped)
         onto = moved(model.grid, self.affine)
-        scan = np.where(self.view.covers(onto), resample(self.evened, self.grid, onto), model.image)
+        scan = np.where(
+            covered(self.grid, self.padding, onto),
+            resample(self.evened, self.grid, onto),
+            model.image,
+        )
         field = register(scan, model.image, model.grid.spacing_mm, BENDING_LEVELS)
         brain = warp(model.brain, smooth(field, STIFFNESS_MM / VOXEL_MM), np.eye(4))
         return resample(brain, model.grid, GRID) > 0.5
@@ -82,7 +86,7 @@ def fit_head(voxels: Image, grid: Grid, stripped: bool) -> HeadFit:
     model = _model(stripped)
     filled, _ = regrid(voxels > 0, grid, VOXEL_MM, VOXEL_MM)
     image, grid = regrid(voxels, grid, VOXEL_MM, VOXEL_MM)
-    view = FieldOfView.of_grid(grid) if stripped else FieldOfView.of_head(filled > 0.5, grid)
+    padding = [] if stripped else padding_planes(filled > 0.5, grid)
     evened = _evened(image, grid)
     centre, own = _cranium_centre_mm(evened, grid), _cranium_centre_mm(model.image, model.grid)
     starts = []
@@ -92,9 +96,9 @@ def fit_head(voxels: Image, grid: Grid, stripped: bool) -> HeadFit:
         start[:3, 3] = centre - start[:3, :3] @ own
         starts.append(start)
     coarse, *finer = model.patterns
-    known = view.covers(grid)
+    known = covered(grid, padding, grid)
     affine = fit_affine(finer, evened, grid, best_pose(coarse, evened, grid, starts, known), known)
-    return HeadFit(affine, stripped, image, evened, grid, view)
+    return HeadFit(affine, stripped, image, evened, grid, padding)
 
 
 def local_mean(image: Image, tissue: Mask, grid: Grid) -> Image:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.extraction import cut_brain
-from engine.brain.align.field_of_view import FieldOfView
+from engine.brain.align.field_of_view import covered
 from engine.brain.align.head import HeadFit, fit_head
 from engine.brain.align.intensity import BRIGHTEST, Intensities, fit_intensities
 from engine.brain.align.suitability import (
@@ -146,7 +146,7 @@ def normalise(
 
     def aligned_by(affine: Affine) -> tuple[Image, Mask]:
         onto = moved(GRID, affine)
-        seen = head.view.covers(onto) & FieldOfView.of_grid(smooth_grid).covers(onto)
+        seen = covered(smooth_grid, head.padding, onto)
         return np.maximum(resample(smooth, smooth_grid, onto), 0), seen
 
     aligned, seen = aligned_by(head.affine)

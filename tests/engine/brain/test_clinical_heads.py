@@ -100,9 +100,10 @@ def test_an_outline_of_an_unlikely_shape_is_refused():
 
 def test_the_thumbnail_shows_the_outline_and_the_skull_but_nothing_further_out():
     picture = outline_thumbnail(np.ones(GRID.shape, np.float32), template().mask)
-    outline = (picture == OUTLINE_RGB).all(axis=2)
-    beyond_mm = 1.75 * ndimage.distance_transform_edt(~ndimage.binary_fill_holes(outline))
-    assert picture[:, :96][(beyond_mm < 10)[:, :96]].all()
-    assert not picture[beyond_mm > 15].any()
+    for view in np.split(picture, [GRID.shape[2]], axis=1):
+        outline = (view == OUTLINE_RGB).all(axis=2)
+        beyond_mm = 1.75 * ndimage.distance_transform_edt(~ndimage.binary_fill_holes(outline))
+        assert view[beyond_mm < 4].all()
+        assert not view[beyond_mm > 15].any()
     # Where the sagittal view would have the nose and mouth.
     assert not picture[-35:, 96:116].any()
