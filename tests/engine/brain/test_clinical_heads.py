@@ -105,5 +105,5 @@ def test_the_thumbnail_shows_the_outline_and_the_skull_but_nothing_further_out()
         beyond_mm = 1.75 * ndimage.distance_transform_edt(~ndimage.binary_fill_holes(outline))
         assert view[beyond_mm < 4].all()
         assert not view[beyond_mm > 15].any()
-    # Where the sagittal view would have the nose and mouth.
-    assert not picture[-35:, 96:116].any()
+    # Where the sagittal view would have the nose and mouth: below -50 mm, in front of 45.
+    assert not picture[-24:, 96:116].any()

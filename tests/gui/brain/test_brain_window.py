@@ -54,7 +54,7 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
     to_patient = driver.session.pair[0].analysed.signature.arrays["affine"]
     np.testing.assert_allclose(places_mm[0], (to_patient @ (*places_mm[1], 1))[:3], atol=2.5)
 
-    driver.menu("Brain transform…")
+    driver.menu("Brain transform")
     driver.choose_file(tmp_path / "affine.tfm")
     driver.settle()
     origin = sitk.ReadTransform(tmp_path / "affine.tfm").TransformPoint((0, 0, 0))
