@@ -20,6 +20,9 @@ FIGURE_MEANINGS = {
     "pd1_smoothed": "the 1st percentile of smoothed density",
     "hole_depth": "the depth of local holes",
     "hole_percent": "the share of lung in such holes",
+    "contrast_spread": "the standard deviation of local contrast",
+    "subpleural_hole_depth": "the depth of holes under the pleura",
+    "tissue_percent": "the brain’s share of the intracranial volume",
     "icv_ml": "intracranial volume",
 }
 

@@ -170,9 +170,10 @@ class FrameFinder:
         count = int(number(tags, "NumberOfFrames") or 1)
         check_shape((1, 1, count), source.name)
         own_tags: list[Tags] = [{}] * count
-        if SHARED_GROUPS in data_set:
+        present = data_set.keys()  # Far quicker to ask than the data set.
+        if SHARED_GROUPS in present:
             tags |= next(dicom.functional_groups(data_set, SHARED_GROUPS), {})
-        if OWN_GROUPS in data_set:
+        if OWN_GROUPS in present:
             own_tags = list(dicom.functional_groups(data_set, OWN_GROUPS))
             if len(own_tags) != count:
                 raise ValueError("frames and their descriptions differ in number")
@@ -198,7 +199,7 @@ class FrameFinder:
                 None if is_placed or count > 1 else number(merged, "SliceLocation"),
                 _rescale(merged, "RescaleSlope") or 1.0,
                 _rescale(merged, "RescaleIntercept") or 0.0,
-                data_set if LOOKUP_TABLE in data_set and data_set[LOOKUP_TABLE].value else None,
+                data_set if LOOKUP_TABLE in present and data_set[LOOKUP_TABLE].value else None,
                 (*map(merged.get, PHASE_TAGS), *_dimension_indices(own)),
                 index,
                 count,

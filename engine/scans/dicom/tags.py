@@ -27,6 +27,7 @@ warnings.filterwarnings("ignore", module="pydicom")
 
 PREAMBLE_BYTES = 128
 PIXEL_DATA = keyword_dict["PixelData"]
+META_TAGS = [keyword_dict[name] for name in ("TransferSyntaxUID", "MediaStorageSOPClassUID")]
 UNDEFINED_LENGTH = 0xFFFFFFFF
 # Files from before the preamble was introduced start with an element of one of these groups.
 BARE_STARTS = (b"\x08\x00", b"\x02\x00")
@@ -56,7 +57,9 @@ def open_data_set(file: BinaryIO) -> Opened | None:
         if not start.startswith(BARE_STARTS) or start[3:4] != b"\0":
             return None
         file.seek(0)
-    elements = data_element_generator(file, False, True, lambda tag, vr, size: tag >> 16 != 2)
+    elements = data_element_generator(
+        file, False, True, lambda tag, vr, size: tag >> 16 != 2, specific_tags=META_TAGS
+    )
     meta = {int(element.tag): element.value or b"" for element in elements}
     syntax = text(meta, "TransferSyntaxUID") or ImplicitVRLittleEndian
     if syntax == DeflatedExplicitVRLittleEndian:
@@ -96,7 +99,8 @@ def raw_values(data_set: Dataset) -> Tags:
 def nested_values(data_set: Dataset) -> Tags:
     """The meanings of the CODED sequences, and what a classic image says of its energy."""
     tags: Tags = {}
-    for tag in data_set.keys() & {*CODED, ENERGY}:
+    present = data_set.keys()
+    for tag in [tag for tag in (*CODED, ENERGY) if tag in present]:
         values = raw_values(items[0]) if (items := data_set[tag].value) else {}
         if tag == ENERGY:
             tags |= values
@@ -127,9 +131,11 @@ def text(tags: Tags, keyword: str) -> str:
 
 def numbers(tags: Tags, keyword: str) -> tuple[float, ...]:
     """Decimal strings, or () if there are none or they make no sense."""
+    if not (raw := tags.get(keyword_dict[keyword])):
+        return ()
     try:
         # Exporters under some locales write decimal commas.
-        values = tuple(map(float, text(tags, keyword).replace(",", ".").split("\\")))
+        values = tuple(map(float, raw.strip(b"\0 ").replace(b",", b".").split(b"\\")))
     except ValueError:
         return ()
     return values if all(map(math.isfinite, values)) else ()
