@@ -12,11 +12,15 @@ from engine.scans.read import read_scan
 from tests.support.lung_simulation import cut_out, rescan
 from tests.support.real_data import real_path
 
-# The lungs that were scanned with a standard kernel, which the simulator starts from.
-LUNGS = ("lung/lidc-0002", "lung/lctsc-s1-101", "lung/gapped/lctsc-s1-102.nii.gz")
+# A lung that was scanned with a standard kernel, which the simulator starts from.
+LUNG = "lung/lidc-0002"
 PROTOCOLS = (("standard", 0), ("soft", 0), ("bone", 0), ("lung", 0), ("standard", 30), ("bone", 30))
-DIAMETERS_MM = ((2, 4), (4, 8), (8, 20), (2, 20))
-EXTENT = 0.10
+CONFLUENT = Emphysema("centrilobular", 0.3, (8, 25), lesion_hu=-975)
+DISEASES = {
+    "2-4 mm": Emphysema("centrilobular", 0.1, (2, 4)),
+    "4-8 mm": Emphysema("centrilobular", 0.1, (4, 8)),
+    "confluent": CONFLUENT,
+}
 SLICES = 8
 
 
@@ -33,24 +37,18 @@ def ra950s(volume, kernel, noise_hu):
 
 
 def main():
-    sizes = " | ".join(f"Kept, {low}-{high} mm" for low, high in DIAMETERS_MM)
-    print(f"| Lung | Kernel | Noise added | RA950 | Normalised | {sizes} |")
-    for name in LUNGS:
-        healthy = some_slices(read_scan(real_path(name)))
-        lungs = lung_mask(healthy).labels
-        diseased = [
-            plant_emphysema(healthy, lungs, Emphysema("centrilobular", EXTENT, diameters), seed=0)[
-                0
-            ]
-            for diameters in DIAMETERS_MM
-        ]
-        for protocol in PROTOCOLS:
-            before = ra950s(healthy, *protocol)
-            afters = [ra950s(volume, *protocol) for volume in diseased]
-            kept = [f"{np.divide(*(after - before)[::-1]):.0%}" for after in afters]
-            both = [f"{a:.1f} → {b:.1f}" for a, b in zip(before, afters[-1], strict=True)]
-            cells = [name.split("/")[-1].split(".")[0], *map(str, protocol), *both, *kept]
-            print(f"| {' | '.join(cells)} |")
+    healthy = some_slices(read_scan(real_path(LUNG)))
+    lungs = lung_mask(healthy).labels
+    scans = [healthy, *(plant_emphysema(healthy, lungs, each, 0)[0] for each in DISEASES.values())]
+    kept_names = " | ".join(f"Kept, {name}" for name in DISEASES)
+    print(f"| Kernel | Noise added | Healthy RA950 | Normalised | {kept_names} |")
+    true_rises = None
+    for protocol in (*PROTOCOLS, ("standard", 55)):
+        before, *afters = (ra950s(volume, *protocol) for volume in scans)
+        rises = np.array(afters)[:, 1] - before[1]
+        true_rises = rises if true_rises is None else true_rises
+        cells = [*map(str, protocol), *(f"{each:.1f}%" for each in before)]
+        print("|", " | ".join([*cells, *(f"{kept:.0%}" for kept in rises / true_rises)]), "|")
 
 
 if __name__ == "__main__":

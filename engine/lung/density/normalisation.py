@@ -83,8 +83,8 @@ class Normalisation:
         rim = max(1, round(HOLE_RIM_MM / max(self.pixel_mm)))
         beside = grow((hu < SURE_HOLE_BELOW_HU) & (labels > 0), (0, 1), rim)
         beside &= hu >= EMPHYSEMA_BELOW_HU
-        was_hole = self.calibration.apply(original[beside]) < EMPHYSEMA_BELOW_HU
-        hu[beside] = np.where(was_hole, EMPHYSEMA_BELOW_HU - 1, hu[beside])
+        before = np.rint(self.calibration.apply(original[beside])).clip(SURE_HOLE_BELOW_HU)
+        hu[beside] = np.where(before < EMPHYSEMA_BELOW_HU, before, hu[beside])
         return np.asarray(hu)
 
     def _in_standard_kernel(self, image: Image) -> Image:

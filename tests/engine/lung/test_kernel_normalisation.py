@@ -13,12 +13,11 @@ from engine.lung.density.image_quality import SHARPNESS_FREQUENCY, image_quality
 from engine.lung.measurement import measure_lungs
 from engine.scans.read import list_series, read_scan, read_series
 from engine.scans.volume import Grid, Volume
-from tests.studies.normalisation import PROTOCOLS, ra950s, some_slices
+from tests.studies.normalisation import CONFLUENT, PROTOCOLS, ra950s, some_slices
 from tests.support.chest_phantom import quoted
 from tests.support.lung_simulation import cut_out, rescan
 
 MIXED = Emphysema("centrilobular", 0.1, (2, 20))
-CONFLUENT = Emphysema("centrilobular", 0.3, (8, 25), lesion_hu=-975)
 
 
 def discs(pixel_mm, blur_mm, noise_hu):
