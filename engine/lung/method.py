@@ -51,7 +51,7 @@ SAMPLED_VOXELS = 10_000
 # Whether emphysema raises or lowers each figure.
 DISEASE_SIGNS = {
     **dict.fromkeys(("ra950", "ra950_normalised", "hole_depth", "hole_percent"), 1),
-    **dict.fromkeys(("contrast_spread", "subpleural_hole_depth"), 1),
+    **dict.fromkeys(("contrast_spread", "dark_contrast_spread", "subpleural_hole_depth"), 1),
     **dict.fromkeys(("pd15", "pd15_normalised", "pd1_smoothed"), -1),
 }
 

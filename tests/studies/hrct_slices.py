@@ -49,9 +49,10 @@ def print_table(slices, signatures):
     columns = {
         name: sign * np.array([each.facts.figures[name] for each in signatures], float)
         for name, sign in DISEASE_SIGNS.items()
+        if name != "ra950"  # which the offset makes 0 throughout
     }
     columns["default classifier"] = held_out_scores(signatures, severity > 0, people, METHOD.terms)
-    print(f"{len(slices)} slices, {np.isnan(columns['ra950']).sum()} withheld")
+    print(f"{len(slices)} slices, {np.isnan(columns['pd15']).sum()} withheld")
     print("| | AUC | Spearman | Median of the most severe |")
     for name, values in columns.items():
         known = np.isfinite(values)

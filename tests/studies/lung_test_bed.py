@@ -35,7 +35,7 @@ RECIPES = {
     "no normalisation": replace(
         DEFAULT, normalise=False, terms=("pd15", "ra950", *DEFAULT.terms[2:])
     ),
-    "no local contrast": replace(DEFAULT, filters=WITHOUT_CONTRAST, terms=DEFAULT.terms[:-2]),
+    "no local contrast": replace(DEFAULT, filters=WITHOUT_CONTRAST, terms=DEFAULT.terms[:3]),
     "only density and contrast": replace(DEFAULT, filters=DEFAULT.filters[:2]),
     "plain histograms": replace(DEFAULT, cumulative=False),
     "one candidate per ROI": replace(DEFAULT, candidates=1),

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.compute.l1 import Floats
-from engine.lung.anatomy.coarse_grid import IN_PLANE, grow
+from engine.lung.anatomy.coarse_grid import IN_PLANE, shrink
 from engine.lung.density.holes import near_pleura
 from engine.lung.measurement import LungMeasurement
 from engine.lung.texture.presets import LungPreset
@@ -17,8 +17,9 @@ DARKEST_SHARE = 0.02
 # rising with the extent of disease after the depth has levelled off.
 HOLE_BELOW = 0.65
 # Local contrast above this is a vessel, a wall or a fissure.
-VESSEL_ABOVE = 1.3
-NAMES = ("pd1_smoothed", "hole_depth", "hole_percent", "contrast_spread", "subpleural_hole_depth")
+VESSEL_ABOVE = 1.2
+SPREADS = ("contrast_spread", "dark_contrast_spread")
+NAMES = ("pd1_smoothed", "hole_depth", "hole_percent", *SPREADS, "subpleural_hole_depth")
 
 
 def texture_figures(
@@ -37,13 +38,11 @@ def texture_figures(
         if each.kind == "contrast":
             dy_mm, dx_mm = (max(recipe.grid_mm, mm) for mm in lungs.normalisation.pixel_mm)
             rim = np.array([near_pleura(plane, (dy_mm, dx_mm)) for plane in field.lung])
-            parenchyma = lung & ~grow(lung & (values > VESSEL_ABOVE), IN_PLANE)
+            parenchyma = shrink(lung & (values <= VESSEL_ABOVE), IN_PLANE)
             figures |= {
                 "hole_depth": _depth(values, lung),
                 "hole_percent": 100 * float(np.mean(values[lung] < HOLE_BELOW)),
-                "contrast_spread": 100 * float(values[parenchyma].std())
-                if parenchyma.any()
-                else None,
+                **_spreads(values[parenchyma]),
                 "subpleural_hole_depth": _depth(values, lung & rim),
             }
     return figures
@@ -54,3 +53,12 @@ def _depth(contrast: Floats, where: NDArray[np.bool_]) -> float | None:
         return None
     last = int(DARKEST_SHARE * np.count_nonzero(where))
     return 100 * (1 - float(np.partition(contrast[where], last)[: last + 1].mean()))
+
+
+def _spreads(contrast: Floats) -> dict[str, float | None]:
+    """In percent: the standard deviation, and that of the darker half about the median."""
+    if not contrast.size:
+        return dict.fromkeys(SPREADS)
+    below = np.minimum(contrast - np.median(contrast), 0)
+    spreads = 100 * float(contrast.std()), 100 * float(np.sqrt(2 * np.mean(below**2)))
+    return dict(zip(SPREADS, spreads, strict=True))

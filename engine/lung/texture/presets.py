@@ -75,6 +75,7 @@ DEFAULT = LungPreset(
         "hole_depth",
         "hole_percent",
         "contrast_spread",
+        "dark_contrast_spread",
         "subpleural_hole_depth",
     ),
 )
