@@ -50,13 +50,13 @@ DENSITY_EDGES_HU = (
 )
 CONTRAST_EDGES = tuple(np.linspace(0.42, 1.085, 20).round(3).tolist())
 
-# Local contrast weighs most, because it alone is the same at any depth of breath.
+# The four derivative filters follow the breath more than they follow disease, so they weigh little.
 DEFAULT = LungPreset(
     version=2,
     filters=(
-        Filter("density", 1.2, weight=2, edges=DENSITY_EDGES_HU),
-        Filter("contrast", 1.2, weight=5, edges=CONTRAST_EDGES),
-        Filter("laplacian", 2.4, weight=0.25),
+        Filter("density", 1.2, weight=3, edges=DENSITY_EDGES_HU),
+        Filter("contrast", 1.2, weight=3, edges=CONTRAST_EDGES),
+        Filter("laplacian", 2.4, weight=0.125),
         *(replace(each, weight=0.125) for each in PAPER.filters),
     ),
     rois=64,
