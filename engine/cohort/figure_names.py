@@ -40,6 +40,7 @@ HEADINGS = {
     "hole_depth": Heading("Hole depth", "%", 1),
     "subpleural_hole_depth": Heading("Hole depth near the pleura", "%", 1),
     "contrast_spread": Heading("Spread of local contrast", "%", 1),
+    "dark_contrast_spread": Heading("Spread of low local contrast", "%", 1),
     "icv_ml": Heading("Intracranial volume", "mL", 0),
     "grey_per_white": Heading("Grey per white matter", "", 2),
     "kvp": Heading("Tube voltage", "kV", 0),
