@@ -111,7 +111,7 @@ def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:
 def _brain_figures(brain: Normalised) -> dict[str, float]:
     image, mask = brain.image, brain.mask
     sulci, midline, cerebellum, deep_grey = _regions()
-    darker, brighter = (np.count_nonzero(image > level) for level in GREY_RANGE)
+    darker, brighter = (int(np.count_nonzero(image > level)) for level in GREY_RANGE)
     # What the mask has left out is fluid too, where the template has brain.
     open_fluid = np.clip((FLUID_LEVELS[1] - image) / np.float32(np.ptp(FLUID_LEVELS)), 0, 1)
     fluid = open_fluid * mask
@@ -123,7 +123,7 @@ def _brain_figures(brain: Normalised) -> dict[str, float]:
         "sulcal_fluid_percent": 100 * float(fluid[sulci].mean()),
         "midline_fluid_percent": 100 * float(open_fluid[midline].mean()),
         "cerebellar_fluid_percent": 100 * float(open_fluid[cerebellum].mean()),
-        "grey_per_white": float((darker - brighter) / max(brighter, 1)),
+        "grey_per_white": (darker - brighter) / max(brighter, 1),
         "ventricle_percent": 100 * float(fluid[around_ventricles()].sum()) / tissue_voxels,
         "deep_grey_roughness": _roughness(image, deep_grey),
         "grey_white_ratio": brain.intensities.grey_ratio,

@@ -37,7 +37,7 @@ class Trend:
 
     def gaps(self, predicted: ArrayLike, actual: ArrayLike) -> Vector:
         """Each prediction less what is usually predicted for its actual number."""
-        return np.asarray(predicted) - self.intercept - self.slope * np.asarray(actual)
+        return np.asarray(np.subtract(predicted, self.intercept) - np.multiply(self.slope, actual))
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,6 @@ class Correlation:
         pairs = means_by(target.units, np.column_stack([predicted, target.values]))
         if len(pairs) < 4 or not np.ptp(pairs, axis=0).all():
             return None
-        r = float(np.corrcoef(pairs.T)[0, 1])
+        r = float(np.corrcoef(pairs[:, 0], pairs[:, 1])[0, 1])
         z, margin = np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)), Z_95 / np.sqrt(len(pairs) - 3)
         return cls(r, (float(np.tanh(z - margin)), float(np.tanh(z + margin))))

@@ -43,7 +43,7 @@ class Pattern:
         chosen = np.sort(np.random.default_rng(0).choice(np.flatnonzero(region), count, False))
         index = np.unravel_index(chosen, image.shape)
         values = blurred[index].astype(float)
-        per_voxel = np.array([slope[index] for slope in np.gradient(blurred)])
+        per_voxel = np.array(np.gradient(blurred))[:, *index]
         per_mm = np.linalg.inv(grid.affine[:3, :3]).T @ per_voxel
         points = grid.affine @ np.vstack([*index, np.ones(count)])
         # An offset and a linear bias field are fitted alongside, and then ignored.
@@ -79,7 +79,7 @@ def _blurred(image: Image, grid: Grid, pattern: Pattern, known: Mask | None) -> 
     if known is None or known.all():
         return smooth(image, sigma)
     total, weight = smooth(np.stack([image * known, known], dtype=np.float32), sigma)
-    return np.divide(total, weight, np.full_like(total, np.nan), where=known)
+    return np.asarray(np.divide(total, weight, np.full_like(total, np.nan), where=known))
 
 
 def _sample(pattern: Pattern, image: Image, grid: Grid, affine: Affine) -> tuple[Image, Mask]:

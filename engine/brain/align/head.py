@@ -111,7 +111,7 @@ def local_mean(image: Image, tissue: Mask, grid: Grid) -> Image:
 def _evened(image: Image, grid: Grid) -> Image:
     """The image with tissue at about 1 everywhere, which needs no alignment."""
     tissue = image > TISSUE_SHARE * np.percentile(image[::2, ::2, ::2], 98)
-    image = np.maximum(image, 0) / np.median(image[tissue])
+    image = np.asarray(np.maximum(image, 0) / np.median(image[tissue]), np.float32)
     for _ in range(2):
         image = image / local_mean(np.minimum(image, BRIGHTEST), tissue, grid)
         tissue = image > TISSUE_ABOVE

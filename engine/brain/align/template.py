@@ -115,4 +115,4 @@ def read_map(name: str) -> Image:
     """The shipped "head", brain "mask", "grey" or "white" on FILE_GRID. White matter is at 1."""
     with np.load(RESOURCE) as maps:
         half = maps[name]
-    return np.concatenate([half, half[..., -2::-1]], axis=2) / np.float32(FILE_STEPS)
+    return np.asarray(np.concatenate([half, half[..., -2::-1]], axis=2) / np.float32(FILE_STEPS))
