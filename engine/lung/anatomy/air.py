@@ -70,7 +70,7 @@ def air_in_body(coarse: Coarse, body: Cells) -> Cells:
         return tally(pieces, count, air & cells) / area
 
     empty = (opened > 0) * share(coarse.hu < ROOM_BELOW_HU)
-    enclosed &= (share(_between(body, 1) | _between(body, 2)) > 0.3) & (empty < 0.8)
+    enclosed &= (share(between(body, 1) | between(body, 2)) > 0.3) & (empty < 0.8)
     central &= (share(body.max(axis=2, keepdims=True)) > 0.85) & (empty < 0.65)
     return np.asarray((enclosed | central).take(pieces))
 
@@ -87,7 +87,8 @@ def _centre_of(coarse: Coarse, body: Cells) -> Cells:
     return np.asarray(y & x)
 
 
-def _between(body: Cells, axis: int) -> Cells:
+def between(body: Cells, axis: int) -> Cells:
+    """The cells that have some of `body` before and after them along an axis."""
     size = body.shape[axis]
     first = body.argmax(axis, keepdims=True).astype(np.int16)
     last = (size - 1 - np.flip(body, axis).argmax(axis, keepdims=True)).astype(np.int16)

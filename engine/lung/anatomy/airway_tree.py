@@ -113,6 +113,7 @@ def _ring(hu: Any, at: int, rays: Any, limits: Any, reach: Any) -> tuple[int, in
 def _grow_tree(hu: Any, seeds: Any, rays: Any, neighbours: Any, limits: Any, lumen: Any) -> None:
     """Mark the lumen, breadth first from the seeds."""
     visited, reach = np.zeros(len(hu), np.bool_), np.empty(rays.shape[:2], np.int64)
+    # Each voxel with its steps since a whole ring, and the entry that it was reached from.
     queue = [(seed, 0, 0) for seed in seeds]
     for seed in seeds:
         visited[seed] = lumen[seed] = True

@@ -1,4 +1,4 @@
-"""The central airways: pockets of plain gas with a wall around them, near the hila."""
+"""Airways as single slices show them: pockets of gas with a wall around them."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.compute.gaussian import smooth
+from engine.lung.anatomy.air import between
 from engine.lung.anatomy.coarse_grid import (
     AIR_HU,
     ALL_AXES,
@@ -27,7 +29,7 @@ PIXEL_MM, BLUR_MM = 1.4, 0.7
 # The lobar bronchi lie this near the middle of the chest, front to back and sideways.
 REACH_MM = (50.0, 75.0)
 # The largest cut through an airway, by distance from the midline: the carina, a lobar bronchus.
-FROM_MIDLINE_MM, LARGEST_CM2 = (20.0, 60.0), (6.5, 1.0)
+FROM_MIDLINE_MM, LARGEST_CM2 = (20.0, 60.0), (8.0, 1.0)
 # Any narrower, and a gap between vessels could pass for a bronchus.
 SMALLEST_CORE_MM2 = 7.0
 # A thin wall parts a bronchus from the lung only at the darker of these thresholds.
@@ -43,6 +45,14 @@ WALL_WITHIN_PIXELS = 4
 BRIDGE_MM = 3.5
 # A scan that starts below the carina has a tree on each side.
 LEAST_TREE_SHARE = 0.2
+
+RING_BLUR_MM = 0.45
+# A wall is sought at these steps above the lowest density that is clear of the lung's own.
+RING_FROM_HU, RING_OVER_LUNG_HU, RING_STEPS_HU = -830.0, 70.0, (0, 70, 160, 300)
+RING_OVER_LUMEN_HU, RING_LUMEN_BELOW_HU = 110.0, -860.0
+LARGEST_RING_MM2 = 120.0
+# Nearer to the ribs no bronchus shows, and a walled hole is paraseptal emphysema.
+CLEAR_OF_RIBS_MM = 14.0
 
 
 def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) -> Cells:
@@ -118,3 +128,26 @@ def _tree(cores: Cells, likely: Cells, slice_mm: float) -> Cells:
     pieces, count = ndimage.label(likely | grow(cores, (0,), int(BRIDGE_MM / slice_mm)))
     sizes = tally(pieces, count + 1, cores)
     return np.asarray(likely & (sizes > LEAST_TREE_SHARE * sizes.max()).take(pieces))
+
+
+def bronchi_in_slice(
+    hu: NDArray[Any], lung: Cells, pixel_mm: NDArray[np.float64], offset_hu: float
+) -> tuple[Cells, Cells]:
+    """The lumen of the bronchi that a separate slice cuts, and the lumen with its wall.
+
+    With no tree to follow, a bronchus is a small dark place that a bright wall closes all around,
+    away from the ribs. The arrays are [1, y, x].
+    """
+    hu = smooth(hu.astype(np.float32) - np.float32(offset_hu), (0, *(RING_BLUR_MM / pixel_mm)))
+    lowest_hu = max(RING_FROM_HU, np.percentile(hu[lung][::5], 60) + RING_OVER_LUNG_HU)
+    chest = between(lung, 1) | between(lung, 2) | lung
+    rim = ~shrink(np.pad(chest, 1), IN_PLANE, round(CLEAR_OF_RIBS_MM / pixel_mm[1]))[1:-1, 1:-1, 1:-1]
+    lumen = np.zeros_like(lung)
+    for wall_hu in lowest_hu + np.array(RING_STEPS_HU):
+        inside = hu < wall_hu
+        pieces, count = label_slices(inside)
+        area_mm2 = tally(pieces, count, inside) * pixel_mm.prod()
+        dark = hu < min(wall_hu - RING_OVER_LUMEN_HU, RING_LUMEN_BELOW_HU)
+        ringed = (area_mm2 < LARGEST_RING_MM2) & (tally(pieces, count, dark) > 0)
+        lumen |= (ringed & (tally(pieces, count, inside & rim) == 0)).take(pieces)
+    return lumen, grow(lumen, IN_PLANE)

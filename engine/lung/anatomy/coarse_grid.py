@@ -71,6 +71,14 @@ class Coarse:
         holders = self.cells_at(np.arange(size) for size in shape)
         return voxels_held(cells, holders, (0, 0, 0), shape)
 
+    def voxel_box(self, box: Box, shape: tuple[int, ...]) -> Box:
+        """The voxels of a box of cells, in a scan of this shape."""
+        z, y, x = (
+            slice(span.start * step, size if span.stop == cells else span.stop * step)
+            for span, step, cells, size in zip(box, self.step, self.hu.shape, shape, strict=True)
+        )
+        return z, y, x
+
     def sampled(self, voxels: NDArray[Any]) -> NDArray[Any]:
         """The voxel in the middle of each cell."""
         z, y, x = (
@@ -117,10 +125,14 @@ def coarsen(volume: Volume) -> Coarse:
 
 
 def _offset_of(hu: NDArray[np.float32]) -> float:
-    """How far above -1000 the air reads: the commonest value among the darkest cells."""
+    """How far above -1000 the air reads: the middle one of the darkest cells."""
     sample = smooth(hu[:: max(1, len(hu) // 16)], (0, 1, 1)).ravel()
     darkest = np.percentile(sample, 0.3)
-    offset_hu = float(np.median(sample[sample <= darkest + AIR_SPREAD_HU])) - AIR_HU
+    dark = sample[sample <= darkest + AIR_SPREAD_HU]
+    offset_hu = float(np.median(dark)) - AIR_HU
+    # Air makes a peak. Values that grow ever more common are the darkest of a lung.
+    if offset_hu > 0 and np.count_nonzero(sample <= darkest + 2 * AIR_SPREAD_HU) > 2 * len(dark):
+        return 0.0
     return offset_hu if abs(offset_hu) < MOST_OFFSET_HU else 0.0
 
 
@@ -211,15 +223,10 @@ def refine(volume: Volume, coarse: Coarse, sides: Labels, barred: Cells) -> Labe
     # One byte a cell: the side, and above it a bit for cells that need no second look.
     coded = reach | (inside.view(np.uint8) << 2)
 
-    def in_voxels(cells: slice, axis: int) -> slice:
-        step, to_edge = coarse.step[axis], cells.stop == sides.shape[axis]
-        return slice(cells.start * step, labels.shape[axis] if to_edge else cells.stop * step)
-
     def decide(z: int) -> None:
         if not reach[z].max():
             return
-        _, y, x = bounding_box(reach[z : z + 1], margin=1)
-        rows, columns = in_voxels(y, 1), in_voxels(x, 2)
+        _, rows, columns = coarse.voxel_box(bounding_box(reach[z : z + 1], margin=1), labels.shape)
         code = to_voxels(coded[z], coarse, rows, columns)
         side, sure = (code & 3) * ~coarse.filled[rows, columns], code > 3
         for fine_z in range(z * coarse.step[0], min(len(labels), (z + 1) * coarse.step[0])):

@@ -29,6 +29,7 @@ from engine.scans.volume import Volume
 
 LOBE_NAMES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_lower")
 SEEN, GUESSED = 1, 2
+SIDE_OF_LOBE = np.array([0, RIGHT, RIGHT, RIGHT, LEFT, LEFT])
 # From the top down. The left upper lobe stands in for a middle one.
 LOBES_OF = {
     RIGHT: (Part.RIGHT_UPPER, Part.RIGHT_MIDDLE, Part.RIGHT_LOWER),
@@ -72,7 +73,7 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
     """
     if mask.user_lobes is not None:
         fissures = np.zeros_like(mask.user_lobes)
-        fissures[mask.box] = SEEN * _borders(mask.user_lobes[mask.box])
+        fissures[mask.box][tuple(_borders(mask.user_lobes[mask.box]).T)] = SEEN
         return Lobes(mask.user_lobes, fissures, {}, True, ())
     if reason := mask.withheld("lobes"):
         raise ScanError(reason)
@@ -104,7 +105,7 @@ def _divide(
     """Write one lung's lobes and fissures, and return the share of each fissure that shows."""
     coarse, box = prior.coarse, bounding_box(prior.sides == side, margin=2)
     cells, parts = prior.sides[box] == side, prior.parts[box]
-    voxel_box = _voxel_box(coarse, box, volume.voxels.shape)
+    voxel_box = coarse.voxel_box(box, volume.voxels.shape)
     lung = _lung(volume, coarse, box, voxel_box, cells)
 
     def places_mm(where: Cells) -> Points:
@@ -129,14 +130,14 @@ def _divide(
 
     spacing_mm = volume.grid.spacing_mm
     corner_mm = np.array([span.start for span in voxel_box]) * spacing_mm
-    own = np.where(mask.outline[voxel_box] == side, np.uint8(upper), np.uint8(0))
+    own = (mask.outline[voxel_box] == side).view(np.uint8) * np.uint8(upper)
     for sheet, below in zip(sheets, (lower, middle), strict=False):
         units = np.array([[NODE_MM], [NODE_MM], [1]])
         start = sheet.axes @ (corner_mm - sheet.origin_mm) / units[:, 0]
         _cut(own, start, sheet.axes * spacing_mm / units, sheet.heights_mm, int(upper), int(below))
-    np.copyto(labels[voxel_box], own, where=own > 0)
+    np.copyto(labels[voxel_box], own, where=own.astype(bool))
 
-    border = np.transpose(np.unravel_index(np.flatnonzero(_borders(own)), own.shape))
+    border = _borders(own)
     heights_mm, seen = np.transpose(
         [s.at(border * spacing_mm + corner_mm) for s in sheets], (1, 0, 2)
     )
@@ -164,14 +165,6 @@ def _ended(horizontal: Sheet, oblique: Sheet) -> Sheet:
     return horizontal.raised(-2 * lacking_mm * (1 - horizontal.seen / SEEN_FROM).clip(0))
 
 
-def _voxel_box(coarse: Coarse, box: Box, shape: tuple[int, ...]) -> Box:
-    z, y, x = (
-        slice(span.start * step, size if span.stop == cells else min(size, span.stop * step))
-        for span, step, cells, size in zip(box, coarse.step, coarse.hu.shape, shape, strict=True)
-    )
-    return z, y, x
-
-
 def _lung(volume: Volume, coarse: Coarse, box: Box, voxel_box: Box, cells: Cells) -> Lung:
     spacing_mm = volume.grid.spacing_mm
     fine = fine_grid(volume, voxel_box, np.maximum(spacing_mm, VOXEL_MM), BLUR_MM, 0)
@@ -190,16 +183,14 @@ def _lung(volume: Volume, coarse: Coarse, box: Box, voxel_box: Box, cells: Cells
     return Lung(fine.hu, corner_mm, fine.voxel_mm, vessels, first_cell_mm, coarse.cell_mm, slice_mm)
 
 
-def _borders(lobes: Labels) -> Cells:
-    """The voxels that touch another lobe of the same lung."""
-    borders = np.zeros(lobes.shape, bool)
-    for axis in ALL_AXES:
-        values, marks = np.moveaxis(lobes, axis, 0), np.moveaxis(borders, axis, 0)
-        low, high = np.minimum(values[1:], values[:-1]), np.maximum(values[1:], values[:-1])
-        meet = (low > 0) & (low < high) & ((high <= 3) | (low > 3))
-        marks[1:] |= meet
-        marks[:-1] |= meet
-    return borders
+def _borders(lobes: Labels) -> NDArray[np.intp]:
+    """[voxel, axis]: the voxels that touch another lobe of the same lung."""
+    flat, found = lobes.ravel(), []
+    for stride in (lobes[0].size, lobes.shape[2], 1):
+        at = np.flatnonzero(flat[stride:] != flat[:-stride])
+        side, other = SIDE_OF_LOBE[flat[at]], SIDE_OF_LOBE[flat[at + stride]]
+        found += [at[side == other], at[side == other] + stride]
+    return np.transpose(np.unravel_index(np.unique(np.concatenate(found)), lobes.shape))
 
 
 @kernel(fastmath=True)

@@ -1,15 +1,17 @@
 """The lung mask: right and left, aerated and dense, without airways, bowel gas or couch."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compute.threads import side_by_side, thread_map
 from engine.errors import ScanError
 from engine.lung.anatomy.air import air_in_body, body_of
 from engine.lung.anatomy.airway_tree import follow_bronchi
-from engine.lung.anatomy.airways import central_airways
+from engine.lung.anatomy.airways import bronchi_in_slice, central_airways
 from engine.lung.anatomy.atlas import Part
 from engine.lung.anatomy.coarse_grid import (
     ALL_AXES,
@@ -202,17 +204,30 @@ def _trusting_the_user(finding: Finding) -> Finding:
 def _voxels_of(volume: Volume, coarse: Coarse, found: Found) -> tuple[Labels, Cells]:
     """The lungs' outline and the airways' lumen on the scan's own grid."""
     central = found.central_airways
-    outline = refine(volume, coarse, found.sides, central | found.pleural_gas)
-    airways = np.zeros(outline.shape, bool)
-    if not central.any():
-        return outline, airways
-    cells = coarse.voxels_in(central, outline.shape)
-    airways.put(cells, volume.voxels.take(cells) < LUMEN_BELOW_HU + coarse.offset_hu)
-    if not coarse.planar:
+    airways = np.zeros(volume.voxels.shape, bool)
+    voxels = coarse.voxels_in(central, airways.shape)
+    airways.put(voxels, volume.voxels.take(voxels) < LUMEN_BELOW_HU + coarse.offset_hu)
+    lungs = partial(refine, volume, coarse, found.sides, central | found.pleural_gas)
+    if coarse.takes_atlas:
+        box = coarse.voxel_box(bounding_box(found.sides), airways.shape)
         lung_hu = float(np.median(coarse.hu[(found.sides > 0) & ~found.dense][::7]))
-        lumen, with_walls = follow_bronchi(volume, coarse, bounding_box(outline), central, lung_hu)
+        outline, (lumen, with_walls) = side_by_side(
+            lungs, partial(follow_bronchi, volume, coarse, box, central, lung_hu)
+        )
         airways.put(lumen, True)
         outline.put(with_walls, 0)
+        return outline, airways
+    outline, pixel_mm = lungs(), volume.grid.spacing_mm[1:]
+
+    def clear(z: int) -> None:
+        box = (slice(z, z + 1), *bounding_box(outline[z : z + 1])[1:])
+        lumen, with_walls = bronchi_in_slice(
+            volume.voxels[box], outline[box] > 0, pixel_mm, coarse.offset_hu
+        )
+        airways[box] |= lumen
+        outline[box][with_walls] = 0
+
+    thread_map(clear, np.flatnonzero(outline.any(axis=IN_PLANE)).tolist())
     return outline, airways
 
 
