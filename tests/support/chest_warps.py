@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from engine.registration.warping import enlarge, warp
+from tests.support.chest_phantom import dice
 
 
 def reference_lobes(labels):
@@ -15,6 +16,10 @@ def reference_lobes(labels):
 
 def sides_of(lobes):
     return (lobes > 0).astype(np.uint8) + (lobes > 3)
+
+
+def lobe_dice(found, truth):
+    return np.array([dice(found == lobe, truth == lobe) for lobe in range(1, 6)])
 
 
 def warped(volume, lobes, seed, most_mm=30):

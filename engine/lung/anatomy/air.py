@@ -28,7 +28,7 @@ CENTRE_REACH_MM = (45.0, 75.0)
 GAS_BELOW_HU = -930
 POCKET_BELOW_HU = -700
 # Of all the air in the body, for a pocket that is half gas and for one that is nearly all gas.
-LARGEST_POCKET_SHARES = (0.1, 0.22)
+LARGEST_POCKET_SHARES = (0.12, 0.25)
 
 
 def body_of(coarse: Coarse) -> Cells:
@@ -124,11 +124,11 @@ def looks_like_lung(coarse: Coarse, air: Cells, midline: float) -> Cells:
 def gas_pockets(coarse: Coarse, air: Cells) -> Cells:
     """Walled-off gas that is too small to be a destroyed lung: bowel, a bulla, or pleural gas."""
     # A thin diaphragm reads as air in thick slices, but not as air this dark.
-    core = shrink(air & (coarse.hu < POCKET_BELOW_HU), ALL_AXES)
+    inner, core = shrink(air, ALL_AXES), shrink(air & (coarse.hu < POCKET_BELOW_HU), ALL_AXES)
     pieces, count = ndimage.label(core)
     size = tally(pieces, count + 1, core)
     gas_share = tally(pieces, count + 1, core & (coarse.hu < GAS_BELOW_HU)) / np.maximum(size, 1)
-    largest = np.interp(gas_share, (0.5, 0.9), LARGEST_POCKET_SHARES) * np.count_nonzero(air)
+    largest = np.interp(gas_share, (0.5, 0.9), LARGEST_POCKET_SHARES) * np.count_nonzero(inner)
     pocket = ((gas_share > 0.5) & (size < largest)).take(pieces)
     return np.asarray(grow(pocket, ALL_AXES, 3) & air & ~grow(core & ~pocket, ALL_AXES))
 

@@ -141,7 +141,9 @@ def bronchi_in_slice(
     hu = smooth(hu.astype(np.float32) - np.float32(offset_hu), (0, *(RING_BLUR_MM / pixel_mm)))
     lowest_hu = max(RING_FROM_HU, np.percentile(hu[lung][::5], 60) + RING_OVER_LUNG_HU)
     chest = between(lung, 1) | between(lung, 2) | lung
-    rim = ~shrink(np.pad(chest, 1), IN_PLANE, round(CLEAR_OF_RIBS_MM / pixel_mm[1]))[1:-1, 1:-1, 1:-1]
+    rim = ~shrink(np.pad(chest, 1), IN_PLANE, round(CLEAR_OF_RIBS_MM / pixel_mm[1]))[
+        1:-1, 1:-1, 1:-1
+    ]
     lumen = np.zeros_like(lung)
     for wall_hu in lowest_hu + np.array(RING_STEPS_HU):
         inside = hu < wall_hu

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.lung.anatomy.air import GAS_BELOW_HU
 from engine.lung.anatomy.atlas import Part, Pose, is_lung
 from engine.lung.anatomy.coarse_grid import (
     ALL_AXES,
@@ -42,6 +43,9 @@ FREE_GAS_BELOW_HU, GAS_BLUR_CELLS = -950, 0.45
 LEAST_PLEURAL_GAS_ML = 25.0
 # Pleural gas is a sheet with the chest wall on one face. A bulla is round, and touches less.
 LEAST_ON_WALL = 0.4
+# Confluent holes along the pleura have vessels and walls amid their gas, and other holes around.
+AMID_GAS_SHARE, SOLID_FROM_HU, ALONE_SHARE = 0.56, -900, 0.75
+MOST_SOLID, MOST_SOLID_IF_ALONE = 0.006, 0.025
 # The lung beside it has shrunk, so is denser than the lung beside confluent emphysema.
 SHRUNK_LUNG_FROM_HU = -920
 
@@ -67,13 +71,17 @@ def _plainly_dense(coarse: Coarse, lung: Cells, stretched: Labels) -> Cells:
     near, strays = coarse.cells(NEAR_RIBS_MM), coarse.cells(STRAY_MM)
     bone = (coarse.hu > BONE_FROM_HU) & ~grow(lung, IN_PLANE)
     shell = grow(bone, (0,), round(RIB_REACH_MM / coarse.cell_mm[0]))
-    aorta = grow(stretched == Part.AORTA, IN_PLANE, 2 * strays)
+    aorta = grow(stretched == Part.AORTA, IN_PLANE, near)
     tissue = ~(lung | shell | aorta | coarse.unseen) & (coarse.hu >= LUNG_BELOW_HU)
     # The stretched atlas stops short of the ribs, as does the air that it was fitted to.
     cavity = is_lung(stretched) | (stretched == Part.WALL)
     thick = opened(coarse, tissue & cavity & ~grow(shell, IN_PLANE))
     between = (stretched >= Part.TRACHEA) & (stretched <= Part.BETWEEN)
-    clear = thick & ~grow(between, ALL_AXES, strays)
+    clear = ~grow(between, ALL_AXES, strays)
+    # Near a dome, what lies just under aerated lung is the diaphragm.
+    under_lung = _followed_by(lung, 0, round(STRAY_MM / coarse.cell_mm[0]))
+    thick &= clear | ~under_lung | np.maximum.accumulate(lung)
+    clear &= thick & ~grow(aorta, IN_PLANE, strays)
 
     def after_lung(axis: int, order: int) -> Cells:
         """Cells that come after a good length of lung along an axis, taken in this order."""
@@ -88,15 +96,21 @@ def _plainly_dense(coarse: Coarse, lung: Cells, stretched: Labels) -> Cells:
     # Inside the ribs, the nearest thing in front is lung and there is a rib close behind.
     rows = np.arange(lung.shape[1], dtype=np.int16)[:, None]
     inside = np.maximum.accumulate(lung * rows, 1) > np.maximum.accumulate(shell * rows, 1)
-    before_rib = np.zeros_like(shell)
-    for away in range(1, near + 1):
-        before_rib[:, :-away] |= shell[:, away:]
-    at_ribs = clear & behind_lung & inside & before_rib & ~grow(aorta, IN_PLANE, strays)
+    at_ribs = clear & behind_lung & inside & _followed_by(shell, 1, near)
+    at_ribs &= ~grow(aorta, IN_PLANE, 2 * strays)
 
     pieces, count = ndimage.label(thick & (behind_lung & inside | above_lung))
     at_ribs_ml, mass_ml = (tally(pieces, count + 1, c) * coarse.cell_ml for c in (at_ribs, mass))
     dense = (at_ribs_ml > LEAST_AT_RIBS_ML) | (mass_ml > LEAST_MASS_CORE_ML)
     return np.asarray(grow(dense.take(pieces), IN_PLANE) & tissue)
+
+
+def _followed_by(cells: Cells, axis: int, reach: int) -> Cells:
+    """Where one of the cells comes within `reach` steps along an axis."""
+    found = np.zeros_like(cells)
+    for away in range(1, reach + 1):
+        np.moveaxis(found, axis, 0)[:-away] |= np.moveaxis(cells, axis, 0)[away:]
+    return found
 
 
 def dense_lung(coarse: Coarse, lung: Cells, parts: Labels, plain: Cells) -> Cells:
@@ -131,8 +145,14 @@ def pleural_gas(coarse: Coarse, air: Cells) -> Cells:
         sheet = pieces[box] == number
         near = grow(sheet, ALL_AXES, 2)
         beside = grow(near, ALL_AXES, 2) & ~near & ~wall[box]
-        if beside.any() and np.median(coarse.hu[box][beside]) > SHRUNK_LUNG_FROM_HU:
-            dark = air[box] & (coarse.hu[box] < FREE_GAS_BELOW_HU)
+        hu = coarse.hu[box]
+        gassy = grow(sheet, ALL_AXES) & (hu < GAS_BELOW_HU)
+        amid = smooth(gassy.astype(np.float32), 1.5) > AMID_GAS_SHARE
+        solid_share = np.count_nonzero(amid & (hu > SOLID_FROM_HU)) / max(1, amid.sum())
+        is_alone = ml[number] > ALONE_SHARE * ml.sum()
+        is_empty = solid_share < (MOST_SOLID_IF_ALONE if is_alone else MOST_SOLID)
+        if is_empty and beside.any() and np.median(hu[beside]) > SHRUNK_LUNG_FROM_HU:
+            dark = air[box] & (hu < FREE_GAS_BELOW_HU)
             gas[box] |= grow(near & dark, ALL_AXES) & air[box]
     return gas
 

@@ -25,8 +25,10 @@ CUT_OUTLINE_SHARE = 0.03
 OTHER_REGION_MM = 75.0
 SHORTEST_LUNG_MM, NARROWEST_LUNG_MM = 130.0, 70.0
 
-# Deformed, the atlas overlaps real lungs by 0.9 or more, and the drawn lungs of phantoms nearly so.
+# Deformed, the atlas overlaps real lungs by 0.95 or more. But it can be deformed onto much else, so
+# the mismatch that stretching alone leaves counts too: 0.1 to 0.25 on real chests.
 LEAST_OVERLAP, SURE_OVERLAP = 0.78, 0.92
+MOST_MISMATCH, SURE_MISMATCH = 0.48, 0.3
 # Adults' lungs, breathing in or out: their width and depth against the atlas's, and their height
 # against those.
 GIRTH_RANGE, SLENDERNESS_RANGE = (0.72, 1.35), (0.55, 1.6)
@@ -68,10 +70,10 @@ def findings_on(coarse: Coarse, found: Found, cut_off: bool) -> tuple[Finding, .
 
 
 def _of_fit(coarse: Coarse, fit: Fit, cut_off: bool) -> list[Finding]:
-    if fit.overlap < LEAST_OVERLAP:
+    if fit.overlap < LEAST_OVERLAP or (fit.stretch.mismatch > MOST_MISMATCH and not cut_off):
         sentence = (
-            f"The chest atlas could not be fitted (overlap {fit.overlap:.0%}), so what was found "
-            "may not be lungs. Check the mask, or give your own."
+            "The chest atlas does not fit what was found, so it may not be lungs. "
+            "Check the mask, or give your own."
         )
         return [Finding("atlas_fit", sentence, EVERYTHING)]
     findings, pose, size = [], fit.stretch.pose, fit.stretch.size
@@ -148,7 +150,7 @@ def field_is_narrow(coarse: Coarse, sides: Labels) -> bool:
 def doubts(coarse: Coarse, found: Found, cut_off: bool) -> tuple[float, tuple[str, ...]]:
     """Masks go wrong where a side is small, the lung is dense or the outline is ragged."""
     sides, lung = found.sides, found.sides > 0
-    overlap = 1.0 if found.fit is None else found.fit.overlap
+    overlap, mismatch = (found.fit.overlap, found.fit.stretch.mismatch) if found.fit else (1, 0)
     size = np.count_nonzero(lung)
     left_share = np.count_nonzero(sides == LEFT) / size
     smaller, share = ("left", left_share) if left_share < 0.5 else ("right", 1 - left_share)
@@ -159,6 +161,7 @@ def doubts(coarse: Coarse, found: Found, cut_off: bool) -> tuple[float, tuple[st
         np.interp(dense_share, (0.1, 0.6), (0, 0.8)),
         np.interp(rim_share / coarse.cell_mm[2], (0.04, 0.15), (0, 0.6)),
         np.interp(overlap, (LEAST_OVERLAP, SURE_OVERLAP), (0.7, 0)),
+        np.interp(mismatch, (SURE_MISMATCH, MOST_MISMATCH), (0, 0.7)),
         0.3 * (cut_off and not coarse.planar),
     )
     warnings = []

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.lung.anatomy.coarse_grid import Cells
 from engine.lung.anatomy.sheet_kernels import best_patches, cheapest_paths, cheapest_plane, layers
 from engine.registration.imaging import Image
 from engine.registration.warping import enlarge
@@ -22,20 +23,35 @@ Points = NDArray[np.floating[Any]]
 # Samples lie this far apart within a layer, and layers a millimetre. A node has 3 × 3 samples.
 SAMPLE_MM, NODE_SAMPLES = 1.5, 3
 NODE_MM = SAMPLE_MM * NODE_SAMPLES
-# The second pass follows the first one's sheet, so it needs fewer tilts and less depth.
-WIDE_TILTS, NARROW_TILTS = np.linspace(-0.8, 0.8, 9), np.linspace(-0.4, 0.4, 5)
-NARROW_REACH_MM = 14
 # A ridge counts in full from this contrast on, so that one vessel cannot outvote a plate.
 FULL_RIDGE_HU = 12.0
 # The share of a patch's voxels that are on a ridge, less those in a trough: by chance, and surely.
 PLATE_SCORES = (0.3, 0.65)
-GAP_WEIGHT, USUAL_GAP = 0.5, 0.4
-WHOLE_TILTS, WHOLE_SLACK_MM = np.linspace(-0.5, 0.5, 11), 4
+# The gap runs from -1 at vessels to 1 where there are none. Any sheet can find the usual gap.
+GAP_WEIGHT, USUAL_GAP = 0.65, 0.4
+# The whole sheet may be tilted so, and lie this near to the evidence that it gathers.
+WHOLE_TILTS, WHOLE_SLACK_MM = np.linspace(-0.7, 0.7, 11), 4
+# What a node pays for lying this far from the whole sheet's best place.
 ASTRAY_COST, ASTRAY_MM = 0.25, 20
-# What it costs a node to lie as far from the first guess as the search goes, and to bend by 1 mm.
-PRIOR_COST, BEND_COST = 0.1, 0.12
+# What it pays for lying as far from the first guess as the search goes, and for bending by 1 mm.
+PRIOR_COST, BEND_COST = 0.1, 0.08
 SEEN_FROM = 0.3
 WIDE_SHARE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """How widely to look around a sheet, and how closely to follow what is found."""
+
+    reach_mm: int
+    tilts: Points  # of the patches, against the sheet
+    smoothing_nodes: float
+    moves_whole: bool  # first finds the best shift and tilt of the whole sheet
+
+
+# People's fissures lie within 5 cm of the first guess.
+ROUGH = Search(50, np.linspace(-1.0, 1.0, 9), 2.0, moves_whole=True)
+CLOSE = Search(14, np.linspace(-0.4, 0.4, 5), 0.9, moves_whole=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +75,7 @@ class Sheet:
     axes: Points  # rows: along the nodes' rows, along their columns, and up
     heights_mm: Image
     seen: Image  # by node, from 0 to 1: how clearly a plate shows there
+    merit: float = 0.0  # the evidence for a fissure, summed over the nodes
 
     @classmethod
     def through(cls, points_mm: Points, up: Points, lung_mm: Points) -> "Sheet":
@@ -98,22 +115,9 @@ class Sheet:
         return local_mm[2] - heights_mm, seen
 
 
-def trace(lung: Lung, guess: Sheet, region: Image, reach_mm: int) -> Sheet:
-    """Find the fissure within `reach_mm` of the guess. `region` is 1 on the cells to heed."""
-    rough = _moved(lung, guess, region, reach_mm, WIDE_TILTS, True, 2.0)
-    return _moved(lung, rough, region, NARROW_REACH_MM, NARROW_TILTS, False, 0.9)
-
-
-def _moved(
-    lung: Lung,
-    sheet: Sheet,
-    region: Image,
-    reach_mm: int,
-    tilts: Points,
-    search_whole: bool,
-    smoothing_nodes: float,
-) -> Sheet:
-    """The cheapest smooth sheet within reach of this one."""
+def trace(lung: Lung, sheet: Sheet, cells: Cells, search: Search) -> Sheet:
+    """Find the cheapest smooth sheet near this one, heeding only the given cells."""
+    reach_mm, tilts = search.reach_mm, search.tilts
     offsets_mm = np.arange(-reach_mm, reach_mm + 1, dtype=np.float32)
 
     def flattened(image: Image, corner_mm: Points, voxel_mm: Points, each: int) -> Image:
@@ -125,7 +129,7 @@ def _moved(
         wanted = inside_nodes if each > 1 else np.ones((*shape[1:], len(offsets_mm)), bool)
         return np.asarray(layers(image, start, steps, heights_mm - reach_mm, wanted, each))
 
-    inside = flattened(region, lung.first_cell_mm, lung.cell_mm, 1)
+    inside = flattened(cells.astype(np.float32), lung.first_cell_mm, lung.cell_mm, 1)
     inside_nodes = inside > 0.5
     hu = flattened(lung.hu, lung.corner_mm, lung.voxel_mm, NODE_SAMPLES)
     # Thick slices spread a plate that lies along them.
@@ -142,7 +146,7 @@ def _moved(
     evidence = -plate - np.float32(GAP_WEIGHT) * (gap - USUAL_GAP * inside)
     prior = PRIOR_COST * (offsets_mm / reach_mm) ** 2
     cost = evidence + prior
-    if search_whole:
+    if search.moves_whole:
         # Where little shows, paths wander. The best shift and tilt of the whole sheet holds them.
         tolerant = ndimage.minimum_filter1d(evidence, 2 * WHOLE_SLACK_MM + 1, axis=2)
         tolerant = (tolerant - np.average(tolerant, weights=inside + 1e-9)) * inside
@@ -155,8 +159,11 @@ def _moved(
     seen, within = (np.take_along_axis(a, chosen, 2)[..., 0] for a in (plate, inside))
     moves_mm = offsets_mm[chosen[..., 0]]
     weights = (seen + 0.1) * within + 1e-4
-    heights_mm = sheet.heights_mm + _robustly_smoothed(moves_mm, weights, smoothing_nodes)
-    return replace(sheet, heights_mm=heights_mm, seen=_spread(seen, within + 1e-4, 1.0))
+    heights_mm = sheet.heights_mm + _robustly_smoothed(moves_mm, weights, search.smoothing_nodes)
+    # Counted on the smoothed sheet, so that a patchwork of good places earns nothing.
+    layer = np.rint(heights_mm - sheet.heights_mm + reach_mm).clip(0, 2 * reach_mm).astype(int)
+    merit = -float(np.take_along_axis(evidence, layer[..., None], 2).sum())
+    return replace(sheet, heights_mm=heights_mm, seen=_spread(seen, within + 1e-4, 1), merit=merit)
 
 
 def _spread(values: Image, weights: Image, sigma_nodes: float) -> Image:

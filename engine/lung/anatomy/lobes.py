@@ -13,6 +13,7 @@ from engine.errors import ScanError
 from engine.lung.anatomy.atlas import Part
 from engine.lung.anatomy.coarse_grid import (
     ALL_AXES,
+    LUNG_BELOW_HU,
     Box,
     Cells,
     Coarse,
@@ -22,7 +23,17 @@ from engine.lung.anatomy.coarse_grid import (
     shrink,
 )
 from engine.lung.anatomy.fine_grid import fine_grid, noise_hu
-from engine.lung.anatomy.fissures import NODE_MM, SEEN_FROM, Lung, Points, Sheet, trace
+from engine.lung.anatomy.fissures import (
+    CLOSE,
+    NODE_MM,
+    ROUGH,
+    SEEN_FROM,
+    Lung,
+    Points,
+    Search,
+    Sheet,
+    trace,
+)
 from engine.lung.anatomy.mask import LungMask, Prior
 from engine.lung.anatomy.sides import LEFT, RIGHT
 from engine.scans.volume import Volume
@@ -37,16 +48,16 @@ LOBES_OF = {
 }
 
 VOXEL_MM, BLUR_MM = 1.0, 0.5
-# How far from the first guess people's fissures lie.
-REACH_MM = 50
 # The atlas has low fissures and a small middle lobe. The first guesses are moved to the median of
 # fifteen public chests: a rise, and for the horizontal fissure a slope and two radii of curvature.
 OBLIQUE_RISE_MM, HORIZONTAL_RISE_MM, HORIZONTAL_SLOPE, DOME_MM = 11.0, 24.0, 0.25, (110.0, 350.0)
 THINNEST_MIDDLE_MM = 10.0
-# The horizontal fissure is sought clear of the oblique one, which would otherwise draw it.
-CLEAR_OF_OBLIQUE_MM = 7.0
+# Each of the right fissures is sought clear of the other, which would otherwise draw it.
+CLEAR_OF_OTHER_MM = 7.0
+# They meet along a line, so share less than this of the horizontal one.
+MOST_SHARED = 0.25
 # A cell is vessel from the first of these above the lung around it, and wholly so from the second.
-VESSEL_OVER_LUNG_HU = (40, 160)
+VESSEL_OVER_LUNG_HU, AROUND_MM = (25, 110), 7.0
 # Cells with more than the usual texture are noisy, and blurred lest noise pass for vessels.
 CELL_NOISE_HU, MOST_CELL_BLUR_MM = (50.0, 120.0), 2.0
 # With less of a fissure seen, the figures of the lobes beside it deserve a warning.
@@ -122,11 +133,11 @@ def _divide(
     upper, middle, lower = LOBES_OF[side]
     points_mm = border_mm((parts == upper) | (parts == middle), parts == lower)
     guess = Sheet.through(points_mm, np.array([1, -1, 0]), lung_mm).raised(OBLIQUE_RISE_MM)
-    sheets = [trace(lung, guess, region.astype(np.float32), REACH_MM)]
     if side == RIGHT:
-        region[region] = sheets[0].at(places_mm(region))[0] > CLEAR_OF_OBLIQUE_MM
-        guess = _usual_horizontal(border_mm(parts == upper, parts == middle), lung_mm)
-        sheets.append(_ended(trace(lung, guess, region.astype(np.float32), REACH_MM), sheets[0]))
+        horizontal = _usual_horizontal(border_mm(parts == upper, parts == middle), lung_mm)
+        sheets = _right_fissures(lung, guess, horizontal, region, places_mm(region))
+    else:
+        sheets = [trace(lung, trace(lung, guess, region, ROUGH), region, CLOSE)]
 
     spacing_mm = volume.grid.spacing_mm
     corner_mm = np.array([span.start for span in voxel_box]) * spacing_mm
@@ -149,6 +160,44 @@ def _divide(
         name: float(shows[nearest == n].sum() / max(1, (nearest == n).sum()))
         for n, name in enumerate(names)
     }
+
+
+def _right_fissures(
+    lung: Lung, oblique: Sheet, horizontal: Sheet, region: Cells, region_mm: Points
+) -> list[Sheet]:
+    """Trace the right lung's fissures from these guesses. `region_mm` places the region's cells.
+
+    A faint oblique fissure may be led off along a clear horizontal one. So it is traced a second
+    time without that part of the lung, and the pair that explains more is kept.
+    """
+
+    def traced(guess: Sheet, heeded: Cells, *searches: Search) -> Sheet:
+        cells = region.copy()
+        cells[region] = heeded
+        for search in searches:
+            guess = trace(lung, guess, cells, search)
+        return guess
+
+    def pair(found: Sheet) -> list[Sheet]:
+        above = found.at(region_mm)[0] > CLEAR_OF_OTHER_MM
+        return [found, traced(horizontal, above, ROUGH, CLOSE)]
+
+    everywhere = np.ones(len(region_mm), bool)
+    pairs = [pair(traced(oblique, everywhere, ROUGH, CLOSE))]
+    in_front = region_mm[:, 1] < np.median(region_mm[:, 1])
+    alone = traced(horizontal, in_front, ROUGH).at(region_mm)[0]
+    if _is_shared(alone, pairs[0][0].at(region_mm)[0], in_front):
+        below = ~in_front | (alone < -CLEAR_OF_OTHER_MM)
+        pairs.append(pair(traced(traced(oblique, below, ROUGH), everywhere, CLOSE)))
+    found, second = max(pairs, key=lambda sheets: sum(sheet.merit for sheet in sheets))
+    return [found, _ended(second, found)]
+
+
+def _is_shared(first_mm: Points, second_mm: Points, heeded: Cells) -> bool:
+    """Whether two sheets run together for much of the way, given points' heights above each."""
+    on_first = heeded & (np.abs(first_mm) < 2)
+    together = np.count_nonzero(np.abs(second_mm[on_first]) < CLEAR_OF_OTHER_MM)
+    return bool(together > MOST_SHARED * np.count_nonzero(on_first))
 
 
 def _usual_horizontal(atlas_mm: Points, lung_mm: Points) -> Sheet:
@@ -174,10 +223,13 @@ def _lung(volume: Volume, coarse: Coarse, box: Box, voxel_box: Box, cells: Cells
         noise_hu(np.where(cells, hu, np.nan)), CELL_NOISE_HU, (0, MOST_CELL_BLUR_MM)
     )
     hu = smooth(hu, blur_mm / coarse.cell_mm)
-    plain = (cells & (hu < np.percentile(hu[cells], 70))).astype(np.float32)
-    total, weight = smooth(np.stack([hu * plain, plain]), 10 / coarse.cell_mm)
-    low, high = VESSEL_OVER_LUNG_HU
-    vessels = ((hu - total / (weight + 1e-6) - low) / (high - low)).clip(0, 1)
+    # The lung around a cell, without the vessels that a first mean shows. It is denser behind.
+    plain = cells & (hu < LUNG_BELOW_HU)
+    for _ in range(2):
+        total, weight = smooth(np.stack([hu * plain, plain]), AROUND_MM / coarse.cell_mm)
+        over_lung_hu = hu - total / (weight + 1e-6)
+        plain &= over_lung_hu < VESSEL_OVER_LUNG_HU[0] / 2
+    vessels = np.interp(over_lung_hu, VESSEL_OVER_LUNG_HU, (0, 1)).astype(np.float32)
     first_cell_mm = corner_mm + (np.array(coarse.step) - 1) / 2 * spacing_mm
     slice_mm = max(spacing_mm[0], volume.acquisition.thickness_mm or 0)
     return Lung(fine.hu, corner_mm, fine.voxel_mm, vessels, first_cell_mm, coarse.cell_mm, slice_mm)

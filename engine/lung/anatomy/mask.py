@@ -170,7 +170,7 @@ def _search(volume: Volume, coarse: Coarse, air: Cells, body: Cells) -> Found:
         raise no_lungs()
     midline, box = midline_of(air, body), _chest_box(coarse, air)
     central = central_airways(volume, coarse, air, midline)
-    found = search(coarse.cropped(box), air[box], central[box], midline - box[2].start)
+    found = search(coarse.cropped(box), air[box], body[box], central[box], midline - box[2].start)
     found = _uncropped(found, box, air.shape)
     check_is_chest(coarse, found.sides > 0, body)
     return found

@@ -27,7 +27,7 @@ from engine.lung.anatomy.coarse_grid import (
     tally,
 )
 from engine.lung.anatomy.dense import dense_lung, plainly_dense, pleural_gas
-from engine.lung.anatomy.sides import LEFT, RIGHT, seam_between, split_sides
+from engine.lung.anatomy.sides import LEFT, RIGHT, midline_of, seam_between, split_sides
 
 # Any less in the widest slice is a pocket of gas, or too little to measure.
 LEAST_LUNG_CM2 = 12.0
@@ -66,7 +66,7 @@ def no_lungs() -> ScanError:
     )
 
 
-def search(chest: Coarse, air: Cells, airways: Cells, midline: float) -> Found:
+def search(chest: Coarse, air: Cells, body: Cells, airways: Cells, midline: float) -> Found:
     """Find the lungs among the `air` that the body surrounds."""
     air = air & ~airways
     likely, nothing = looks_like_lung(chest, air, midline), np.zeros_like(air)
@@ -74,12 +74,16 @@ def search(chest: Coarse, air: Cells, airways: Cells, midline: float) -> Found:
         pockets, lung = nothing, main_pieces(likely, likely) if len(air) > 1 else likely
     else:
         pockets = gas_pockets(chest, air)
+        if 2 * np.count_nonzero(pockets & likely) > np.count_nonzero(likely):
+            pockets = nothing  # They are the lungs: destroyed, and cut up by their vessels.
         lung = main_pieces(air & ~pockets, likely & shrink(air, (0,)))
     if lung.sum(axis=IN_PLANE).max() * chest.cell_cm2 < LEAST_LUNG_CM2:
         raise no_lungs()
     if not chest.takes_atlas:
         return Found(_sides(chest, lung, airways, midline), nothing, airways, nothing, None)
 
+    # Without the couch and the bowel, which may have misplaced it.
+    midline = midline_of(lung, body)
     known = _known(chest, lung, midline)
     stretch = stretch_onto(chest, aeration(chest.hu) * lung, known, midline)
     stretched = stretch.parts(chest) * known

@@ -48,6 +48,30 @@ def test_a_walled_bronchus_is_left_out_and_holes_beside_it_stay(box, kernel):
     assert lung[holes[box]].mean() > 0.98
 
 
+@pytest.mark.parametrize("offset_hu", [0, 75])
+def test_a_noisy_slice_loses_its_small_bronchi_and_keeps_its_holes(offset_hu):
+    y, x = (index * 0.6 - 160 for index in np.indices((533, 533), sparse=True))
+    hu = np.where((y / 110) ** 2 + (x / 150) ** 2 < 1, 40.0, -1000.0)
+    lungs = (y / 80) ** 2 + ((np.abs(x) - 70) / 52) ** 2 < 1
+    hu[lungs] = -860
+
+    def disc(at_y, at_x, radius_mm):
+        return (np.hypot(y - at_y, x - at_x) < radius_mm) & lungs
+
+    bronchi = [(20, 60, 2.5), (-30, -70, 1.5), (35, -80, 1.2)]
+    paraseptal, centrilobular = (0, 117, 4), (-20, 75, 4)
+    for at_y, at_x, radius_mm in (*bronchi, paraseptal):
+        hu[disc(at_y, at_x, radius_mm + 0.9)] = -350
+    for place in (*bronchi, paraseptal, centrilobular):
+        hu[disc(*place)] = -1000
+    hu = ndimage.gaussian_filter(hu, 0.6) + np.random.default_rng(0).normal(offset_hu, 55, hu.shape)
+    grid = Grid.upright((1, *hu.shape), (1, 0.6, 0.6))
+    lung = lung_mask(Volume(hu[None].astype(np.int16), grid, sampling="single")).labels[0] > 0
+    assert not any(lung[disc(*place)].any() for place in bronchi)
+    assert lung[disc(*centrilobular)].all()
+    assert lung[disc(*paraseptal)].mean() > 0.9
+
+
 def test_heavy_noise_leaves_no_holes():
     assert dice(lung_mask(rescan(CHEST, noise_hu=150)).labels, LUNGS) > 0.98
 
