@@ -65,7 +65,7 @@ def mutated(data, chance):
 
 def use(path):
     if path.suffix == ".tsv":
-        assert all(np.isfinite(bag.instances).all() for bag in read_bags(path))
+        assert all(np.isfinite(bag.instances).all() for bag in read_bags(path).bags)
     elif path.suffix in (".csv", ".xlsx"):
         assert read_table(path).rows
     else:

@@ -71,7 +71,7 @@ class Understood:
             f"Features ({len(self.features):,})": some_of(self.features),
             "Not used": some_of(self.unused),
         }
-        said = " ".join(f"{use}: {columns}." for use, columns in uses.items() if columns)
+        said = " ".join(f"{use}: {names.rstrip('.')}." for use, names in uses.items() if names)
         return f"{counted} Read {some_of(self.tables)}{sheet}. {said}"
 
 

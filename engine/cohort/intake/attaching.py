@@ -197,6 +197,8 @@ def _suggestions(
     for column in dict.fromkeys([*(c for c in columns if c in cells), *unique]):
         for names in indexes if column not in columns else indexes[1:]:
             claims = names.claims(set(cells[column]), table.path.parent, of_people=False)
-            if (count := len({claim.scan for own in claims.values() for claim in own})) > matched:
+            count = len({claim.scan for own in claims.values() for claim in own})
+            # One cell that names a folder of many scans is chance.
+            if count > matched and (count == 1 or sum(map(bool, claims.values())) > 1):
                 found.append((Join(column, names.pattern), count))
     return tuple(sorted(found, key=lambda suggestion: -suggestion[1]))

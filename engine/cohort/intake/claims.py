@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import permutations, takewhile
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -65,6 +65,7 @@ class Known:
         return None
 
 
+@lru_cache(maxsize=2**16)
 def visit_key(name: str) -> str:
     """Return what is equal for 1, visit1, V1 and ses-01."""
     return id_key(VISIT_PREFIX.sub("", id_key(name)))
@@ -151,11 +152,17 @@ class ScanNames:
             tails[cell] = {c: _shared_tail(c, keys) for c in self._at(keys[-1])} if is_lost else {}
             for claim, length in tails[cell].items():
                 longest[claim.scan] = max(longest[claim.scan], length)
-        found = {}
-        for cell, own in tails.items():
-            best = max(own.values(), default=0)
-            found[cell] = [claim for claim in own if own[claim] == best == longest[claim.scan]]
-        return found
+        lengths = {cell: max(own.values(), default=0) for cell, own in tails.items()}
+        roots = {cell: tuple(_path_keys(cell)[: -lengths[cell]]) for cell in cells}
+        # The best fits show which folder was moved. Other paths fit only by a common file name.
+        most = max(lengths.values(), default=0)
+        moved = {roots[cell] for cell in cells if lengths[cell] == most}
+        return {
+            cell: [c for c in own if own[c] == lengths[cell] == longest[c.scan]]
+            if roots[cell] in moved
+            else []
+            for cell, own in tails.items()
+        }
 
     def _at(self, key: str) -> list[Claim]:
         return [claim for claim in self._named.get(key, ()) if claim.kind >= 0]

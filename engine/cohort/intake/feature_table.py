@@ -129,8 +129,11 @@ def read_bags(path: Path, join: Join = AUTOMATIC) -> FeatureTable:
 
 
 def _headings(sheet: Sheet) -> list[str] | None:
-    """Any sheet with rows of numbers could be the feature table."""
-    return ["features"] if any(map(_is_row, sheet.lines)) else None
+    """Return a sheet's headings as one, or None if it has no rows of numbers."""
+    start = next((n for n, line in enumerate(sheet.lines) if _is_row(line)), None)
+    if start is None:
+        return None
+    return [folded(" ".join(sorted(sheet.lines[start - 1].cells))) if start else ""]
 
 
 def _named(name: str | None, names: Sequence[str], path: Path) -> int | None:

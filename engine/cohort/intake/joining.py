@@ -132,37 +132,46 @@ def _of_the_scan(claims: list[Claim], row: LabelRow, column: str, table: LabelTa
 def _narrow(claims: dict[LabelRow, list[Claim]], column: str, other: str) -> bool:
     """Keep only the scans whose path also shows a row's `other` cell, if the paths show those.
 
-    A visit or a site counts for every row. Any other column serves only to tell rows apart.
+    A visit or a site need only occur in the paths. Any other column must tell scans apart, and a
+    second column of ids does no more than that.
     """
     is_place = names_visits(other) or names_sites(other)
     is_id = names_scans(other) or names_people(other) or other == "series"
     ids = Counter(id_key(row.text(column)) for row in claims)
+    filled = [row for row in claims if claims[row] and row.text(other)]
 
     def may_tell(row: LabelRow) -> bool:
+        is_repeated, own = ids[id_key(row.text(column))] > 1, claims[row]
         if is_id:
-            return len(_places(claims[row])) > 1 or ids[id_key(row.text(column))] > 1
-        return ids[id_key(row.text(column))] > 1 and not is_number(row.text(other))
+            return is_repeated or len(_places(own)) > 1
+        # A label may be about to be corrected, so it does not choose among namesakes.
+        return not is_number(row.text(other)) and (
+            is_repeated or (len(_by_scan(own)) > 1 and len(_places(own)) == 1)
+        )
 
-    def fits(scan: Known, named: list[Claim], cell: str) -> bool:
-        if other == "series":
-            return cell == scan.entry.series
-        depth = min((claim.kind for claim in named if claim.kind >= 0), default=len(scan.parts))
-        return scan.depth_of_visit(cell, depth) is not None
+    def fitting(row: LabelRow) -> list[Claim]:
+        groups = _by_scan(claims[row]).values()
+        return [claim for named in groups if _shows(named, other, row) for claim in named]
 
-    fitting = {
-        row: [c for s, named in _by_scan(own).items() if fits(s, named, cell) for c in named]
-        for row, own in claims.items()
-        if own and (cell := row.text(other)) and (is_place or may_tell(row))
-    }
-    asked = {id_key(row.text(column)) for row in fitting}
-    shown = {id_key(row.text(column)) for row in fitting if fitting[row]}
+    asked = {row: fitting(row) for row in filled if is_place or may_tell(row)}
+    shown = [row for row, own in asked.items() if own and (is_place or len(own) < len(claims[row]))]
+    all_ids, shown_ids = ({id_key(row.text(column)) for row in rows} for rows in (asked, shown))
     is_session = other.casefold() == bids.SESSION_COLUMN and any(
-        bids.entity(claim.scan.name, "ses") for row in fitting for claim in claims[row]
+        bids.entity(claim.scan.name, "ses") for row in asked for claim in claims[row]
     )
-    if not (is_session or 2 * len(shown) >= len(asked) > 0):
+    if not (is_session or 2 * len(shown_ids) >= len(all_ids) > 0):
         return False
-    claims.update(fitting)
+    claims.update(asked if is_id or is_place else {row: fitting(row) for row in filled})
     return True
+
+
+def _shows(named: Sequence[Claim], column: str, row: LabelRow) -> bool:
+    """Tell whether the one scan of these claims has a row's cell in its path, beside the id."""
+    scan = named[0].scan
+    if column == "series":
+        return row.text(column) == scan.entry.series
+    depth = min((claim.kind for claim in named if claim.kind >= 0), default=len(scan.parts))
+    return scan.depth_of_visit(row.text(column), depth) is not None
 
 
 def _places(claims: Sequence[Claim]) -> list[set[Known]]:

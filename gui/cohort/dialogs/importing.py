@@ -262,14 +262,18 @@ def ask_feature_table(cohort: OpenCohort) -> None:
     sheet = PathField("One row an instance: bag id, label, features", ask_table, "CSV, TSV or XLSX")
     folder = PathField("A new folder, where the cohort is kept", ask_folder)
     sheet.line.textChanged.connect(lambda: folder.set_path(sheet.path and _beside(sheet.path)))
+    tab = text_field("The workbook's sheet to read", hint="The first with rows of numbers")
+    tip = "The column that tells which bags are of one person. It is stored only as a hash."
+    subject = text_field(tip, hint="A column such as subject or Patient ID, if there is one")
 
     def create() -> None:
         if sheet.path and folder.path:
             begin(cohort, folder.path)
-            fill_with(cohort, api_task(add, folder.path, features=sheet.path))
+            chosen = TableOptions(sheet=tab.text() or None, subject=subject.text() or None)
+            fill_with(cohort, api_task(add, folder.path, features=sheet.path, **chosen))
 
     advice = "Each bag of feature vectors stands in for a scan."
-    fields = [("Table", sheet), ("Keep it in", folder)]
+    fields = [("Table", sheet), ("Sheet", tab), ("Subject", subject), ("Keep it in", folder)]
     form = Form(cohort.window, "Cohort from a feature table", advice, fields, ("Create", create))
     form.require(folder.line)
     form.open()

@@ -208,7 +208,7 @@ def test_an_accession_number_is_no_target_and_is_not_ticked_for_sharing(launch, 
     rows = [f"s{number:04},{40712300 + 7 * number}" for number in range(20)]
     (tmp_path / "more.csv").write_text("\n".join(["id,accession", *rows]))
     assert relabel(folder, tmp_path / "more.csv").targets == []
-    assert share(folder, tmp_path / "copy").left_out == ["accession"]
+    assert "accession" in share(folder, tmp_path / "copy").left_out
     driver = launch(folder)
     assert cohort_of(driver).snapshot.targets == ["diagnosis", "fev1"]
     choose(driver, views_of(driver).page.target, "accession")

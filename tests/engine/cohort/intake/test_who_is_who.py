@@ -159,6 +159,25 @@ def test_rows_for_visits_need_a_column_that_tells_them_apart(root, cohort, table
     assert len({found.subject_of[scan.id] for scan in found.scans if scan.labels}) == 2
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Patient ID,Zeitpunkt,dx", "p01,visit1,data", "p01,visit2,b", "p02,visit1,c"],
+        ["Patient ID,file,dx", "p01,visit1.nii,data", "p01,visit2.nii,b", "p02,visit1.nii,c"],
+        ["id,subject,dx", "visit1,p01,data", "visit2,p01,b", "visit1,p02,c"],
+        [
+            "path,dx",
+            *(r"D:\x\p01\visit1.nii,data", r"D:\x\p01\visit2.nii,b", r"D:\x\p02\visit1.nii,c"),
+            r"D:\x\p09\visit2.nii,absent",
+        ],
+    ],
+)
+def test_other_ways_to_name_a_visit(root, table, rows):
+    write_scans(root, *VISITS)
+    found = plan(root, table=table(*rows)).entries
+    assert [scan.labels.get("dx") for scan in found] == ["data", "b", "c", None, None, None]
+
+
 def test_numbered_visits_are_not_taken_for_numbered_people(root, cohort, table):
     files = {f"00{p}/{v}.nii": f"dx{p}" for p in (1, 2, 3) for v in (1, 2)}
     write_scans(root, *files)
