@@ -43,7 +43,7 @@ class Pattern:
         chosen = np.sort(np.random.default_rng(0).choice(np.flatnonzero(region), count, False))
         index = np.unravel_index(chosen, image.shape)
         values = blurred[index].astype(float)
-        per_voxel = np.array(np.gradient(blurred))[:, *index]
+        per_voxel = np.array(np.gradient(blurred)).reshape(3, -1)[:, chosen]
         per_mm = np.linalg.inv(grid.affine[:3, :3]).T @ per_voxel
         points = grid.affine @ np.vstack([*index, np.ones(count)])
         # An offset and a linear bias field are fitted alongside, and then ignored.

@@ -13,7 +13,9 @@ from engine.registration.imaging import Image, Mask
 AXIAL, SAGITTAL = 52, 44
 # The head is shown this far around the brain: skull and scalp, but no eyes, nose or mouth.
 SHOWN_MM = 14.0
-WHITE = 1.3
+WHITE = 1.5
+# Two pixels, so that the outline outlasts being shown small.
+OUTLINE_MM = 2.1 * SPACING_MM
 OUTLINE_RGB = (86, 180, 233)
 
 
@@ -24,7 +26,7 @@ def outline_thumbnail(head: Image, brain: Mask) -> NDArray[np.uint8]:
         away_mm = ndimage.distance_transform_edt(~inside) * SPACING_MM
         grey = (image * (away_mm <= SHOWN_MM) * (255 / WHITE)).clip(0, 255).astype(np.uint8)
         view = np.repeat(grey[..., None], 3, axis=2)
-        view[away_mm == SPACING_MM] = OUTLINE_RGB
+        view[inside != (away_mm < OUTLINE_MM)] = OUTLINE_RGB
         views.append(view)
     return np.hstack(views)
 
