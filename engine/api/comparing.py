@@ -1,5 +1,6 @@
 """Compare two scans: how unlike they are, and the matching that explains it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields, replace
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from engine.api.chest_difference import ChestDifference, TissueGrid, difference_of, tissue_of
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
 from engine.brain.pyramid.comparison import Level, PyramidComparison
 from engine.compute.progress import Progress, part_of, silent
 from engine.compute.threads import thread_map
-from engine.errors import ScanError
+from engine.errors import InputError, ScanError
+from engine.files import check_output
 from engine.lung.matching.comparison import BagComparison, Side
 from engine.method import Kind, Matrix, Preset, Signature
 from engine.methods import MethodSpec
@@ -28,11 +31,18 @@ __all__ = [
     "Side",
     "aligned_brain",
     "compare",
+    "compare_examined",
     "compare_signatures",
     "locate_pair",
     "on_both",
     "warnings_of_pair",
 ]
+
+# A pair is at its loudest if it costs this many times what those of two people do. One that holds
+# unmatched tissue is loud even if that is too small to make it costly.
+LOUD_COST, MARKED_LOUDNESS = 2.5, 0.7
+MAP_FILES = ("a.nii.gz", "b.nii.gz")
+FINDING_KEYS = ("scan", "kind", "percent", "places", "centre_mm")
 
 T = TypeVar("T")
 Matching = TypeVar("Matching", BagComparison, PyramidComparison)
@@ -57,6 +67,14 @@ class _Comparison(Result, Generic[Matching]):
 class LungComparison(_Comparison[BagComparison]):
     """Two chests, matched region by region."""
 
+    # None where only one scan's signature is at hand.
+    difference: ChestDifference | None = field(default=None, repr=False)
+
+    @property
+    def summary(self) -> str:
+        """What each scan has that the other lacks, or else how alike they are."""
+        return self.difference.sentence() if self.difference else self.sentence
+
     @property
     def measures(self) -> dict[str, float]:
         """The dissimilarity by each of the measures."""
@@ -65,8 +83,88 @@ class LungComparison(_Comparison[BagComparison]):
     @property
     def sentence(self) -> str:
         """How the dissimilarity compares with typical ones; empty if none are known."""
-        scale = self.matching.scale
-        return scale.reading(self.dissimilarity) if scale else ""
+        scale, has_findings = self.matching.scale, self.difference and self.difference.findings
+        return scale.reading(self.dissimilarity, bool(has_findings)) if scale else ""
+
+    @property
+    def breath(self) -> float | None:
+        """The part of the dissimilarity that comes from the depth of breath, if that is known."""
+        return self.difference.breath if self.difference else None
+
+    @property
+    def texture(self) -> float | None:
+        """The rest: the dissimilarity with both lungs at one breath."""
+        return None if self.breath is None else self.dissimilarity - self.breath
+
+    @property
+    def breath_sentence(self) -> str:
+        if self.breath is None or not self.dissimilarity:
+            return ""
+        percent = round(100 * self.breath / self.dissimilarity)
+        return f"Texture makes up {100 - percent}% of it, and depth of breath {percent}%."
+
+    def place_of(self, side: int, roi: int) -> str | None:
+        """Return the lobe, or else the lung, of an ROI of A (side 0) or B."""
+        places = (self.matching.a, self.matching.b)[side].places
+        return places[roi] if places else None
+
+    def kind_of(self, side: int, roi: int) -> str | None:
+        return self.difference.rois[side][roi].kind if self.difference else None
+
+    def name_of(self, side: int, roi: int) -> str:
+        """Return an ROI's name, such as "Left upper lobe, emphysema", as far as it is known."""
+        parts = self.place_of(side, roi), self.kind_of(side, roi) or f"region {roi + 1}"
+        return ", ".join(filter(None, parts)).capitalize()
+
+    def highest_cost(self, measure: str = "assignment") -> float:
+        """Return the end of a colour scale on which two scans that are alike stay pale."""
+        costs, usual = self.matching.costs, self.matching.usual_cost or 0
+        matched = self.matching.matchings[measure].costs
+        return float(max((matched if len(matched) else costs).max(), LOUD_COST * usual)) or 1
+
+    def loudness(self, measure: str = "assignment") -> Matrix:
+        """Return how much each pair, [ROI of A, ROI of B], deserves to be seen, from 0 to 1."""
+        loud = np.minimum(self.matching.costs / self.highest_cost(measure), 1) ** 2
+        if self.difference:
+            a, b = map(list, self.difference.marked)
+            loud[a] = loud[a].clip(MARKED_LOUDNESS)
+            loud[:, b] = loud[:, b].clip(MARKED_LOUDNESS)
+        return np.asarray(loud)
+
+    def flows(self, measure: str = "assignment") -> Table:
+        """Return which kinds of tissue are matched with which, the costliest flow first."""
+        costs = defaultdict(list)
+        for a, b in self.matching.costliest_first(measure).tolist() if self.difference else ():
+            costs[self.kind_of(0, a), self.kind_of(1, b)].append(self.matching.costs[a, b].item())
+        total = sum(map(sum, costs.values())) or 1
+        rows = [(*kinds, len(own), 100 * sum(own) / total) for kinds, own in costs.items()]
+        rows.sort(key=lambda row: -row[3])
+        return Table(("tissue_a", "tissue_b", "pairs", "cost_percent"), rows, "Kinds of tissue")
+
+    def maps(self) -> tuple[Volume, Volume]:
+        """Return a map on each scan's grid: 0 where the other has tissue alike, and up to 1."""
+        if not (self.difference and self.scans):
+            raise InputError("The maps need both scans' voxels. Compare their files.")
+        return self.difference.on_grid(0, self.scans[0]), self.difference.on_grid(1, self.scans[1])
+
+    def json_fields(self) -> Mapping[str, object]:
+        flows, found = self.flows(), self.matching.summary()
+        for match in found["matches"]:
+            for side, scan in enumerate("ab"):
+                match[f"{scan}_place"] = self.place_of(side, match[scan])
+                match[f"{scan}_tissue"] = self.kind_of(side, match[scan])
+        return {
+            "summary": self.summary,
+            "dissimilarity": self.dissimilarity,
+            "breath": self.breath,
+            "texture": self.texture,
+            "findings": [
+                {name: getattr(each, name) for name in FINDING_KEYS}
+                for each in (self.difference.findings if self.difference else ())
+            ],
+            "flows": [dict(zip(flows.header, row, strict=True)) for row in flows.rows],
+            **found,
+        }
 
     def rows(self, measure: str = "assignment") -> Table:
         """Return the matched regions, counted from 1, with their centres in the patient (LPS)."""
@@ -79,6 +177,11 @@ class LungComparison(_Comparison[BagComparison]):
                 header += [f"{name}_{axis}_mm" for axis in "xyz"]
                 columns += [*side.centres_mm[rois].round(2).T]
         rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        header += ["place_a", "tissue_a", "place_b", "tissue_b"]
+        rows = [
+            (*row, self.place_of(0, a), self.kind_of(0, a), self.place_of(1, b), self.kind_of(1, b))
+            for row, (a, b) in zip(rows, pairs.tolist(), strict=True)
+        ]
         return Table(header, rows, "Matches, costliest first")
 
 
@@ -104,31 +207,76 @@ def compare(
     kind: Kind | None = None,
     preset: Preset | None = None,
     seed: int | None = None,
+    maps: str | Path | None = None,
     progress: Progress = silent,
 ) -> LungComparison | BrainComparison:
     """Measure how unlike two chest CTs or two brain MRIs are.
 
     `series` chooses among several in a path, and `masks` replace the automatic ones of A and B.
+    The folder `maps` gets a.nii.gz and b.nii.gz, higher where the other scan has nothing alike.
     """
     progress("Reading the scans", 0)
     scans = locate_pair(a, b, series, masks)
+    inputs = [path for scan in scans for path in scan.files]
+    outputs = _map_files(Path(maps).expanduser(), inputs) if maps else []
     method = method_for(thread_map(LocatedScan.volume, scans)[0], kind, preset, seed)
+    if outputs and method.settings.kind != "lung":
+        raise InputError("Only two chest CTs have maps.", argument="maps")
     first, second = on_both(
-        lambda scan, shown: examine(scan, method, progress=shown), scans, part_of(progress, 0.3, 1)
+        lambda scan, shown: examine(scan, method, progress=shown),
+        scans,
+        part_of(progress, 0.3, 0.9),
     )
-    warnings = warnings_of_pair(first.warnings, second.warnings)
-    found = compare_signatures(first.spec, first.signature, second.signature, warnings)
-    return replace(found, scans=(first, second))
+    progress("Matching", 0.9)
+    found = compare_examined(first, second, warnings_of_pair(first.warnings, second.warnings))
+    if outputs and isinstance(found, LungComparison):
+        from engine.scans.write import write_volume
+
+        outputs[0].parent.mkdir(exist_ok=True)
+        for path, image in zip(outputs, found.maps(), strict=True):
+            write_volume(path, image.voxels, image, inputs)
+    return found
+
+
+def _map_files(folder: Path, inputs: Sequence[Path]) -> list[Path]:
+    """Return where the maps go, or refuse a folder that cannot take them."""
+    paths = [folder / name for name in MAP_FILES]
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder for the maps.", argument="maps")
+    for path in paths if folder.is_dir() else [folder]:
+        check_output(path, inputs)
+    return paths
+
+
+def compare_examined(
+    a: ExaminedScan, b: ExaminedScan, warnings: tuple[str, ...] = ()
+) -> LungComparison | BrainComparison:
+    """Compare two scans as fully as their analyses allow, and keep them to draw pictures from."""
+    tissues = thread_map(tissue_of, (a, b)) if a.analysis and b.analysis else ()
+    found = compare_signatures(a.spec, a.signature, b.signature, warnings, tissues)
+    return replace(found, scans=(a, b))
 
 
 def compare_signatures(
-    spec: MethodSpec, a: Signature, b: Signature, warnings: tuple[str, ...] = ()
+    spec: MethodSpec,
+    a: Signature,
+    b: Signature,
+    warnings: tuple[str, ...] = (),
+    tissues: Sequence[TissueGrid | None] = (),
 ) -> LungComparison | BrainComparison:
-    """Compare two scans that have been examined by the method of `spec`."""
+    """Compare two scans that have been examined by the method of `spec`.
+
+    With both chests' `tissues`, the result also tells where they differ.
+    """
     found, settings = spec.method().compare(a, b), settings_of(spec)
     if isinstance(found, BagComparison):
+        known = [tissue for tissue in tissues if tissue]
         return LungComparison(
-            dissimilarity=found.dissimilarity, matching=found, warnings=warnings, settings=settings
+            dissimilarity=found.dissimilarity,
+            matching=found,
+            difference=difference_of(spec, (a, b), known) if len(known) == 2 else None,
+            warnings=warnings,
+            settings=settings,
         )
     assert isinstance(found, PyramidComparison)
     return BrainComparison(

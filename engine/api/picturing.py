@@ -53,6 +53,11 @@ def coronal_projection(volume: Volume, points_mm: Matrix) -> Volume:
     return _part_of(volume, (0, volume.grid.patient_mm_to_index(middle_mm)[1], 0), mean)
 
 
+def slice_volume(volume: Volume, z: int, values: NDArray[Any]) -> Volume:
+    """Return `values`, [row, column], in the place of one axial slice."""
+    return _part_of(volume, (z, 0, 0), values[None])
+
+
 def template_brain() -> Volume:
     """Return where in the template's space a brain can be. No face lies within it."""
     from engine.brain.align.template import GRID

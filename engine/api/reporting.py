@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.api.anonymity import refuse_burned_in_text, without_names
-from engine.api.comparing import BrainComparison, LungComparison, compare_signatures
+from engine.api.comparing import BrainComparison, LungComparison, compare_examined
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.measuring import LungMeasures, measures_of
 from engine.api.result import Result, Table, settings_of
@@ -143,7 +143,8 @@ def gather_findings(
         method = WithoutTexture(method.settings)
     first = examine(located[0], method, full=full, progress=part_of(progress, 0.1, 0.5))
     try:
-        others = [examine(one, method, progress=part_of(progress, 0.5, 0.7)) for one in located[1:]]
+        later = part_of(progress, 0.5, 0.7)
+        others = [examine(one, method, full=full, progress=later) for one in located[1:]]
     except ScanError as error:
         raise ScanError(f"The second scan: {error}") from error
     if not identified:
@@ -163,8 +164,7 @@ def gather_findings(
         others = []
         warnings.append("The nearest scan is marked as having burned-in text, and is not shown.")
     for other in others:
-        comparison = compare_signatures(first.spec, first.signature, other.signature)
-        comparison = replace(comparison, scans=(first, other))
+        comparison = compare_examined(first, other)
         warnings += [f"{other_name}: {sentence}" for sentence in other.warnings]
     measures = measures_of(first)
     return ScanFindings(

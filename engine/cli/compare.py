@@ -1,9 +1,9 @@
 """`kinscan compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from engine.api.result import Table
 from engine.cli.options import (
@@ -15,6 +15,9 @@ from engine.cli.options import (
 )
 from engine.cli.output import progress_bar, show
 
+if TYPE_CHECKING:
+    from engine.api.comparing import LungComparison
+
 # The JSON has them all.
 MOST_ROWS_PRINTED = 12
 
@@ -22,27 +25,61 @@ MOST_ROWS_PRINTED = 12
 def compare(
     a: Annotated[Path, Argument(metavar="A", help="The first scan.")],
     b: Annotated[Path, Argument(metavar="B", help="The second scan.")],
+    maps: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            help="Save a.nii.gz and b.nii.gz, higher where the other scan has nothing alike.",
+        ),
+    ] = None,
     series: SeriesPairOption = None,
     kind: KindOption = None,
     preset: PresetOption = None,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure how unlike two scans are, and list the matching that explains it.
+    """Say how two scans differ and how unlike they are, and list the matching that explains it.
 
-    Example: kinscan compare first/ second.nii.gz --preset paper
+    Example: kinscan compare first/ second.nii.gz --maps differences/
     """
     from engine.api import comparing
 
     with progress_bar() as progress:
         found = comparing.compare(
-            a, b, series=series or (), kind=kind, preset=preset, seed=seed, progress=progress
+            a,
+            b,
+            series=series or (),
+            kind=kind,
+            preset=preset,
+            seed=seed,
+            maps=maps,
+            progress=progress,
         )
     readable: list[Table | str] = [f"Dissimilarity: {found.dissimilarity:.4g}. {found.sentence}\n"]
-    if isinstance(found, comparing.LungComparison):
-        readable.append(Table(list(found.measures), [list(found.measures.values())], "Measures"))
     table = found.rows()
+    if isinstance(found, comparing.LungComparison):
+        readable, table = _readable_chests(found), _named_matches(found)
     if len(table.rows) > MOST_ROWS_PRINTED:
         title = f"{table.title} ({MOST_ROWS_PRINTED} of {len(table.rows)}; --json gives all)"
         table = Table(table.header, table.rows[:MOST_ROWS_PRINTED], title)
     show(found, as_json, [*readable, table])
+
+
+def _readable_chests(found: "LungComparison") -> list[Table | str]:
+    words = f"Dissimilarity: {found.dissimilarity:.4g}.", found.sentence, found.breath_sentence
+    flows = found.flows()
+    return [
+        f"{found.summary}\n",
+        " ".join(filter(None, words)) + "\n",
+        Table(list(found.measures), [list(found.measures.values())], "Measures"),
+        Table(("In A", "In B", "Pairs", "% of the cost"), flows.rows, flows.title),
+    ]
+
+
+def _named_matches(found: "LungComparison") -> Table:
+    table = found.rows()
+    rows = [
+        (a, b, found.name_of(0, a - 1), found.name_of(1, b - 1), cost)
+        for a, b, cost, *_ in table.rows
+    ]
+    return Table(("A", "B", "Region of A", "Region of B", "Cost"), rows, table.title)

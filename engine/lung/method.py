@@ -19,7 +19,7 @@ from engine.lung.matching.comparison import BagComparison, Scale, Side
 from engine.lung.measurement import LungMeasurement, measure_lungs, with_lobes
 from engine.lung.places import PLACE_NAMES, REGION_PLACES, places_at
 from engine.lung.texture.figures import texture_figures
-from engine.lung.texture.filters import Filter
+from engine.lung.texture.filters import FILTER_AXES, Filter
 from engine.lung.texture.heat_map import paint_shares
 from engine.lung.texture.histograms import bin_edges, features_of, histograms_of, shares_below
 from engine.lung.texture.presets import RECIPES, LungPreset
@@ -137,12 +137,15 @@ class LungMethod(BagMeasures):
         scale_holds = self.recipe.grid_mm is not None or not coverages & {"single", "gapped"}
         name = "scale_of_slices" if "single" in coverages else "scale"
         scale = self.vocabulary.get(name) if scale_holds else None
+        in_plane = self.recipe.grid_mm is not None or coverages <= {"single", "gapped"}
         return BagComparison(
             self._side(a),
             self._side(b),
             *bags.matchings(a.features, b.features),
             filter_names=tuple(each.name for each in self.recipe.filters),
             scale=None if scale is None else Scale(*scale.tolist()),
+            edges=self.vocabulary["edges_2d" if in_plane else "edges_3d"],
+            filter_axes=tuple(FILTER_AXES[each.kind] for each in self.recipe.filters),
         )
 
     def places(self, arrays: Arrays) -> Places | None:
@@ -150,8 +153,8 @@ class LungMethod(BagMeasures):
             return None
         centres = arrays["roi_centres_mm"]
         names = [f"ROI {roi + 1}" for roi in range(len(centres))]
-        for roi, place in enumerate(arrays.get("roi_places", np.empty(0)).tolist()):
-            names[roi] = f"{PLACE_NAMES[place].capitalize()}, {names[roi]}"
+        for roi, place in enumerate(_place_names(arrays)):
+            names[roi] = f"{place.capitalize()}, {names[roi]}"
         return Places(centres, np.broadcast_to(arrays["roi_size_mm"], centres.shape), names)
 
     def regions(self, signature: Signature) -> Mapping[str, Parts]:
@@ -177,8 +180,12 @@ class LungMethod(BagMeasures):
         return with_lobes(volume, lungs)
 
     def _side(self, scan: Signature) -> Side:
-        places = (scan.arrays.get(name) for name in ("roi_centres_mm", "roi_size_mm"))
-        return Side(histograms_of(scan.features, self.recipe), *places)
+        return Side(
+            histograms_of(scan.features, self.recipe),
+            scan.arrays.get("roi_centres_mm"),
+            scan.arrays.get("roi_size_mm"),
+            _place_names(scan.arrays),
+        )
 
     def _texture(self, volume: Volume, lungs: LungMeasurement, in_plane: bool) -> Texture:
         rng = np.random.default_rng(self.settings.seed)
@@ -192,6 +199,11 @@ class WithoutTexture(LungMethod):
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         return Signature(np.empty((0, 0), np.float32), lungs.facts)
+
+
+def _place_names(arrays: Arrays) -> tuple[str, ...]:
+    """Each ROI's lobe or lung; none for a signature that was stored without them."""
+    return tuple(PLACE_NAMES[place] for place in arrays.get("roi_places", np.empty(0)).tolist())
 
 
 def _preset_of(parameters: Mapping[str, Any]) -> LungPreset:

@@ -12,3 +12,7 @@ HOLE_COLOURS = ("#8a3fe0", "#dd35cf", "#ff5c9d", "#ffa6c9")
 # Lung below a threshold of the user's own, where holes are not sized.
 THRESHOLD_COLOUR = "#b58cff"
 AIRWAY_COLOUR, DENSE_COLOUR, FISSURE_COLOUR = "#00d9c0", "#6fd13a", "#ffffff"
+# Tissue of one chest for which another has no match.
+UNMATCHED_COLOURS = {"holes": HOLE_COLOURS[1], "dense": DENSE_COLOUR}
+# From a cheap pair of ROIs to a costly one, without the green of dense lung.
+COST_COLOURS = ("#3f55a8", "#9a9fae", "#fde725")

@@ -19,7 +19,8 @@ from engine.report.agreement_figures import agreement_figures
 from engine.report.colours import FAINT, SIDE_COLOURS
 from engine.report.evaluation_figures import evaluation_figures
 from engine.report.pictures.brain import brain_matching
-from engine.report.pictures.lung import LungSlices, lung_matching
+from engine.report.pictures.lung import LungSlices
+from engine.report.pictures.lung_pair import lung_findings, lung_matching
 from engine.report.pictures.slices import Panel
 from engine.report.style import new_figure, styled
 
@@ -55,7 +56,12 @@ def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]
                 else brain_matching(result, ("A", "B"))
             )
             mark = " (SYNTHETIC)" if any(scan.synthetic for scan in result.scans) else ""
-            return {"matching": _drawn(panel, f"Dissimilarity {result.dissimilarity:.4g}{mark}")}
+            title = f"Dissimilarity {result.dissimilarity:.4g}{mark}"
+            if not isinstance(result, LungComparison):
+                return {"matching": _drawn(panel, title)}
+            title = f"{fill(result.summary, TITLE_CHARACTERS)}\n{title}"
+            panels = {"matching": panel, "findings": lung_findings(result, ("A", "B"))}
+            return {name: _drawn(each, title) for name, each in panels.items() if each.pictures}
     return {}
 
 
@@ -97,7 +103,7 @@ def _drawn(panel: Panel, title: str) -> Figure:
         for axes, (x, y) in zip(shown, links.places.mT, strict=True):
             axes.scatter(x, y, s=16, c=links.colours, edgecolors="black", linewidths=0.3)
         for a, b, colour, strong in zip(*links.places, links.colours, links.strong, strict=True):
-            look = {"color": colour, "alpha": 1 if strong else 0.45, "lw": 1.2 if strong else 0.4}
+            look = {"color": colour, "alpha": 1 if strong else 0.25, "lw": 1.2 if strong else 0.4}
             link = ConnectionPatch(a, b, shown[0].transData, shown[1].transData, **look)
             figure.add_artist(link).set_in_layout(False)
     for entry in (each for each in panel.legend if len(each.colours) > 1):

@@ -2,11 +2,11 @@
 
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from gui.lung.comparing import MEASURES, Comparing
+from gui.lung.comparing import Comparing
 from gui.lung.follow_up_page import FollowUpPage
 from gui.lung.matching_page import MatchingPage
-from gui.widgets.controls import Choice, fill, row
-from gui.widgets.text import Label, set_tip
+from gui.widgets.controls import fill, row
+from gui.widgets.text import set_tip
 
 
 class LungCompare(QWidget):
@@ -22,13 +22,7 @@ class LungCompare(QWidget):
         self.tabs.addTab("Follow-up")
         set_tip(self.tabs, "Match any two chests by texture, or follow one patient over time")
         self.tabs.currentChanged.connect(lambda index: comparing.follow_up(bool(index)))
-        self.measures = Choice(
-            "How the costs of the regions add up to a dissimilarity",
-            lambda index: comparing.use_measure(list(MEASURES)[index]),
-            (f"{measure.title} ({name})" for name, measure in MEASURES.items()),
-        )
-        self._measure_row = row(Label("Measure", "muted"), self.measures)
-        parts = self.tabs, None, self._measure_row, self.follow_up.controls
+        parts = self.tabs, None, self.follow_up.controls
         fill(self, row(*parts, margins=(0, 0, 8, 0), role="bar"), (self._pages, 1))
         comparing.changed.connect(self._reflect)
         self._reflect()
@@ -36,6 +30,4 @@ class LungCompare(QWidget):
     def _reflect(self) -> None:
         following_up = self.comparing.following_up
         self._pages.setCurrentIndex(following_up)
-        self._measure_row.setVisible(not following_up)
         self.follow_up.controls.setVisible(following_up)
-        self.measures.reflect(list(MEASURES).index(self.comparing.measure))

@@ -1,5 +1,6 @@
 """The state of lung Compare: the pair's matching, the measure and the chosen pair of ROIs."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,12 +9,15 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 
+from engine.api.chest_difference import PLACE_NAMES, Finding
+from engine.api.comparing import LungComparison
 from engine.api.following import FollowUp, follow_measured
+from engine.report.colours import COST_COLOURS
 from gui.lung.tasks import PicturedMatch, match, match_stored, measures_of
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 from gui.state.session import Session
-from gui.theme import SEQUENTIAL, colour_at
+from gui.theme import colour_at, faded
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ MEASURES = {
     "hausdorff": Measure("Hausdorff", "The region with the worst best partner decides alone."),
     "sum": Measure("All pairs", "Every region of A (rows) against every region of B (columns)."),
 }
+# The share of the pairs that each filter keeps.
+COST_FILTERS = {"Any cost": 1.0, "Costliest quarter": 0.25, "Costliest tenth": 0.1}
+QUIETEST_OPACITY = 0.2
 
 
 class Comparing(QObject):
@@ -43,9 +50,14 @@ class Comparing(QObject):
         self.following: Answer[FollowUp] = Answer(session.jobs)
         self.measure, self.following_up = "assignment", False
         self.chosen: tuple[int, int] | None = None
-        # [pair, 2], costliest first, and the costs at the two ends of the colour map.
-        self.pairs: NDArray[np.int64] = np.empty((0, 2), np.int64)
-        self.cost_range = 0.0, 1.0
+        # The lobe or lung that the pairs are kept to, and the costliest share of them that is kept.
+        self.filters: tuple[str | None, float] = None, 1.0
+        # [pair, 2], costliest first: all of the measure's pairs, and those that the filters keep.
+        self.all_pairs: NDArray[np.int64] = np.empty((0, 2), np.int64)
+        self.pairs = self.all_pairs
+        # The lobes or lungs that hold any of all pairs, and the cost at the colour map's end.
+        self.places: list[str] = []
+        self.highest_cost, self._loudness = 1.0, np.empty((0, 0))
         self.matching.changed.connect(self._note_match)
         self._stored.changed.connect(self._note_match)
         self.following.changed.connect(self.changed)
@@ -61,9 +73,15 @@ class Comparing(QObject):
     def match(self) -> PicturedMatch | None:
         return self.matching.value or self._stored.value
 
-    def colour_of(self, cost: float) -> QColor:
-        low, high = self.cost_range
-        return colour_at(SEQUENTIAL, (cost - low) / (high - low) if high > low else 0)
+    def colour_of(self, roi_a: int, roi_b: int) -> QColor:
+        """Return the colour of a pair's cost, which is faint unless the pair deserves a look."""
+        assert self.match
+        colour = colour_at(COST_COLOURS, self.match.costs[roi_a, roi_b] / self.highest_cost)
+        return faded(colour, np.interp(self._loudness[roi_a, roi_b], (0, 1), (QUIETEST_OPACITY, 1)))
+
+    def filter(self, place: str | None, share: float) -> None:
+        self.filters = place, share
+        self._list_pairs()
 
     def use_measure(self, measure: str) -> None:
         self.measure = measure
@@ -81,11 +99,18 @@ class Comparing(QObject):
         """Choose an ROI with its cheapest partner, or else with its nearest in the other scan."""
         if self.match is None:
             return
-        if len(own := self.pairs[self.pairs[:, side] == roi]):
+        if len(own := self.all_pairs[self.all_pairs[:, side] == roi]):
             self.choose(*own[-1])
         else:
             nearest = int(self.match.costs.take(roi, axis=side).argmin())
             self.choose(*((nearest, roi) if side else (roi, nearest)))
+
+    def choose_near(self, finding: Finding) -> None:
+        """Choose the ROI nearest to a finding, with its partner."""
+        if self.match:
+            side, matching = "AB".index(finding.scan), self.match.comparison.matching
+            offsets_mm = np.subtract((matching.a, matching.b)[side].centres_mm, finding.centre_mm)
+            self.choose_roi(side, int(np.linalg.norm(offsets_mm, axis=1).argmin()))
 
     @property
     def chosen_row(self) -> int | None:
@@ -130,18 +155,33 @@ class Comparing(QObject):
         if self.match is self._listed:
             self.changed.emit()
         else:
-            self._listed = self.match
-            self._list_pairs()
+            self._listed, self.chosen, self.filters = self.match, None, (None, self.filters[1])
+            difference = self.match.comparison.difference if self.match else None
+            with QSignalBlocker(self):
+                self._list_pairs()
+                if difference and difference.findings:
+                    self.choose_near(difference.findings[0])
+            self.changed.emit()
 
     def _list_pairs(self) -> None:
-        found = self.match
-        if found is None:
-            self.chosen, self.pairs = None, np.empty((0, 2), np.int64)
+        if self.match is None:
+            self.pairs = self.all_pairs = np.empty((0, 2), np.int64)
+            self.places = []
         else:
-            self.pairs = found.comparison.matching.costliest_first(self.measure)
-            self.cost_range = 0.0, float(found.costs[*self.pairs[0]])
-            if len(self.pairs) > 1:
-                self.cost_range = float(found.costs[*self.pairs[-1]]), self.cost_range[1]
+            self._filter_pairs(self.match.comparison)
             if self.chosen_row is None:
                 self.chosen = int(self.pairs[0, 0]), int(self.pairs[0, 1])
         self.changed.emit()
+
+    def _filter_pairs(self, found: LungComparison) -> None:
+        self.all_pairs = pairs = found.matching.costliest_first(self.measure)
+        self.highest_cost = found.highest_cost(self.measure)
+        self._loudness = found.loudness(self.measure)
+        ends = [(found.place_of(0, a), found.place_of(1, b)) for a, b in pairs.tolist()]
+        self.places = [name for name in PLACE_NAMES.values() if any(name in two for two in ends)]
+        place, share = self.filters
+        if place in self.places:
+            pairs = pairs[[place in two for two in ends]]
+        else:
+            self.filters = None, share
+        self.pairs = pairs[: math.ceil(share * len(pairs))]

@@ -6,10 +6,14 @@ from gui.lung.compare_page import LungCompare
 from gui.lung.comparing import Comparing
 from gui.lung.density_section import DensitySection
 from gui.lung.overlays import lung_overlays
-from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSection
+from gui.lung.pair_sections import ChangeSection, DissimilaritySection, FlowsSection, PairsSection
 from gui.lung.tasks import lungs_of
 from gui.shell.exports import export_table, export_volume
 from gui.shell.window import MainWindow
+from gui.slices.overlays import Overlay
+from gui.slices.viewpoint import Viewpoint
+from gui.state.loading import Analysed
+from gui.state.scan import OpenScan
 
 
 def add_lungs(window: MainWindow) -> None:
@@ -22,21 +26,30 @@ def add_lungs(window: MainWindow) -> None:
         if measures := density.measures:
             export_table(window, "densitometry", measures.rows())
 
+    def export_matches() -> None:
+        if match := comparing.match:
+            table = match.comparison.rows(comparing.measure)
+            export_table(window, "matches", table, session.notes_on_pair)
+
     def export_labels(name: str, label_of: Codes) -> None:
         if (found := images()) and found.painted:
             codes = found.painted.codes
             export_volume(window, f"Export the {name}", name, codes, found.mask, label_of)
 
+    def decorate(scan: OpenScan, analysed: Analysed) -> list[Overlay]:
+        if (found := lungs_of(analysed)) and window.view_page.viewpoint.volume is scan.volume:
+            _leave_the_midline(window.view_page.viewpoint, found)
+        return lung_overlays(scan, analysed, density.threshold.value())
+
     comparing, density = Comparing(session), DensitySection(session, export_figures)
-    session.overlays_of["lung"] = lambda scan, analysed: lung_overlays(
-        scan, analysed, density.threshold.value()
-    )
+    session.overlays_of["lung"] = decorate
     window.view_page.header.box.addWidget(AnswerBar(session))
     window.compare_page.add_page("lung", LungCompare(comparing))
     window.results.add(density, ["view"], 30)
     window.results.add(DissimilaritySection(comparing), ["compare"], 10)
     window.results.add(ChangeSection(comparing), ["compare"], 10)
-    window.results.add(PairsSection(comparing), ["compare"], 20)
+    window.results.add(FlowsSection(comparing), ["compare"], 18)
+    window.results.add(PairsSection(comparing, export_matches), ["compare"], 20)
 
     add = window.commands.add
     add(
@@ -56,3 +69,10 @@ def add_lungs(window: MainWindow) -> None:
         lambda: export_labels("lobes", LOBE),
         enabled=lambda: (found := images()) and found.lobe_names,
     )
+
+
+def _leave_the_midline(viewpoint: Viewpoint, lungs: LungImages) -> None:
+    """Move the sagittal slice out of the spine and into a lung, unless the user has moved it."""
+    (z, y, x), across = viewpoint.cursor, lungs.box[2]
+    if x == lungs.mask.grid.shape[2] // 2:
+        viewpoint.move_to((z, y, across.start + (across.stop - across.start) / 4))

@@ -1,4 +1,4 @@
-"""The matching over the two slices that hold the chosen pair."""
+"""Two chests: the answer, their slices with what is unmatched, the matching and its chosen pair."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,107 +8,141 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter, QWidget
 
+from engine.api.chest_difference import Finding
 from engine.planes import AXIAL
-from gui.lung.comparing import MEASURES, Comparing
-from gui.lung.matching_picture import COSTLIEST_SHOWN, PROJECTION_SHARE, MatchingPicture
-from gui.lung.roi_histograms import RoiHistograms
+from gui.lung.comparing import Comparing
+from gui.lung.matching_band import MatchingBand
+from gui.lung.patches import PairPatches
 from gui.lung.tasks import PicturedMatch, lungs_of
-from gui.slices.overlays import Boxes
+from gui.lung.unmatched_overlay import UnmatchedOverlay
+from gui.slices.overlay_bar import OverlayBar
+from gui.slices.overlays import Boxes, Overlay
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
-from gui.theme import CHOSEN, MUTED, SEQUENTIAL
-from gui.widgets.controls import column, fill, row
-from gui.widgets.legend import Key, Legend
+from gui.widgets.controls import button, column, fill, row
 from gui.widgets.pending import Pending
 from gui.widgets.text import Label
+
+# Each of two scans may have holes and dense lung.
+MOST_FINDINGS = 4
 
 
 class MatchingPage(QWidget):
     def __init__(self, comparing: Comparing) -> None:
         super().__init__()
-        self._comparing = comparing
+        self._comparing, display = comparing, comparing.session.display
+        self._match: PicturedMatch | None = None
         self._drawn: object = None
         self._boxes: list[Boxes] = []
-        self.picture, self.histograms = MatchingPicture(comparing), RoiHistograms()
-        self.caption, self.legend = Label(role="caption", wrap=True), Legend()
-        self.views = [SliceView(Viewpoint(), comparing.session.display) for _ in range(2)]
+        self._maps: list[Overlay] = []
+        self.answer = Label(role="answer", wrap=True)
+        self.finding_buttons = [
+            button("", "Go to where it shows best", partial(self._go_to_finding, number), "link")
+            for number in range(MOST_FINDINGS)
+        ]
+        self.views = [SliceView(Viewpoint(), display) for _ in range(2)]
         for side, view in enumerate(self.views):
             view.clicked.connect(partial(self._choose_at, side))
             view.double_clicked.connect(self._toggle_maximised)
-        notes = column(self.legend, self.caption, margins=(8, 3, 8, 4), spacing=0, role="bar")
-        self.pending = Pending(column((self.picture, 1), notes, spacing=0))
-        self._middle = column(self.histograms, margins=(8, 2, 4, 2), role="panel")
-        share = round(100 * PROJECTION_SHARE)
-        parts = (self.views[0], share), (self._middle, 100 - 2 * share), (self.views[1], share)
+        self.band, self.pair = MatchingBand(comparing), PairPatches(self.views)
+        chosen = column(self.pair, margins=(8, 6, 6, 2), role="panel")
+        self.pending = Pending(row((self.band, 62), (chosen, 38), spacing=1))
+        slices = row(*((view, 1) for view in self.views), spacing=1)
+        switches = OverlayBar(self.views[0].viewpoint, display, one_row=True)
         splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        splitter.addWidget(column((slices, 1), switches, spacing=0))
         splitter.addWidget(self.pending)
-        splitter.addWidget(row(*parts, spacing=0))
-        splitter.setSizes([5300, 4700])
-        fill(self, splitter)
+        splitter.setSizes([6200, 3800])
+        top = row((self.answer, 1), *self.finding_buttons, margins=(10, 3, 4, 3), role="bar")
+        top.setMinimumHeight(34)
+        fill(self, top, (splitter, 1))
         comparing.changed.connect(self._reflect)
+
+    @property
+    def _findings(self) -> Sequence[Finding]:
+        difference = self._match.comparison.difference if self._match else None
+        return difference.findings if difference else ()
 
     def _reflect(self) -> None:
         state = self._comparing
         match, chosen = state.match, state.chosen
-        drawn = match, state.measure, chosen
-        moved, self._drawn = drawn != self._drawn, drawn
-        if moved:
+        drawn = match, state.measure, state.filters, chosen
+        is_new, has_moved = match is not self._match, drawn != self._drawn
+        self._match, self._drawn = match, drawn
+        if is_new:
+            self._show_answer()
+        if has_moved:
             self._boxes = [self._boxes_of(match, side) for side in range(2)] if match else []
         for side, view in enumerate(self.views):
             self._show_scan(side, view.viewpoint)
         if not (match and chosen):
-            self.histograms.clear()
             waiting = [scan.obstacle for scan in state.scans if scan.obstacle]
             self.pending.show_answer(waiting[0] if waiting else state.matching, "No matching")
             return
         self.pending.show_content()
-        if moved:
-            for view, picture, roi in zip(self.views, match.pictures, chosen, strict=True):
-                if np.isfinite(picture.centres_zyx[roi]).all():
-                    view.viewpoint.move_to(picture.centres_zyx[roi])
-            found = match.comparison.matching
-            pair = found.a.histograms[chosen[0]], found.b.histograms[chosen[1]]
-            self.histograms.show_pair(found.filter_names, pair, chosen)
-            self.histograms.mark_synthetic(
-                any(s.volume and s.volume.synthetic for s in state.scans)
-            )
-            self._explain()
+        if has_moved:
+            self._show_pair(match, chosen)
+        if is_new and self._findings:
+            self._show_finding(self._findings[0])
+
+    def _show_answer(self) -> None:
+        found = self._match.comparison if self._match else None
+        difference = found.difference if found else None
+        self._maps = list(map(UnmatchedOverlay, difference.maps)) if difference else []
+        self.answer.setText(found.summary if found and difference else "Comparing…")
+        texts = [f"{each.scan}: {each.kind}" for each in self._findings]
+        for number, link in enumerate(self.finding_buttons):
+            link.setVisible(number < len(texts))
+            link.setText(texts[number] if number < len(texts) else "")
 
     def _show_scan(self, side: int, viewpoint: Viewpoint) -> None:
         if not self._comparing.scans:
             viewpoint.show(None)
             return
-        scan = self._comparing.scans[side]
+        scan, own = self._comparing.scans[side], slice(side, side + 1)
         lungs = lungs_of(scan.analysed)
+        overlays = [*self._maps[own], *self._boxes[own]]
         frame = lungs.surroundings if lungs else None
-        viewpoint.show(scan.volume or scan.preview, self._boxes[side : side + 1], scan.name, frame)
+        viewpoint.show(scan.volume or scan.preview, overlays, scan.name, frame)
+
+    def _show_pair(self, match: PicturedMatch, chosen: tuple[int, int]) -> None:
+        found = match.comparison
+        explained = found.difference.explain(*chosen) if found.difference else None
+        self.pair.words.setText(explained.words if explained else "")
+        for side, (picture, roi) in enumerate(zip(match.pictures, chosen, strict=True)):
+            centre = picture.centres_zyx[roi].copy()
+            if explained:
+                centre[0] = explained.slices[side]
+            self.pair.patches[side].show_roi(centre, picture.size_zyx)
+            self.pair.names[side].setText(found.name_of(side, roi))
+            if np.isfinite(centre).all():
+                self.views[side].viewpoint.move_to(centre)
+
+    def _go_to_finding(self, number: int) -> None:
+        self._comparing.choose_near(self._findings[number])
+        self._show_finding(self._findings[number])
+
+    def _show_finding(self, finding: Finding) -> None:
+        """Show it, beside the same height of the other scan's lungs."""
+        side = "AB".index(finding.scan)
+        lungs = [lungs_of(scan.analysed) for scan in self._comparing.scans]
+        if (own := lungs[side]) and (other := lungs[1 - side]):
+            ends = [(each.box[0].start, each.box[0].stop - 1) for each in (own, other)]
+            there = self.views[1 - side].viewpoint
+            there.move_to((np.interp(finding.index[0], *ends), *there.cursor[1:]))
+        self.views[side].viewpoint.move_to(finding.index)
 
     def _boxes_of(self, match: PicturedMatch, side: int) -> Boxes:
         state, picture = self._comparing, match.pictures[side]
-        colours = [QColor(MUTED)] * len(picture.centres_zyx)
+        colours = [QColor(Qt.GlobalColor.transparent)] * len(picture.centres_zyx)
         for pair in [] if state.measure == "sum" else state.pairs[::-1].tolist():
-            colours[pair[side]] = state.colour_of(match.costs[*pair])
+            colours[pair[side]] = state.colour_of(*pair)
         chosen = state.chosen[side] if state.chosen else None
         return Boxes("Matched regions", (), picture.centres_zyx, picture.size_zyx, colours, chosen)
-
-    def _explain(self) -> None:
-        state = self._comparing
-        low, high = state.cost_range
-        keys = [Key(f"Cost {low:.2g}", SEQUENTIAL, f"{high:.3g}"), Key("Chosen pair", CHOSEN)]
-        bold = len(state.pairs) > COSTLIEST_SHOWN and state.measure != "sum"
-        if not bold:
-            keys.append(Key("Other regions", MUTED))
-        self.legend.show_keys(keys)
-        self.caption.setText(
-            f"Lines join like texture, not like places. {MEASURES[state.measure].caption}"
-            + (f" The {COSTLIEST_SHOWN} costliest are bold." if bold else "")
-        )
 
     def _choose_at(self, side: int, index_zyx: Sequence[float]) -> None:
         if self._boxes and (roi := self._boxes[side].at(AXIAL, index_zyx)) is not None:
             self._comparing.choose_roi(side, roi)
 
     def _toggle_maximised(self) -> None:
-        restoring = self.pending.isHidden()
-        self.pending.setVisible(restoring)
-        self._middle.setVisible(restoring)
+        self.pending.setVisible(self.pending.isHidden())

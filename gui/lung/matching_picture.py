@@ -6,18 +6,21 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent,
 from PySide6.QtWidgets import QWidget
 
 from engine.method import Matrix
-from engine.planes import AXIAL, edge_letters, screen_signs
+from engine.planes import edge_letters, screen_signs
+from engine.report.colours import COST_COLOURS
 from gui.lung.comparing import Comparing
 from gui.lung.tasks import PicturedMatch
+from gui.lung.unmatched_overlay import RGBA, codes_of
 from gui.slices import annotations
-from gui.theme import CHOSEN, MUTED, SEQUENTIAL, faded, ramp
+from gui.theme import CHOSEN, MUTED, faded, ramp
 from gui.widgets.pictures import as_image
 from gui.widgets.text import set_tip
 
-COSTLIEST_SHOWN = 5
+# Of a pair that the filters leave out.
+LEFT_OUT_OPACITY = 0.07
 # The share of the width that each projection may take. The rest is for lines or the matrix.
-PROJECTION_SHARE = 0.36
-NODE_PX, REACH_PX, MARGIN_PX = 3.0, 7.0, 6
+PROJECTION_SHARE = 0.4
+NODE_PX, REACH_PX, MARGIN_PX = 2.2, 7.0, 3
 STEP_OF_KEY: dict[int, int] = {
     Qt.Key.Key_Down: 1,
     Qt.Key.Key_Right: 1,
@@ -31,7 +34,7 @@ class MatchingPicture(QWidget):
         super().__init__()
         self._comparing, self._display = comparing, comparing.session.display
         self._hovered: tuple[int, int] | None = None
-        self.setMinimumHeight(140)
+        self.setMinimumHeight(100)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         set_tip(self, "Click a line or a region to see that pair. Arrows step through the pairs.")
@@ -39,7 +42,7 @@ class MatchingPicture(QWidget):
         self._display.changed.connect(self.update)
 
     def frame(self, match: PicturedMatch, side: int) -> QRectF:
-        """Return where a projection is drawn: at the other's scale, centred over its slice."""
+        """Return where a projection is drawn: at the other's scale, centred in its room."""
         room = np.array([self.height() - 2 * MARGIN_PX, PROJECTION_SHARE * self.width()])
         px_per_mm = min((room / picture.extent_mm).min() for picture in match.pictures)
         height, width = match.pictures[side].extent_mm * px_per_mm
@@ -75,13 +78,11 @@ class MatchingPicture(QWidget):
             self.setCursor(
                 Qt.CursorShape.PointingHandCursor if pair else Qt.CursorShape.ArrowCursor
             )
-            match = self._comparing.match
-            text = (
-                pair
-                and match
-                and f"A {pair[0] + 1} with B {pair[1] + 1}: cost {match.costs[pair]:.3g}"
-            )
-            self._display.hovered.emit(text or "")
+            match, text = self._comparing.match, ""
+            if pair and match:
+                a, b = (match.comparison.name_of(side, roi) for side, roi in enumerate(pair))
+                text = f"A: {a}    B: {b}    Cost {match.costs[pair]:.2f}"
+            self._display.hovered.emit(text)
             self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -110,7 +111,7 @@ class MatchingPicture(QWidget):
         side = int(position.x() > self.width() / 2)
         if match := self._comparing.match:
             away_px = np.hypot(*(self.nodes(match, side) - (position.x(), position.y())).T)
-            if away_px.min() <= NODE_PX + 2:
+            if away_px.min() <= NODE_PX + 3:
                 return side, int(away_px.argmin())
         return None
 
@@ -143,43 +144,53 @@ class MatchingPicture(QWidget):
             return
         neurological = self._display.look.neurological
         down, across = screen_signs(picture.axis, neurological)
-        image = as_image(picture.projection).transformed(QTransform.fromScale(across, down))
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, volume.sampling != "gapped"
         )
-        painter.setOpacity(0.8)
-        painter.drawImage(frame, image)
-        painter.setOpacity(1)
+        layers = [(picture.projection, 0.8)]
+        if picture.unmatched is not None:
+            layers.append((RGBA[codes_of(picture.unmatched)], 1.0))
+        for pixels, opacity in layers:
+            painter.setOpacity(opacity)
+            painter.drawImage(
+                frame, as_image(pixels).transformed(QTransform.fromScale(across, down))
+            )
         left, _, right, _ = edge_letters(volume, picture.axis, neurological)
         annotations.write_at(painter, frame, left, 0, 1)
         annotations.write_at(painter, frame, right, 1, 1)
-        view = "slice" if picture.axis == AXIAL else "projection"
-        annotations.write_at(painter, frame, f"{'AB'[side]} · {view}", 0, 0)
+        annotations.write_at(painter, frame, "AB"[side], 0, 0)
         if volume.synthetic:
             annotations.draw_synthetic_mark(painter, frame)
 
     def _draw_matrix(self, painter: QPainter, match: PicturedMatch) -> None:
-        frame, (low, high) = self.matrix_frame(), self._comparing.cost_range
-        shades = np.interp(match.costs, (low, high), (0, 255)).astype(np.uint8)
+        frame = self.matrix_frame()
+        shades = np.interp(match.costs, (0, self._comparing.highest_cost), (0, 255)).astype(
+            np.uint8
+        )
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        painter.drawImage(frame, as_image(ramp(SEQUENTIAL)[shades]))
+        painter.drawImage(frame, as_image(ramp(COST_COLOURS)[shades]))
 
     def _draw_links(self, painter: QPainter, match: PicturedMatch) -> None:
         state = self._comparing
         nodes = [[QPointF(x, y) for x, y in self.nodes(match, side).tolist()] for side in range(2)]
-        colours = [[QColor(MUTED)] * len(side) for side in nodes]
-        lines = [] if state.measure == "sum" else state.pairs.tolist()
-        for rank, (a, b) in reversed(list(enumerate(lines))):
-            colours[0][a] = colours[1][b] = colour = state.colour_of(match.costs[a, b])
-            bold = rank < COSTLIEST_SHOWN
-            painter.setPen(QPen(faded(colour, 0.95 if bold else 0.55), 2 if bold else 1))
+        colours = [[faded(MUTED, 0.4)] * len(side) for side in nodes]
+        lines = [] if state.measure == "sum" else state.all_pairs.tolist()
+        kept = set(map(tuple, state.pairs.tolist())) if lines else set()
+        for a, b in reversed(lines):
+            colour = faded(MUTED, LEFT_OUT_OPACITY)
+            if (a, b) in kept:
+                colour = state.colour_of(a, b)
+                colours[0][a] = colours[1][b] = faded(colour, 1)
+                if len(kept) < len(lines):  # Those that were asked for need not be quiet.
+                    colour = faded(colour, max(colour.alphaF(), 0.7))
+            painter.setPen(QPen(colour, 0.8 + 1.2 * colour.alphaF() ** 2))
             painter.drawLine(QLineF(nodes[0][a], nodes[1][b]))
         painter.setPen(QPen(faded("black", 0.7), 1))
         for node, colour in zip([*nodes[0], *nodes[1]], [*colours[0], *colours[1]], strict=True):
             painter.setBrush(colour)
             painter.drawEllipse(node, NODE_PX, NODE_PX)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for pair, width_px in ((self._hovered, 1.2), (state.chosen, 2.4)):
+        for pair, width_px in ((self._hovered, 1.2), (state.chosen, 1.8)):
             if pair:
                 self._draw_chosen(
                     painter, match, pair, [nodes[0][pair[0]], nodes[1][pair[1]]], width_px

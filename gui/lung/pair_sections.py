@@ -1,8 +1,12 @@
 """What the results panel says of two chests."""
 
+from collections.abc import Callable
+
 from PySide6.QtWidgets import QWidget
 
+from engine.api.comparing import LungComparison
 from gui.lung.comparing import MEASURES, Comparing
+from gui.lung.roi_histograms import RoiHistograms
 from gui.lung.scale_bar import ScaleBar
 from gui.lung.tasks import measures_of
 from gui.shell.results import Section
@@ -12,10 +16,30 @@ from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Notes
 
 PAIR_COLUMNS = (
-    Column("Region of A", "d"),
-    Column("Region of B", "d"),
-    Column("Cost", ".3f", "How unlike the two regions' histograms are"),
+    Column("In A"),
+    Column("In B"),
+    Column("Cost", ".2f", "How unlike the two regions' histograms are"),
 )
+FLOW_COLUMNS = (
+    Column("In A"),
+    Column("In B"),
+    Column("Pairs", "d"),
+    Column("Cost %", ".0f", "These pairs' share of the whole cost"),
+)
+LOBE_ABBREVIATIONS = {
+    "right upper lobe": "RUL",
+    "right middle lobe": "RML",
+    "right lower lobe": "RLL",
+    "left upper lobe": "LUL",
+    "left lower lobe": "LLL",
+    "right lung": "Right",
+    "left lung": "Left",
+}
+
+
+def _short_name(found: LungComparison, side: int, roi: int) -> str:
+    place = LOBE_ABBREVIATIONS.get(found.place_of(side, roi) or "", "")
+    return f"{place} {found.kind_of(side, roi) or f'region {roi + 1}'}".strip()
 
 
 class DissimilaritySection(Section):
@@ -23,7 +47,7 @@ class DissimilaritySection(Section):
         self._comparing = comparing
         self.value, self.measure = Label(role="figure"), Label(role="muted")
         self.scale, self.reading = ScaleBar(), Label(wrap=True)
-        self.verdicts = [Label(role="good", wrap=True) for _ in range(2)]
+        self.verdicts = [Label(role="caption", wrap=True) for _ in range(2)]
         top = row(self.value, self.measure, None, spacing=10)
         super().__init__("Dissimilarity", top, self.scale, self.reading, *self.verdicts)
         comparing.changed.connect(self._reflect)
@@ -38,25 +62,49 @@ class DissimilaritySection(Section):
         self.measure.setText(MEASURES[state.measure].title)
         scale = match.comparison.matching.scale if state.measure == "assignment" else None
         self.scale.setVisible(scale is not None)
-        self.reading.say(match.comparison.sentence if scale else "")
+        words = match.comparison.sentence, match.comparison.breath_sentence
+        self.reading.say(" ".join(words).strip() if state.measure == "assignment" else "")
         if scale:
             self.scale.show_value(value, scale.same_scan, scale.different_people)
         for side, scan, label in zip("AB", state.scans, self.verdicts, strict=False):
             label.setText(f"{side}: analysing…")
             if found := measures_of(scan.analysed):
                 figure, verdict = found.headline[0], found.verdict
-                label.setText(f"{side}: {figure.name} {figure.text}. {verdict.sentence}")
-                label.set_role("good" if verdict.suitable else "warning")
+                value_text = figure.text if verdict.quote else "withheld"
+                label.setText(f"{side}: {figure.name} {value_text}. {verdict.sentence}")
+                label.set_role("caption" if verdict.quote else "warning")
 
 
-class PairsSection(Section):
+class FlowsSection(Section):
     def __init__(self, comparing: Comparing) -> None:
         self._comparing = comparing
         self._listed: object = None
-        self.table = TableView("matches", "The matched regions. Choose a row to see that pair.")
-        self.table.setFixedHeight(280)
+        tip = "Which kinds of tissue in A are matched with which in B"
+        self.table = TableView("flows", tip, fitted=True)
+        super().__init__("What is matched with what", self.table, export=self.table.export)
+        comparing.changed.connect(self._reflect)
+
+    def _reflect(self) -> None:
+        state, match = self._comparing, self._comparing.match
+        self.setVisible(bool(match and match.comparison.difference) and not state.following_up)
+        if match and (match, state.measure) != self._listed:
+            self._listed = match, state.measure
+            self.table.show_rows(FLOW_COLUMNS, match.comparison.flows(state.measure).rows)
+            self.table.fit_figures()
+        self.table.notes = state.session.notes_on_pair
+
+
+class PairsSection(Section):
+    def __init__(self, comparing: Comparing, export: Callable[[], object]) -> None:
+        self._comparing = comparing
+        self._listed: object = None
+        self.table = TableView(
+            "matches", "The matched regions. Choose a row to see that pair.", export=export
+        )
+        self.table.setFixedHeight(200)
+        self.histograms = RoiHistograms()
         self.table.chosen.connect(lambda number: comparing.choose(*comparing.pairs[number]))
-        super().__init__("Matches, costliest first", self.table, export=self.table.export)
+        super().__init__("Matches, costliest first", self.table, self.histograms, export=export)
         comparing.changed.connect(self._reflect)
 
     def _reflect(self) -> None:
@@ -64,9 +112,17 @@ class PairsSection(Section):
         self.setVisible(match is not None and not state.following_up)
         if match and state.pairs is not self._listed:
             self._listed = state.pairs
-            rows = match.comparison.rows(state.measure).rows
-            self.table.show_rows(PAIR_COLUMNS, [cells[: len(PAIR_COLUMNS)] for cells in rows])
-        self.table.notes = state.session.notes_on_pair
+            found = match.comparison
+            rows = [
+                (_short_name(found, 0, a), _short_name(found, 1, b), float(match.costs[a, b]))
+                for a, b in state.pairs.tolist()
+            ]
+            self.table.show_rows(PAIR_COLUMNS, rows)
+            self.table.fit_figures()
+        if match and state.chosen:
+            self.histograms.show_pair(match.comparison.matching, state.chosen)
+            is_synthetic = any(scan.volume and scan.volume.synthetic for scan in state.scans)
+            self.histograms.plot.mark_synthetic(is_synthetic)
         self.table.reflect(state.chosen_row)
 
 

@@ -1,60 +1,52 @@
-"""The histograms of two ROIs laid over each other, one row for each filter."""
-
-from collections.abc import Sequence
+"""The histograms of two ROIs laid over each other, for one filter at a time."""
 
 import numpy as np
-import pyqtgraph as pg
-from numpy.typing import NDArray
+from PySide6.QtWidgets import QWidget
 
-from gui.theme import ORANGE, SKY, TEXT, faded
+from engine.api.comparing import BagComparison
+from gui.theme import MUTED, TEXT
+from gui.widgets.controls import Choice, fill
 from gui.widgets.legend import Key
 from gui.widgets.plot import Plot
+from gui.widgets.text import signed
 
-SIDE_COLOURS = (SKY, ORANGE)
-# Of each row's height. The rest holds the filter's name.
-CURVE_SHARE = 0.58
+# The axis has room for so many values.
+TICKS = 5
 
 
-class RoiHistograms(Plot):
+class RoiHistograms(QWidget):
+    """A is filled and B is a line, since every colour here already means a place or a tissue."""
+
     def __init__(self) -> None:
-        super().__init__("Texture histograms")
-        self._names: Sequence[str] = ()
-        self.curves: list[list[pg.PlotCurveItem]] = []
-        for side in ("left", "bottom"):
-            self.item.hideAxis(side)
+        super().__init__()
+        self._shown: tuple[BagComparison, tuple[int, int]] | None = None
+        self.filters = Choice("Which of the texture's measures to plot", lambda _: self._draw())
+        self.plot = Plot("Histograms of the chosen pair", y="% of the region")
+        self.plot.setFixedHeight(190)
+        self.plot.legend.show_keys([Key("A", MUTED), Key("B", TEXT, stroke="solid")])
+        empty = np.array([0.0, 1.0]), np.zeros(1)
+        self.curves = [
+            self.plot.curve(*empty, MUTED, filled=True),
+            self.plot.curve(*empty, TEXT, width_px=1.6),
+        ]
+        fill(self, self.plot, self.filters, spacing=4)
 
-    def show_pair(
-        self, names: Sequence[str], histograms: Sequence[NDArray[np.float32]], rois: Sequence[int]
-    ) -> None:
-        """Draw the `histograms` of an ROI of A and one of B, each [filter, bin]."""
-        if names != self._names:
-            self._lay_out(names)
-        edges = np.linspace(0, 1, histograms[0].shape[1] + 1)
-        for number, curves in enumerate(self.curves):
-            peak = max(float(side[number].max()) for side in histograms) or 1.0
-            for curve, side in zip(curves, histograms, strict=True):
-                curve.setData(edges, CURVE_SHARE * side[number] / peak)
-        keys = zip("AB", rois, SIDE_COLOURS, strict=True)
-        self.legend.show_keys(
-            Key(f"{side}, region {roi + 1}", colour) for side, roi, colour in keys
-        )
+    def show_pair(self, matching: BagComparison, rois: tuple[int, int]) -> None:
+        if (matching, rois) != self._shown:
+            self._shown, names = (matching, rois), matching.filter_names
+            self.filters.reflect(min(max(self.filters.currentIndex(), 0), len(names) - 1), names)
+            self._draw()
 
-    def clear(self) -> None:
-        self._lay_out(())
-        self.legend.show_keys(())
-
-    def _lay_out(self, names: Sequence[str]) -> None:
-        self._names, self.curves = names, []
-        self.item.clear()
-        font = self.font()
-        font.setPixelSize(10)
-        for number, name in enumerate(names):
-            label = pg.TextItem(name, faded(TEXT, 0.75), anchor=(0, 0.1))
-            label.setFont(font)
-            label.setPos(0, 1 - number)
-            self.item.addItem(label)
-            empty = np.array([0.0, 1.0]), np.zeros(1)
-            self.curves.append([self.curve(*empty, colour, filled=True) for colour in SIDE_COLOURS])
-            for curve in self.curves[-1]:
-                curve.setPos(0, -number)
-        self.item.setRange(xRange=(0, 1), yRange=(1 - max(len(names), 1), 1), padding=0.015)
+    def _draw(self) -> None:
+        if self._shown is None:
+            return
+        (matching, rois), shown = self._shown, self.filters.currentIndex()
+        for curve, side, roi in zip(self.curves, (matching.a, matching.b), rois, strict=True):
+            shares = side.histograms[roi, shown]
+            curve.setData(np.arange(len(shares) + 1), 100 * shares)
+        # Bins are drawn equally wide, as the cost counts them, so the values run unevenly.
+        edges = () if matching.edges is None else matching.edges[shown]
+        places = np.linspace(0, len(edges) - 1, TICKS).round().astype(int) if len(edges) else ()
+        ticks = [(at + 1, signed(f"{edges[at]:.3g}")) for at in places]
+        self.plot.item.getAxis("bottom").setTicks([ticks])
+        self.plot.label_axes(matching.filter_axes[shown], "% of the region")

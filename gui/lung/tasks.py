@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.api.chest_difference import TissueGrid, Unmatched
 from engine.api.chest_images import MARGIN_MM, LungImages
 from engine.api.comparing import LungComparison, Side, compare_signatures
 from engine.api.examining import member_signature
@@ -33,6 +34,8 @@ class RoiPicture:
     # The projection's height and width, and each ROI's (row, column) as fractions of them.
     extent_mm: Matrix
     places: Matrix
+    # Like the projection: the strongest of `Unmatched.signed` along each ray, if that is known.
+    unmatched: NDArray[np.float32] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +60,10 @@ def lungs_of(analysed: Analysed | None) -> LungImages | None:
 
 def match(scans: Sequence[tuple[Volume, Analysed]], progress: Progress) -> PicturedMatch:
     """Match two scans that have been analysed."""
-    found = _compare(scans[0][1], scans[1][1].signature)
+    found = _compare(scans[0][1], scans[1][1].signature, [each.tissue for _, each in scans])
+    maps = found.difference.maps if found.difference else (None, None)
     a, b = found.matching.a, found.matching.b
-    return PicturedMatch(found, (_picture(*scans[0], a), _picture(*scans[1], b)))
+    return PicturedMatch(found, (_picture(*scans[0], a, maps[0]), _picture(*scans[1], b, maps[1])))
 
 
 def match_stored(
@@ -70,8 +74,10 @@ def match_stored(
     return PicturedMatch(found, (_picture(*first, found.matching.a), _blank(found.matching.b)))
 
 
-def _compare(a: Analysed, b: Signature) -> LungComparison:
-    found = compare_signatures(a.recipe, a.signature, b)
+def _compare(
+    a: Analysed, b: Signature, tissues: Sequence[TissueGrid | None] = ()
+) -> LungComparison:
+    found = compare_signatures(a.recipe, a.signature, b, tissues=tissues)
     assert isinstance(found, LungComparison)
     return found
 
@@ -88,7 +94,9 @@ def _blank(side: Side) -> RoiPicture:
     return RoiPicture(nowhere, side.size_mm, axis, black, extent_mm, places)
 
 
-def _picture(volume: Volume, analysed: Analysed, side: Side) -> RoiPicture:
+def _picture(
+    volume: Volume, analysed: Analysed, side: Side, unmatched: Unmatched | None = None
+) -> RoiPicture:
     lungs, grid = lungs_of(analysed), volume.grid
     assert lungs is not None
     assert side.centres_mm is not None
@@ -96,7 +104,8 @@ def _picture(volume: Volume, analysed: Analysed, side: Side) -> RoiPicture:
     axis = CORONAL if grid.shape[0] > 1 else AXIAL
     plane, mean_hu = list(IN_PLANE[axis]), lungs.projection_hu(volume, axis)
     centres = grid.patient_mm_to_index(side.centres_mm)
-    corner = [lungs.surroundings[along].start - 0.5 for along in plane]
+    spans = [lungs.surroundings[along] for along in plane]
+    corner = [span.start - 0.5 for span in spans]
     return RoiPicture(
         centres_zyx=centres,
         size_zyx=side.size_mm / grid.spacing_mm,
@@ -104,4 +113,5 @@ def _picture(volume: Volume, analysed: Analysed, side: Side) -> RoiPicture:
         projection=PROJECTION_LEVELS.grey(mean_hu),
         extent_mm=mean_hu.shape * grid.spacing_mm[plane],
         places=(centres[:, plane] - corner) / mean_hu.shape,
+        unmatched=unmatched.projected(axis)[*spans] if unmatched else None,
     )

@@ -13,14 +13,17 @@ from gui.widgets.text import as_caption, set_tip
 
 
 class OverlayBar(QFrame):
-    def __init__(self, viewpoint: Viewpoint, display: Display) -> None:
+    def __init__(self, viewpoint: Viewpoint, display: Display, *, one_row: bool = False) -> None:
         super().__init__()
         self._viewpoint, self._display = viewpoint, display
         self._reflected: object = None
         self.switches: dict[str, QCheckBox] = {}
         self._row, self.legend = row(None, spacing=14), Legend()
         self.setProperty("role", "panel")
-        fill(self, self._row, self.legend, None, margins=(8, 4, 8, 3), spacing=2)
+        parts = (
+            [row(self._row, (self.legend, 1), spacing=18)] if one_row else [self._row, self.legend]
+        )
+        fill(self, *parts, None, margins=(8, 4, 8, 3), spacing=2)
         viewpoint.changed.connect(self._reflect)
         display.changed.connect(self._reflect)
         self._reflect()

@@ -200,7 +200,8 @@ class Boxes:
         corners, to_screen = [QLineF(*line) for line in lines], painter.transform()
         strength = min(1, 1.7 * opacity) * (0.55 if len(crossing) > CROWDED_ABOVE else 1)
         for box in crossing:
-            painter.setPen(thin_pen(faded(self.colours[box], strength), 1.5))
+            colour = QColor(self.colours[box])
+            painter.setPen(thin_pen(faded(colour, strength * colour.alphaF()), 1.5))
             painter.translate(*self.centres_zyx[box, plane])
             painter.drawLines(corners)
             painter.setTransform(to_screen)

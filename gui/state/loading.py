@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.api.chest_difference import TissueGrid, tissue_of
 from engine.api.comparing import locate_pair
 from engine.api.examining import ScanRef, examine
 from engine.api.measuring import LungMeasures, announce_whole_lungs, measures_of
@@ -30,6 +31,7 @@ class Analysed:
     recipe: MethodSpec
     warnings: tuple[str, ...]
     measures: LungMeasures | None
+    tissue: TissueGrid | None
 
 
 def load(
@@ -68,7 +70,8 @@ def analyse(
     scan = examine(source.located(volume, stamp), method, full=True, progress=progress)
     assert scan.analysis is not None
     measures = measures_of(scan, painted=True)
-    return Analysed(scan.signature, scan.analysis.images, scan.spec, scan.warnings, measures)
+    images, tissue = scan.analysis.images, tissue_of(scan)
+    return Analysed(scan.signature, images, scan.spec, scan.warnings, measures, tissue)
 
 
 def thumbnail(volume: Volume) -> NDArray[np.uint8]:

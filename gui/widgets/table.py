@@ -153,6 +153,14 @@ class TableView(QTableView):
         if self._fitted:
             self.setFixedHeight(header.sizeHint().height() + ROW_PX * len(rows) + 4)
 
+    def fit_figures(self) -> None:
+        """Give the columns of numbers only the width that they need, and the text the rest."""
+        header, modes = self.horizontalHeader(), QHeaderView.ResizeMode
+        for number, column in enumerate(self._rows.columns):
+            header.setSectionResizeMode(
+                number, modes.ResizeToContents if column.style else modes.Stretch
+            )
+
     def reflect(self, row: int | None) -> None:
         """Select a row without reporting it as chosen."""
         self._reflecting = True

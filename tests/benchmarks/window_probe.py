@@ -102,7 +102,7 @@ def probe(folders):
         state = page.comparing
         figures["match_ms"] = timings_ms(lambda n: state.choose(*state.pairs[n]), application, 20)
         figures["measure_ms"] = timings_ms(
-            lambda n: page.measures.setCurrentIndex((n + 1) % 4), application, 12
+            lambda n: page.matching.band.measures.setCurrentIndex((n + 1) % 4), application, 12
         )
         session.show("view")
         wait_until_idle(session.jobs)

@@ -23,7 +23,7 @@ MOST_GROWTH_MB = 30
 def act(user, paths, chance):
     window, lanes = user.window, user.session.jobs.worker.lanes
     lungs = window.findChild(LungCompare)
-    surfaces = [*window.findChildren(SliceView), lungs.matching.picture]
+    surfaces = [*window.findChildren(SliceView), lungs.matching.band.picture]
     surface = chance.choice([each for each in surfaces if each.isVisible()] or [window.status])
 
     def somewhere():
@@ -42,7 +42,7 @@ def act(user, paths, chance):
         lambda: user.click(surface, somewhere()): 8,
         lambda: user.drag(surface, somewhere(), somewhere()): 8,
         lambda: QTest.mouseDClick(surface, Qt.MouseButton.LeftButton): 2,
-        lambda: lungs.measures.setCurrentIndex(chance.randrange(4)): 4,
+        lambda: lungs.matching.band.measures.setCurrentIndex(chance.randrange(4)): 4,
         lambda: lungs.tabs.setCurrentIndex(chance.randrange(2)): 3,
         lambda: lungs.follow_up.plane.setCurrentIndex(chance.randrange(3)): 1,
         window.compare_page.swap.click: 3,

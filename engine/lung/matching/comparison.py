@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,8 @@ class Side:
     # [ROI, 3] in the patient's LPS, and the extent of an ROI along z, y and x.
     centres_mm: Matrix | None = None
     size_mm: Matrix | None = None
+    # Each ROI's lobe, or else its lung.
+    places: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,14 @@ class Scale:
     same_scan: float
     different_people: float
 
-    def reading(self, value: float) -> str:
-        """Say in a sentence where a dissimilarity lies on this scale."""
+    def reading(self, value: float, has_findings: bool = False) -> str:
+        """Say in a sentence where a dissimilarity lies on this scale.
+
+        A small lesion hardly moves it, so two scans with findings are never simply called alike.
+        """
         if value <= self.same_scan * ALIKE_WITHIN:
+            if has_findings:
+                return "But for what one of them lacks, as alike as one scan sampled twice."
             return "As alike as one scan sampled twice."
         if value < self.different_people / ALIKE_WITHIN:
             return "More alike than two people typically are."
@@ -62,10 +70,22 @@ class BagComparison:
     matchings: Mapping[str, Matching]
     filter_names: tuple[str, ...]
     scale: Scale | None = None
+    # [filter, edge]: the values between the histograms' bins. A feature table has none.
+    edges: Matrix | None = None
+    # What each filter's values are, with their unit.
+    filter_axes: tuple[str, ...] = ()
 
     @property
     def dissimilarity(self) -> float:
         return self.matchings["assignment"].value
+
+    @property
+    def usual_cost(self) -> float | None:
+        """What a matched pair costs between two typical people, if the scale is known."""
+        matched = self.matchings["assignment"]
+        if self.scale is None or not matched.value:
+            return None
+        return float(self.scale.different_people * matched.costs.mean() / matched.value)
 
     def costliest_first(self, measure: str) -> NDArray[np.int64]:
         """Return [pair, 2]: the ROIs that a measure matches, or all pairs if it matches none."""
@@ -75,7 +95,7 @@ class BagComparison:
         order = np.argsort(-self.costs, axis=None, kind="stable")
         return np.stack(np.unravel_index(order, self.costs.shape), axis=1)
 
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> dict[str, Any]:
         matching = self.matchings["assignment"]
         return {
             "measures": {name: each.value for name, each in self.matchings.items()},

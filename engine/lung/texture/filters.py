@@ -35,6 +35,13 @@ FILTER_NAMES: dict[FilterKind, str] = {
     "density": "Density",
     "contrast": "Local contrast",
 }
+FILTER_AXES: dict[FilterKind, str] = {
+    "laplacian": "HU per mm²: vessels below 0, holes above",
+    "gradient": "HU per mm",
+    "curvature": "Curvature: blobs above 0, saddles below",
+    "density": "HU",
+    "contrast": "Tissue here over tissue around: holes are low",
+}
 
 
 @dataclass(frozen=True)

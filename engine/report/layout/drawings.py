@@ -58,7 +58,7 @@ class Pictures:
         colours = links.colours.tolist()
         if len(points) == 2:
             for start, end, colour, strong in zip(*points, colours, links.strong, strict=True):
-                canvas.setStrokeColorRGB(*colour, alpha=1 if strong else 0.45)
+                canvas.setStrokeColorRGB(*colour, alpha=1 if strong else 0.25)
                 canvas.setLineWidth(1 if strong else 0.35)
                 canvas.line(*start, *end)
         canvas.setStrokeColorRGB(0, 0, 0, alpha=1)

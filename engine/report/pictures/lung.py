@@ -1,4 +1,4 @@
-"""A chest CT's key slices, and the picture of its matching."""
+"""A chest CT's key slices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,26 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.api.chest_images import HOLES, IS_GUESSED, LOBE, SIDE, TISSUE, Codes, LungImages, Tissue
-from engine.api.comparing import LungComparison
-from engine.api.examining import ExaminedScan
 from engine.api.measuring import LungMeasures
-from engine.api.picturing import MeasuredChest, coronal_projection
-from engine.levels import LUNG, Levels
-from engine.method import Matrix
+from engine.api.picturing import MeasuredChest
+from engine.levels import LUNG
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
 from engine.report import colours
 from engine.report.pictures.slices import (
-    RISING,
     ColourScale,
     LegendEntry,
-    Links,
     Panel,
     Picture,
     SlicePlane,
 )
-from engine.scans.volume import PADDING_HU, Grid, Volume
+from engine.scans.volume import PADDING_HU, Volume
 
-PROJECTION_WINDOW = Levels(1100, -400)
 LOBE_OPACITY, DASH_PIXELS = 0.16, 5
 # Each tissue that is tinted, with its colour and opacity.
 TINTS = (
@@ -35,12 +29,11 @@ TINTS = (
 )
 # Height over width, which suits an axial chest.
 ASPECT = 0.7
-PIXELS_ACROSS, PROJECTION_PIXELS = 520, 260
+PIXELS_ACROSS = 520
 # Around the lungs, to show the chest wall.
 MARGIN_MM = 18.0
 # Fewer millimetres of lung than this make no coronal picture.
 CORONAL_FROM_MM = 60.0
-COSTLIEST_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,45 +119,3 @@ def _plane_at(images: LungImages, axis: int, index: int) -> SlicePlane:
     width_mm = max(width_mm, height_mm / ASPECT)
     size_mm, centre_mm = (width_mm * ASPECT, width_mm), grid.index_to_patient_mm(centre)
     return SlicePlane.around(images.mask, axis, centre_mm, size_mm, width_mm / PIXELS_ACROSS)
-
-
-def lung_matching(comparison: LungComparison, names: Sequence[str]) -> Panel:
-    """Return the matched ROIs on both scans, or on the first alone, if their places are known."""
-    matching = comparison.matching
-    if matching.a.centres_mm is None:
-        return Panel([])
-    centres = [side.centres_mm for side in (matching.a, matching.b) if side.centres_mm is not None]
-    found = matching.matchings["assignment"]
-    order = np.argsort(found.costs, kind="stable")
-    side_mm = 4 * MARGIN_MM + max(np.ptp(each, axis=0).max() for each in centres)
-    pictures, places = [], []
-    for side, centres_mm in enumerate(centres):
-        plane, picture = _backdrop(comparison.scans[side], centres_mm, side_mm, names[side])
-        pictures.append(picture)
-        places.append(plane.places(centres_mm[found.pairs[order, side]]))
-    scale = ColourScale(RISING, 0, float(found.costs.max()))
-    costliest = np.arange(len(order)) >= len(order) - COSTLIEST_SHOWN
-    links = Links(np.array(places), scale.colours(found.costs[order]), costliest)
-    name = "Cost of a pair"
-    if len(centres) == 2:
-        name += f"; the {COSTLIEST_SHOWN} costliest are bold"
-    return Panel(pictures, [scale.legend(name, "0", f"{scale.high:.2g}")], links)
-
-
-def _backdrop(
-    scan: ExaminedScan, centres_mm: Matrix, side_mm: float, name: str
-) -> tuple[SlicePlane, Picture]:
-    """Return a coronal projection like a radiograph's, or the slice if there is just one."""
-    axis = AXIAL if scan.signature.facts.traits["coverage"] == "single" else CORONAL
-    if not scan.located.has_voxels:
-        air = np.full((1, 1, 1), PADDING_HU)
-        volume = Volume(air, Grid.upright((1, 1, 1), (1, 1, 1)), sides_known=False)
-        levels, view = LUNG, "regions alone, as its file is not at hand"
-    elif axis == CORONAL:
-        volume = coronal_projection(scan.located.volume(), centres_mm)
-        levels, view = PROJECTION_WINDOW, "coronal projection"
-    else:
-        volume, levels, view = scan.located.volume(), LUNG, "axial"
-    middle_mm = (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2
-    plane = SlicePlane.around(volume, axis, middle_mm, (side_mm,) * 2, side_mm / PROJECTION_PIXELS)
-    return plane, plane.picture(plane.sample(volume, outside=PADDING_HU), levels, f"{name}: {view}")

@@ -16,7 +16,8 @@ from engine.report.layout.charts import Chart, Marks
 from engine.report.layout.drawings import Legend, Pictures
 from engine.report.layout.page import Block
 from engine.report.layout.text import NOTE, STRONG
-from engine.report.pictures.lung import LungSlices, lung_matching
+from engine.report.pictures.lung import LungSlices
+from engine.report.pictures.lung_pair import lung_findings, lung_matching
 from engine.report.pictures.slices import Picture
 from engine.report.sections.common import KindSections, matching_section, number
 from engine.report.sections.score import heat_scale
@@ -25,6 +26,8 @@ COLUMNS = (
     *("volume_ml", "mass_g", "mean_hu", "ra950", "ra910", "ra856", "pd15"),
     *("haa_percent", "dense_percent"),
 )
+# The costliest of the flows between kinds of tissue.
+FLOWS_SHOWN = 5
 
 
 def lung_sections(findings: ScanFindings, measures: LungMeasures) -> KindSections:
@@ -33,11 +36,13 @@ def lung_sections(findings: ScanFindings, measures: LungMeasures) -> KindSection
     if slices and score and score.explanation and (scale := heat_scale(score)):
         heat = slices.chest.heat(score.explanation.shares, findings.scan.signature)
         heat_map = [Pictures(slices.with_heat(heat, scale), max(3, len(slices.planes)))]
-    matching = _matching(comparison, findings) if isinstance(comparison, LungComparison) else []
+    matching, summary = [], ""
+    if isinstance(comparison, LungComparison):
+        matching, summary = _matching(comparison, findings), _summary(comparison, findings)
     contrast = measures.facts.traits.get("contrast")
     doubt = chest_tables.doubt_sentence(measures)
     return KindSections(
-        answer=measures.answer,
+        answer=[*measures.answer, *filter(None, [summary])],
         tiles=_tiles(measures),
         about_scan=[
             _key_slices(measures, slices) if slices else _thumbnail(findings),
@@ -144,5 +149,28 @@ def _matching(comparison: LungComparison, findings: ScanFindings) -> list[Block]
         f"The {len(comparison.matching.matchings['assignment'].pairs)} regions of each scan are "
         "paired one to one at the least total cost. A pair has like texture, not a like place."
     )
-    panel = lung_matching(comparison, ("This scan", findings.other_name))
-    return matching_section(comparison, findings.other_name, panel, [Text(how, NOTE)], (5, 2))
+    names = "This scan", findings.other_name
+    details: list[Block] = [Text(how, NOTE)]
+    if comparison.breath_sentence:
+        details.insert(0, Text(comparison.breath_sentence))
+    panel = lung_matching(comparison, names)
+    title, *matching = matching_section(comparison, findings.other_name, panel, details, (5, 2))
+    if not comparison.difference:
+        return [title, *matching]
+    flows = [
+        [str(a).capitalize(), str(b).capitalize(), str(pairs), number(percent)]
+        for a, b, pairs, percent in comparison.flows().rows[:FLOWS_SHOWN]
+    ]
+    slices = lung_findings(comparison, names).pictures
+    return [
+        title,
+        Text(_summary(comparison, findings), STRONG),
+        *([Pictures(slices, max(3, len(slices)))] if slices else []),
+        *matching,
+        TextTable([*names, "Pairs", "Share of the cost, %"], flows, numeric=(2, 3)),
+    ]
+
+
+def _summary(comparison: LungComparison, findings: ScanFindings) -> str:
+    names = "this scan", f"the {findings.other_name.lower()}"
+    return comparison.difference.sentence(names) if comparison.difference else ""

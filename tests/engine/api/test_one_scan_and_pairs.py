@@ -53,7 +53,7 @@ def test_people_read_regions_counted_from_one(kinscan, slices):
     assert (
         found.matching.costs[int(first["region_a"]) - 1, int(first["region_b"]) - 1] == first.cost
     )
-    printed = kinscan("compare", *slices).out.partition("b_z_mm")[2].splitlines()[2]
+    printed = kinscan("compare", *slices).out.partition("Region of B")[2].splitlines()[2]
     assert printed.split()[:2] == [f"{first[name]:.0f}" for name in ("region_a", "region_b")]
 
 

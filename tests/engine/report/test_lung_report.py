@@ -129,6 +129,8 @@ def test_a_second_scan_is_matched_and_brings_its_warnings(report, kinscan, tmp_p
     assert f"Dissimilarity {expected:.2f}" in pdf.text
     assert "Second scan: A slice was odd." in pdf.text
     assert "seed 3" in pdf.text
+    assert pdf.text.index("This scan has more holes in the left lung.") < pdf.text.index("Warnings")
+    assert "This scan, slice 1: more holes" in pdf.text
     assert all("SYNTHETIC SECOND SCAN" in page for page in pdf.pages)
 
 

@@ -38,6 +38,8 @@ def test_a_comparison_shows_both_scans_with_a_line_for_each_pair():
     comparison = compare(one_slice(0), one_slice(1))
     figure = figure_of(comparison)
     assert [axes.get_title("left") for axes in figure.axes[:2]] == ["A: axial", "B: axial"]
+    assert figure.get_suptitle().startswith("B has more holes in the left lung.")
+    assert figure_of(comparison, "findings").axes[0].get_title("left") == "B, slice 1: more holes"
     assert len(figure.artists) == len(comparison.rows().rows)
 
 
