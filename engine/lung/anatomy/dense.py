@@ -80,8 +80,9 @@ def _plainly_dense(coarse: Coarse, lung: Cells, stretched: Labels) -> Cells:
     clear = ~grow(between, ALL_AXES, strays)
     # Near a dome, what lies just under aerated lung is the diaphragm.
     under_lung = _followed_by(lung, 0, round(STRAY_MM / coarse.cell_mm[0]))
-    thick &= clear | ~under_lung | np.maximum.accumulate(lung)
-    clear &= thick & ~grow(aorta, IN_PLANE, strays)
+    under_lung &= ~np.maximum.accumulate(lung)
+    thick &= clear | ~under_lung
+    clear &= thick & ~under_lung & ~grow(aorta, IN_PLANE, strays)
 
     def after_lung(axis: int, order: int) -> Cells:
         """Cells that come after a good length of lung along an axis, taken in this order."""

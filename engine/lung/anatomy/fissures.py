@@ -35,7 +35,9 @@ WHOLE_TILTS, WHOLE_SLACK_MM = np.linspace(-0.7, 0.7, 11), 4
 ASTRAY_COST, ASTRAY_MM = 0.25, 20
 # What it pays for lying as far from the first guess as the search goes, and for bending by 1 mm.
 PRIOR_COST, BEND_COST = 0.1, 0.08
+# A fissure shows where its plate, from 0 to 1, is at least this clear.
 SEEN_FROM = 0.3
+# The weight of the wide mean that carries a sheet on where nothing shows.
 WIDE_SHARE = 0.03
 
 

@@ -82,7 +82,10 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
 
     The lobes of a user's mask are kept as they are.
     """
-    if mask.user_lobes is not None:
+    if not volume.sides_known:
+        raise ScanError("Left and right are uncertain, so the lobes cannot be named.")
+    # A user's lobes are named by where they lie, which needs the true orientation.
+    if mask.user_lobes is not None and not mask.withheld("sides"):
         fissures = np.zeros_like(mask.user_lobes)
         fissures[mask.box][tuple(_borders(mask.user_lobes[mask.box]).T)] = SEEN
         return Lobes(mask.user_lobes, fissures, {}, True, ())
@@ -93,8 +96,6 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
         raise ScanError("Lobes need a volume: fissures cannot be followed across separate slices.")
     if not prior.whole_height:
         raise ScanError("Lobes need the lungs' whole height, and the scan shows only a part.")
-    if not volume.sides_known:
-        raise ScanError("Left and right are uncertain, so the lobes cannot be named.")
     labels, fissures = np.zeros((2, *volume.voxels.shape), np.uint8)
     shares = thread_map(
         lambda side: _divide(volume, mask, prior, side, labels, fissures),

@@ -211,9 +211,9 @@ def _voxels_of(volume: Volume, coarse: Coarse, found: Found) -> tuple[Labels, Ce
     if coarse.takes_atlas:
         box = coarse.voxel_box(bounding_box(found.sides), airways.shape)
         lung_hu = float(np.median(coarse.hu[(found.sides > 0) & ~found.dense][::7]))
-        outline, (lumen, with_walls) = side_by_side(
-            lungs, partial(follow_bronchi, volume, coarse, box, central, lung_hu)
-        )
+        tree = partial(follow_bronchi, volume, coarse, box, central, lung_hu)
+        outline, bronchi = side_by_side(lungs, tree)
+        lumen, with_walls = bronchi
         airways.put(lumen, True)
         outline.put(with_walls, 0)
         return outline, airways

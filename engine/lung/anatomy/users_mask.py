@@ -62,7 +62,8 @@ def adopt(
     sides[box] = split_sides(pieces, fine_seam.astype(np.intp))
 
     names = _lobe_names(coarse, coarse.sampled(user_mask), coarse.sampled(sides), numbers.max())
-    if names is None:
+    # One slice cannot tell the upper lobe from the middle one.
+    if names is None or len(numbers) == 1:
         return sides, airways, None
     lobes = np.zeros(marked.shape, np.uint8)
     lobes[box] = names[sides[box], numbers]
