@@ -19,7 +19,7 @@ from engine.scans.volume import Volume
 
 PAPER_ROI_VOXELS = 41
 # The lung is divided among the ROIs by this many points for each.
-POINTS_PER_ROI = 16
+POINTS_PER_ROI = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,14 @@ class Field:
         return [self.values[:, *(slice(*span) for span in box)] for box in zip(*ends, strict=True)]
 
     def points(self, count: int, rng: np.random.Generator) -> Matrix:
-        """[count, zyx] in the scan's voxels: a random place from each equal share of the lung."""
+        """[count, zyx] in the scan's voxels: random places in the lung, repeated if it has fewer.
+
+        Every place of the grid draws a lot, so a few voxels more in the mask change few points.
+        """
         lung = np.flatnonzero(self.lung)
-        drawn = lung[((np.arange(count) + rng.random(count)) / count * len(lung)).astype(int)]
+        lots = rng.random(self.lung.size, np.float32)[lung]
+        lowest = np.argpartition(lots, min(count, len(lung)) - 1)[:count]
+        drawn = np.resize(lung[lowest[lots[lowest].argsort()]], count)
         indices = np.unravel_index(drawn, self.values.shape[1:])
         return np.column_stack(list(map(np.take, self.places, indices)))
 
