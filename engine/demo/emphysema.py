@@ -71,7 +71,7 @@ def plant_emphysema(
         # Capped, so that vessels and the chest wall do not count as tissue to take away.
         capped = hu[z].clip(darkest_hu, middle + 3 * (middle - low)).astype(np.float32)
         tissue_hu = ndimage.gaussian_filter(capped, 2.0 / spacing_mm[1:], truncate=2.5)
-        remnants = _remnants(z, lung.shape[1:], spacing_mm, waves, phases)
+        remnants = _remnants(int(z), lung.shape[1:], spacing_mm, waves, phases)
         loss_hu = np.maximum(tissue_hu - emphysema.density_hu, 0)
         loss_hu -= remnants * (REMNANT_HU - emphysema.density_hu)
         blur = SCANNER_BLUR_MM / spacing_mm[1:]

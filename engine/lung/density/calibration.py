@@ -49,7 +49,7 @@ class Calibration:
 
     def apply(self, hu: NDArray[Any]) -> Image:
         """Return calibrated values. Padding stays far below air."""
-        result = np.subtract(hu, self.air_hu, dtype=np.float32)
+        result: Image = np.subtract(hu, self.air_hu, dtype=np.float32)
         result *= self.slope
         result += AIR_HU
         return result

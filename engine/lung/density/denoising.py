@@ -27,9 +27,11 @@ def smooth_within_edges(
     weights = np.outer(y, x).astype(np.float32)
     weights[weights < 0.9 * min(y[0], x[0])] = 0  # the corners
     margins = [(r, r) for r in reach]
-    padded = (np.pad(each, margins, mode="edge") for each in (image, guide / np.float32(edge)))
+    values, guides = (
+        np.pad(each, margins, mode="edge") for each in (image, guide / np.float32(edge))
+    )
     result = np.empty(image.shape, np.float32)
-    _average(*padded, weights, result)
+    _average(values, guides, weights, result)
     return result
 
 

@@ -198,7 +198,7 @@ class Densitometer:
     def _counts(self, parts: Labels) -> tuple[Counts, Counts]:
         """[third, label, untrusted, aerated, bin] as scanned; normalised, only the trusted."""
         hu, aerated, sample = self.volume.voxels, self.mask.labels, self.sample
-        along, *within = self.mask.box
+        along, rows, columns = self.mask.box
         # The values in missing slices are made up, so the nearest real ones count for them.
         weights = np.bincount(stand_ins(self.volume), minlength=len(hu))
         area = weights * 0.0
@@ -210,7 +210,7 @@ class Densitometer:
         def count_scanned(start: int, stop: int) -> Counts:
             counts = np.zeros(shape, np.int64)
             for z in range(along.start + start, along.start + stop):
-                box, into = (z, *within), counts[third[z], :, int(self.untrusted[z])]
+                box, into = (z, rows, columns), counts[third[z], :, int(self.untrusted[z])]
                 _count(hu[box], parts[box], aerated[box], weights[z], into)
             return counts
 

@@ -61,7 +61,7 @@ def pattern_of(sample: SliceSample, mask: LungMask, pixel_mm: tuple[float, float
         near = near_pleura(sample.of(mask.outline, index)[::step, ::step], cell_mm)
         holes, cells = sizes[::step, ::step] > SPECK, lung[::step, ::step]
         masks = lung, holes, holes & near, cells, cells & near, *(sizes == n for n in SIZE_NAMES)
-        return [largest_mm, *map(np.count_nonzero, masks)]
+        return [largest_mm, *(int(np.count_nonzero(each)) for each in masks)]
 
     counts = np.array(thread_map(count, range(len(sample.z))))
     lung, holes, near_holes, cells, near_cells, *by_size = counts[:, 1:].sum(axis=0).tolist()

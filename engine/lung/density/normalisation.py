@@ -162,7 +162,7 @@ def _denoising(power: Floats, frequencies: Floats) -> tuple[float, float]:
         return 0.0, 1.0
 
     def first_quiet(gains: Floats) -> int:
-        return min(np.count_nonzero(gains**2 @ power > MOST_NOISE_HU**2), len(gains) - 1)
+        return min(int(np.sum(gains**2 @ power > MOST_NOISE_HU**2)), len(gains) - 1)
 
     gaussians = np.exp(-2 * (np.pi * SMOOTHING_STEPS_MM[:, None] * frequencies) ** 2)
     step = first_quiet(gaussians)
