@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import cast
 
 from engine.api.comparing import locate_pair, on_both, warnings_of_pair
 from engine.api.examining import ScanLike
@@ -87,12 +88,12 @@ def follow_up(
     progress("Reading the scans", 0)
     scans = locate_pair(a, b, series, masks)
     measures = on_both(
-        lambda scan, shown: measure(scan.volume(), mask=scan.mask, progress=shown),
+        lambda scan, shown: measure(scan.volume(), mask=scan.mask, kind="lung", progress=shown),
         scans,
         part_of(progress, 0.2, 1),
     )
     identities = [read_identity(scan.series) if scan.series else Identity() for scan in scans]
-    return follow_measured(measures, identities)
+    return follow_measured(cast(list[LungMeasures], measures), identities)
 
 
 def follow_measured(

@@ -1,4 +1,4 @@
-"""Measure one scan: the lungs' volume and density, and which figure to quote."""
+"""Measure one scan: the lungs' volume and density and which figure to quote, or a brain."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engine.api.brain_measures import BrainMeasures, checked_age, checked_sex
 from engine.api.chest_images import LungImages, images_of
 from engine.api.examining import ExaminedScan, ScanLike, locate
+from engine.api.measuring_brain import measure_and_save
 from engine.api.result import Result, Table
 from engine.compute.progress import Progress, part_of, silent
-from engine.errors import InputError
+from engine.errors import InputError, ScanError
 from engine.files import check_output, write_csv
 from engine.method import Facts, Kind, Matrix, Method
+from engine.methods import KIND_NAMES, kind_of
 
 if TYPE_CHECKING:
     from engine.lung.measurement import LungMeasurement
@@ -207,19 +210,25 @@ def measure(
     lobes: bool = True,
     lobes_out: str | Path | None = None,
     threshold: int | None = None,
+    age: float | None = None,
+    sex: str | None = None,
+    labels_out: str | Path | None = None,
+    aligned_out: str | Path | None = None,
+    transform_out: str | Path | None = None,
     progress: Progress = silent,
-) -> LungMeasures:
-    """Measure lung volume and density in a chest CT, and say which figure to quote.
+) -> LungMeasures | BrainMeasures:
+    """Measure the lungs' volume and density in a chest CT, or the structures of a brain's T1.
 
     A `mask` replaces the automatic one. `out` gets the figures as CSV, and `mask_out` the mask.
     Without `lobes` a chest is measured sooner; `lobes_out` gets them as labels 1 to 5. A
     `threshold` in HU adds each region's percentage below it.
+
+    A brain's centiles need an `age` in years, and heed a `sex`, "F" or "M". `labels_out` gets its
+    structures, `aligned_out` its image in MNI space and `transform_out` the affine to there.
     """
-    from engine.lung.measurement import measure_lungs, with_lobes
     from engine.scans.write import check_volume_output, write_volume
 
-    if kind == "brain":
-        raise InputError("Only a chest CT is measured. A brain is segmented.", use="segment")
+    age, sex = checked_age(age), checked_sex(sex)
     if threshold is not None:
         _checked_threshold(threshold)
     found = locate(scan, series=series, mask=mask, progress=part_of(progress, 0, 0.2))
@@ -232,6 +241,30 @@ def measure(
     for path in (path for path in targets if targets.count(path) > 1):
         raise InputError(f"Two results would both be {path}. Give each its own file.")
     volume = found.volume(part_of(progress, 0.2, 0.6))
+    of_chest = {"lobes_out": lobes_out, "threshold": threshold}
+    of_brain = {
+        "labels_out": labels_out,
+        "aligned_out": aligned_out,
+        "transform_out": transform_out,
+    }
+    is_guessed, kind = not (kind or volume.acquisition.modality), kind or kind_of(volume)
+    for name, given in (of_chest if kind == "brain" else of_brain).items():
+        if given is not None:
+            raise InputError(
+                f"This is a {KIND_NAMES[kind]}, which has no such result.", argument=name
+            )
+    if kind == "brain":
+        outputs = {"out": out, "mask_out": mask_out, **of_brain}
+        try:
+            return measure_and_save(found, age, sex, outputs, part_of(progress, 0.6, 1))
+        except ScanError as error:
+            if not is_guessed:
+                raise
+            raise ScanError(
+                f"{error} If it is a CT, its values are not Hounsfield units."
+            ) from error
+    from engine.lung.measurement import measure_lungs, with_lobes
+
     lungs = measure_lungs(volume, found.mask_labels(), part_of(progress, 0.6, 0.85))
     if lobes or lobes_out:
         progress("Finding the lobes", 0.85)

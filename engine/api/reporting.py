@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.api.anonymity import refuse_burned_in_text, without_names
+from engine.api.brain_measures import BrainMeasures, checked_age, checked_sex, person_in
 from engine.api.comparing import BrainComparison, LungComparison, compare_examined
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.measuring import LungMeasures, measures_of
+from engine.api.measuring_brain import measure_brain
 from engine.api.result import Result, Table, settings_of
 from engine.api.scoring import Score, score
 from engine.api.searching import Neighbour, search
@@ -34,7 +36,9 @@ class ScanFindings(Result):
     """The results that a report lays out, each as its own use case gives it."""
 
     scan: ExaminedScan = field(repr=False)
-    # A chest has `measures`; a brain whose file is at hand has `tissues`.
+    # A chest has `measures`; a brain whose file is at hand has `structures`, and `tissues`
+    # from the cohort's atlases or else from the template.
+    structures: BrainMeasures | None = field(repr=False)
     measures: LungMeasures | None = field(repr=False)
     tissues: Segmentation | None = field(repr=False)
     # With the second scan or else the nearest, which the report calls `other_name`.
@@ -96,6 +100,8 @@ def gather_findings(
     against: ScanLike | None = None,
     against_series: str | None = None,
     against_mask: ScanLike | None = None,
+    age: float | None = None,
+    sex: str | None = None,
     kind: Kind | None = None,
     preset: Preset | None = None,
     seed: int | None = None,
@@ -114,6 +120,7 @@ def gather_findings(
         raise InputError("A second series needs a second scan. Name one.", argument="against")
     if (target or subject or columns) and not cohort:
         raise InputError("A target, column or subject needs a cohort. Name one.", argument="cohort")
+    age, sex = checked_age(age), checked_sex(sex)
     opened = open_cohort(Path(cohort).expanduser()) if cohort else None
     withheld: tuple[str, ...] = ()
     shown: tuple[str, ...] = ()
@@ -167,10 +174,15 @@ def gather_findings(
         comparison = compare_examined(first, other)
         warnings += [f"{other_name}: {sentence}" for sentence in other.warnings]
     measures = measures_of(first)
+    structures = tissues = None
+    if first.located.has_voxels and not measures:
+        structures, tissues = _structures(first, age, sex), _tissues(first)
+        warnings += [*structures.warnings, *tissues.warnings]
     return ScanFindings(
         scan=first,
         measures=measures,
-        tissues=_tissues(first) if first.located.has_voxels and not measures else None,
+        structures=structures,
+        tissues=tissues,
         comparison=comparison,
         other_name=other_name,
         neighbours=nearest,
@@ -206,7 +218,30 @@ def _as_stored(cohort: Cohort, scan_id: str) -> ExaminedScan:
     return examine(located)
 
 
+def _structures(scan: ExaminedScan, age: float | None, sex: str | None) -> BrainMeasures:
+    """Measure a brain. A member's age and sex are in the cohort's labels, unless they are given."""
+    located = scan.located
+    if located.cohort and located.cohort.is_outdated:
+        alone = locate(located.volume(), mask=located.mask)
+        scan = examine(alone, method_for(located.volume(), "brain"))
+    known = person_in(located.member.labels if located.member else {})
+    return measure_brain(scan).for_person(known[0] if age is None else age, sex or known[1])
+
+
 def _tissues(scan: ExaminedScan) -> Segmentation:
-    """Segment a brain by the template's maps, so that its volumes do not depend on the cohort."""
+    """Segment a brain by the cohort's atlases if they have names, and else by the template.
+
+    Its warnings are only those that a report adds to the scan's.
+    """
+    from engine.cohort.atlases.label_tables import cohort_label_names
+
+    cohort, warnings = scan.located.cohort, []
+    atlases = [one.id for one in cohort.scans if one.labelmap] if cohort else []
+    try:
+        if cohort and cohort_label_names(cohort, atlases):
+            return segment_examined(scan)
+    except InputError:
+        # The reason would name other people's scans.
+        warnings.append("The cohort’s atlases could not be used. Segment the scan to see why.")
     alone = LocatedScan(scan.located.name, known_volume=scan.located.volume())
-    return segment_examined(replace(scan, located=alone))
+    return replace(segment_examined(replace(scan, located=alone)), warnings=tuple(warnings))

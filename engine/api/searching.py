@@ -196,9 +196,13 @@ def _region(method: Method, signature: Signature, region: str | Sequence[int]) -
     if isinstance(region, str):
         wanted = region.strip().casefold().replace(" ", "_")
         for name, parts in named.items():
-            if name.casefold().replace(" ", "_") == wanted:
+            spelt = name.casefold().replace(" ", "_")
+            if wanted in (spelt, f"{spelt}s", spelt.removesuffix("_lobe")):
                 return f"the {REGION_WORDS.get(name, name.replace('_', ' '))}", parts
-        remedy = f"Choose from: {', '.join(named)}." if named else "Search on the whole scan."
+        listed = [name for name in named if not name.startswith(("left ", "right "))]
+        remedy = f"Choose from: {', '.join(listed)}." if named else "Search on the whole scan."
+        if len(listed) < len(named):
+            remedy += " For one side, put “left” or “right” first."
         raise InputError(f"This scan has no region “{region}”. {remedy}")
     parts = numbered_parts(method, signature, region)
     for name, theirs in named.items():

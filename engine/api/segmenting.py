@@ -11,6 +11,7 @@ import numpy as np
 from engine.api.examining import ExaminedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
 from engine.api.searching import query_of
+from engine.brain.segment.names import Structure
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError
 from engine.files import check_output, write_csv
@@ -30,7 +31,10 @@ class Segmentation(Result):
     disagreement: Volume = field(repr=False)
     # Dissimilarities by id, nearest first. Empty where the template served.
     atlases: Mapping[str, float]
+    # Those that a table beside the atlases gives, or the tissues'.
     label_names: Mapping[int, str]
+    # A name and a colour for every label, made up where there is none.
+    legend: Mapping[int, Structure] = field(repr=False)
     volumes_ml: Mapping[int, float]
     # Empty where the scan has no reference.
     dice: Mapping[int, float]
@@ -44,6 +48,7 @@ class Segmentation(Result):
         return {
             "atlases": list(self.atlases),
             "dissimilarities": list(self.atlases.values()),
+            "names": self.label_names,
             "volumes_ml": self.volumes_ml,
             "dice": self.dice or None,
             "mean_dice": self.mean_dice,
@@ -121,6 +126,8 @@ def segment_examined(
     """As `segment`, for a scan that has been examined already."""
     from engine.brain.segment.tissues import TISSUE_NAMES, classify_tissues
     from engine.cohort.atlases.atlas_choice import member_atlas, normalised_from, read_labelmap
+    from engine.cohort.atlases.consistency import check_atlases
+    from engine.cohort.atlases.label_tables import cohort_label_names, legend_of
     from engine.registration.atlases import dice, label_from, unboxed, voxel_counts
 
     located, normalised = scan.located, normalised_from(scan.signature.arrays)
@@ -132,20 +139,27 @@ def segment_examined(
 
     box = normalised.posed(volume).boxed()
     if cohort and atlases:
+        names = cohort_label_names(cohort, atlases)
+        check_atlases(cohort, list(atlases), names)
         found = label_from([partial(member_atlas, cohort, one) for one in atlases], box, progress)
     else:
         progress("Registering the template", 0)
+        names = {label: Structure(label, name) for label, name in TISSUE_NAMES.items()}
         found = classify_tissues(box)
     labels, disagreement = unboxed(*found, box.grid, volume.grid)
     narrowest = next(t for t in (np.uint8, np.int16, np.int32) if labels.max() <= np.iinfo(t).max)
+    volumes_ml = {number: n * volume.grid.voxel_ml for number, n in voxel_counts(labels).items()}
+    overlaps = {} if truth is None else dice(labels, truth)
+    legend = legend_of({*volumes_ml, *overlaps}, names)
     return Segmentation(
         located.name,
         replace(volume, voxels=labels.astype(narrowest)),
         replace(volume, voxels=disagreement),
         atlases,
-        {} if atlases else TISSUE_NAMES,
-        {number: n * volume.grid.voxel_ml for number, n in voxel_counts(labels).items()},
-        {} if truth is None else dice(labels, truth),
+        {label: names[label].title for label in legend if label in names},
+        legend,
+        volumes_ml,
+        overlaps,
         warnings=(*scan.warnings, *warnings),
         settings=settings_of(scan.spec, k=k),
     )

@@ -9,7 +9,12 @@ from functools import cache
 import numpy as np
 
 from engine.brain.align.intensity import GREY_LEVEL
-from engine.brain.align.normalisation import Normalisation, Normalised, above_background
+from engine.brain.align.normalisation import (
+    CUT_OFF_ABOVE,
+    Normalisation,
+    Normalised,
+    above_background,
+)
 from engine.brain.align.suitability import POOREST_FIT
 from engine.brain.align.template import GRID, SPACING_MM, axes_mm, template
 from engine.brain.pyramid.cells import around_ventricles
@@ -65,6 +70,7 @@ def measure(volume: Volume, result: Normalisation) -> Facts:
         "synthetic": volume.synthetic,
         "stripped": result.was_stripped,
         "contrast": result.has_contrast,
+        "cut_off": result.share_outside > CUT_OFF_ABOVE,
         "thickness_mm": round(float(volume.grid.spacing_mm.max()), 2),
         "voxel_mm": round(voxel_mm, 2),
     }
@@ -76,6 +82,7 @@ def measure(volume: Volume, result: Normalisation) -> Facts:
         **own,
         "tissue_percent": 100 * own["brain_ml"] / result.intracranial_ml,
         "icv_ml": result.intracranial_ml,
+        "outline_ml": float(template().mask.sum() * moved(GRID, result.brain.affine).voxel_ml),
         "head_ml": head_ml,
         "skull_base_ml": base_ml,
         "template_correlation": result.fit.correlation,

@@ -12,6 +12,7 @@ from engine.brain.align.normalisation import Normalised, normalise
 from engine.brain.align.template import GRID, template
 from engine.brain.align.thumbnail import outline_thumbnail
 from engine.brain.pyramid import matching
+from engine.brain.pyramid.anatomy import cell_names, named_regions
 from engine.brain.pyramid.cells import Pyramid, pyramid
 from engine.brain.pyramid.codebook import learn_codebook, shipped_codebook
 from engine.brain.pyramid.comparison import PyramidComparison, compare_pyramids
@@ -101,7 +102,7 @@ class BrainMethod:
         return matching.dissimilarities(rows, columns)[None]
 
     def regions(self, signature: Signature) -> Mapping[str, Parts]:
-        return self.pyramid.named_regions()
+        return named_regions(self.pyramid)
 
     def within(self, query: NDArray[Any], parts: Parts, others: Stack) -> Matrix:
         """A cell may be of any level, and brings the finer cells inside it."""
@@ -124,10 +125,9 @@ class BrainMethod:
         cells, grid = self.pyramid, moved(GRID, arrays["affine"])
         sizes = np.array(GRID.shape) / 2.0 ** cells.levels[:, None]
         centres = (cells.positions_zyx + 0.5) * sizes - 0.5
-        mni = np.rint(GRID.index_to_patient_mm(centres) * (-1, -1, 1)).astype(int).tolist()
         names = [
-            f"Level {level} at {x}, {y}, {z}".replace("-", "−")
-            for level, (x, y, z) in zip(cells.levels.tolist(), mni, strict=True)
+            f"{name[0].upper()}{name[1:]}, level {level}"
+            for name, level in zip(cell_names(cells), cells.levels.tolist(), strict=True)
         ]
         return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
 

@@ -7,11 +7,13 @@ from typer import Option
 
 from engine.api.result import Table
 from engine.cli.options import (
+    AgeOption,
     JsonOption,
     KindOption,
     MaskOption,
     ScanArgument,
     SeriesOption,
+    SexOption,
     csv_name,
 )
 from engine.cli.output import progress_bar, show
@@ -37,7 +39,10 @@ def measure(
     mask: MaskOption = None,
     mask_out: Annotated[
         Path | None,
-        Option(metavar="F", help="Save the mask (1 right, 2 left) as .nii.gz, .nii or .nrrd."),
+        Option(
+            metavar="F",
+            help="Save the mask (1 right lung or brain, 2 left) as .nii.gz, .nii or .nrrd.",
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="F.csv", callback=csv_name, help="Save the figures as CSV.")
@@ -49,15 +54,29 @@ def measure(
     threshold: Annotated[
         int | None, Option(metavar="HU", help="Also give the share of lung below this, as in -910.")
     ] = None,
+    age: AgeOption = None,
+    sex: SexOption = None,
+    labels_out: Annotated[
+        Path | None, Option(metavar="F", help="Save a brain's structures, in FreeSurfer's numbers.")
+    ] = None,
+    aligned_out: Annotated[
+        Path | None, Option(metavar="F", help="Save the stripped brain in MNI space.")
+    ] = None,
+    transform_out: Annotated[
+        Path | None, Option(metavar="F.tfm", help="Save a brain's affine as an ITK transform.")
+    ] = None,
     series: SeriesOption = None,
     kind: KindOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure lung volume and density in a chest CT, and say which figure to quote.
+    """Measure the lungs' volume and density in a chest CT, or the structures of a brain's T1.
 
     Example: kinscan measure chest/ --mask-out lungs.nii.gz
+
+    A brain: kinscan measure t1.nii.gz --age 71 --sex F --labels-out structures.nii.gz
     """
     from engine.api import measuring
+    from engine.api.brain_measures import BrainMeasures
 
     with progress_bar() as progress:
         found = measuring.measure(
@@ -69,9 +88,19 @@ def measure(
             mask_out=mask_out,
             lobes_out=lobes_out,
             threshold=threshold,
+            age=age,
+            sex=sex,
+            labels_out=labels_out,
+            aligned_out=aligned_out,
+            transform_out=transform_out,
             progress=progress,
         )
-    show(found, as_json, _readable_chest(found))
+    if isinstance(found, BrainMeasures):
+        names = dict.fromkeys(name for one in found.structures for name in (one.group, one.name))
+        volume = f"Intracranial volume: {found.icv_ml:,.0f} mL"
+        show(found, as_json, [found.by_side(names), volume, found.centile_sentence])
+    else:
+        show(found, as_json, _readable_chest(found))
 
 
 def _readable_chest(found: "LungMeasures") -> list[Table | str]:

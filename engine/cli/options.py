@@ -61,6 +61,10 @@ PositiveOption = Annotated[
 ClassesOption = Annotated[
     bool, Option("--classes", help="The target's numbers are codes for classes.")
 ]
+AgeOption = Annotated[
+    float | None, Option("--age", metavar="YEARS", help="For a brain's centiles.")
+]
+SexOption = Annotated[str | None, Option("--sex", metavar="F|M", help="For a brain's centiles.")]
 SubjectOption = Annotated[
     str | None,
     Option("--subject", help="Whose scan this is, where the cohort holds other scans of them."),

@@ -7,6 +7,7 @@ from typer import Option
 
 from engine.api.result import Table
 from engine.cli.options import (
+    AgeOption,
     ClassesOption,
     IdentifiedOption,
     JsonOption,
@@ -17,6 +18,7 @@ from engine.cli.options import (
     QueryArgument,
     SeedOption,
     SeriesOption,
+    SexOption,
     SubjectOption,
 )
 from engine.cli.output import progress_bar, show
@@ -48,6 +50,8 @@ def report(
     series: SeriesOption = None,
     mask: MaskOption = None,
     subject: SubjectOption = None,
+    age: AgeOption = None,
+    sex: SexOption = None,
     kind: KindOption = None,
     preset: PresetOption = None,
     seed: SeedOption = None,
@@ -76,6 +80,8 @@ def report(
             subject=subject,
             against=against,
             against_series=against_series,
+            age=age,
+            sex=sex,
             kind=kind,
             preset=preset,
             seed=seed,

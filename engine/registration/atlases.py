@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from engine.compute.gaussian import smooth
 from engine.compute.progress import Progress, silent
 from engine.compute.threads import thread_map
-from engine.errors import CohortError
-from engine.registration.deformable import LEVELS, Levels, register, shrink
+from engine.registration.cavities import inflation
+from engine.registration.deformable import register, shrink
 from engine.registration.fusion import REACH, Carried, fuse
-from engine.registration.imaging import Affine, Image
+from engine.registration.imaging import Affine, Image, moved
 from engine.registration.warping import Field, Labels, at_rest, enlarge, warp, warp_labels
-from engine.scans.volume import Grid
+from engine.scans.volume import Grid, Volume
 
 # Finer scans are fused at 1 mm, which bounds time and memory.
 FINEST_MM = 0.9
@@ -28,8 +28,8 @@ MARGIN_MM = 4.0
 BRIGHTNESS_SIGMA_MM = 6.0
 # Below this mean there is only background, whose brightness is left alone.
 DARK = 0.02
-# Atlases of one labelling protocol share far more of their label numbers than this.
-LEAST_SHARED_LABELS = 0.5
+# An atlas has the scan's levels, so their difference pulls it too, by this much.
+SAMENESS = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,10 @@ class Posed:
         to_whole = np.diag([*scale, 1.0])
         to_whole[:3, 3] = low - margin
         box = Grid((depth, height, width), self.grid.affine @ to_whole)
-        return Posed(warp(self.as_sharp_as(box), at_rest(box.shape), to_whole), box, self.affine)
+        # A rim of zeros keeps an organ that the scan cuts off from going on beyond it.
+        to_whole[:3, 3] += 1
+        image = warp(np.pad(self.as_sharp_as(box), 1), at_rest(box.shape), to_whole)
+        return Posed(image, box, self.affine)
 
     def as_sharp_as(self, other: Grid) -> Image:
         """The image, blurred along the axes where another grid is coarser."""
@@ -64,9 +67,10 @@ class Posed:
 class Atlas:
     """A labelled image. `labels` lie on the image's grid."""
 
-    name: str
     posed: Posed
     labels: Labels
+    # In the template's space: 1 in a cavity that may be far larger in another person.
+    cavity: Volume | None = None
 
 
 def label_from(
@@ -78,36 +82,40 @@ def label_from(
     """
     started = count()
 
-    def carry_one(load: Callable[[], Atlas]) -> tuple[str, Carried]:
+    def carry_one(load: Callable[[], Atlas]) -> Carried:
         progress("Registering atlases", 0.8 * next(started) / len(atlases))
-        atlas = load()
-        return atlas.name, carry(atlas, box)
+        return carry(load(), box)
 
-    names, carried = zip(*thread_map(carry_one, atlases), strict=True)
-    first, *others = (set(voxel_counts(one.labels[::2, ::2, ::2])) for one in carried)
-    for name, numbers in zip(names[1:], others, strict=True):
-        if len(first & numbers) < LEAST_SHARED_LABELS * max(len(first), len(numbers)):
-            raise CohortError(
-                f"The label maps of {names[0]} and {name} use different label numbers, "
-                "so they cannot be fused. Give every atlas a label map of the same protocol."
-            )
+    carried = thread_map(carry_one, atlases)
     progress("Fusing labels", 0.8)
     return fuse(box.image, carried, box.grid.spacing_mm)
 
 
-def fit(atlas: Posed, onto: Posed, levels: Levels = LEVELS) -> tuple[Image, Field, NDArray[Any]]:
+def fit(
+    atlas: Posed, onto: Posed, sameness: float = 0, cavity: Volume | None = None
+) -> tuple[Image, Field, NDArray[Any]]:
     """Register an atlas to a boxed image: the arguments of `warp` that take it there."""
     to_atlas_mm = atlas.affine @ np.linalg.solve(onto.affine, onto.grid.affine)
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
-    source = atlas.as_sharp_as(onto.grid)
+    source, spacing_mm = atlas.as_sharp_as(onto.grid), onto.grid.spacing_mm
     aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
-    field = register(onto.image, aligned, onto.grid.spacing_mm, levels)
-    return source, field, to_atlas
+    start = (
+        None
+        if cavity is None
+        else inflation(
+            onto.image, aligned, cavity, moved(onto.grid, np.linalg.inv(onto.affine).astype(float))
+        )
+    )
+    return (
+        source,
+        register(onto.image, aligned, spacing_mm, sameness=sameness, start=start),
+        to_atlas,
+    )
 
 
 def carry(atlas: Atlas, onto: Posed) -> Carried:
     """An atlas registered to a boxed image."""
-    source, field, to_atlas = fit(atlas.posed, onto)
+    source, field, to_atlas = fit(atlas.posed, onto, SAMENESS, atlas.cavity)
     # Interpolation erodes thin structures and parts a label from the intensity that goes with it.
     # Only an atlas with larger voxels needs it, or they would show as blocks.
     nearest = bool((atlas.posed.grid.spacing_mm < COARSER_FROM * onto.grid.spacing_mm).all())

@@ -31,21 +31,30 @@ WEAK_PULL = 0.4
 
 
 def register(
-    fixed: Image, moving: Image, spacing_mm: NDArray[np.float64], levels: Levels = LEVELS
+    fixed: Image,
+    moving: Image,
+    spacing_mm: NDArray[np.float64],
+    levels: Levels = LEVELS,
+    sameness: float = 0,
+    stiffness: float = 1,
+    start: Field | None = None,
 ) -> Field:
     """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it.
 
-    Both images run from 0 (fluid, or air) to about 1 (white matter, or soft tissue).
+    Both images run from 0 (fluid, or air) to about 1 (white matter, or soft tissue). Where a
+    tissue has the same value in both, `sameness` also pulls by their difference. Unlike
+    correlation, that tells which way to move a border that is far from its place. `stiffness`
+    widens the smoothing of each step and of the field. The ascent begins at `start`, or at rest.
     """
-    field, strides = at_rest((2, 2, 2)), np.ones(3, int)
+    field, strides = at_rest((2, 2, 2)) if start is None else start, np.ones(3, int)
     for level_mm, steps in levels:
         before, strides = strides, np.maximum(np.rint(level_mm / spacing_mm), 1).astype(int)
         target = shrink(fixed, strides)
-        field = _refined(field, before / strides, target.shape)
+        field = refined(field, before / strides, target.shape)
         # Sampling the finer voxels spares the moving image a second blur from interpolation.
         source = smooth(moving, _antialias_sigma(strides))
-        field = _ascend(target, source, np.diag([*strides, 1.0]), field, steps)
-    return _refined(field, strides.astype(float), fixed.shape)
+        field = _ascend(target, source, np.diag([*strides, 1.0]), field, steps, sameness, stiffness)
+    return refined(field, strides.astype(float), fixed.shape)
 
 
 def shrink(image: Image, strides: NDArray[np.int_]) -> Image:
@@ -58,13 +67,19 @@ def _antialias_sigma(strides: NDArray[np.int_]) -> NDArray[np.float64]:
     return np.asarray(0.4 * np.sqrt(strides**2 - 1))
 
 
-def _refined(field: Field, factors: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
+def refined(field: Field, factors: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
     """The same displacements on a grid with `factors` times as many voxels."""
     return enlarge(field * factors.astype(np.float32).reshape(3, 1, 1, 1), factors, shape)
 
 
 def _ascend(
-    fixed: Image, moving: Image, to_moving: NDArray[np.float64], field: Field, steps: int
+    fixed: Image,
+    moving: Image,
+    to_moving: NDArray[np.float64],
+    field: Field,
+    steps: int,
+    sameness: float,
+    stiffness: float,
 ) -> Field:
     of_fixed = smooth(np.stack([fixed, fixed * fixed]), WINDOW_SIGMA)
     velocity, pull, products = at_rest(fixed.shape), at_rest(fixed.shape), at_rest(fixed.shape)
@@ -72,18 +87,18 @@ def _ascend(
         products[0] = warped = warp(moving, field, to_moving)
         np.multiply(warped, warped, out=products[1])
         np.multiply(warped, fixed, out=products[2])
-        _pull(fixed, warped, of_fixed, smooth(products, WINDOW_SIGMA), pull)
-        step = smooth(pull, STEP_SIGMA)
+        _pull(fixed, warped, of_fixed, smooth(products, WINDOW_SIGMA), np.float32(sameness), pull)
+        step = smooth(pull, stiffness * STEP_SIGMA)
         strongest = float(np.einsum("a...,a...->...", step, step).max()) ** 0.5
         step *= LONGEST_STEP / max(strongest, WEAK_PULL)
         velocity *= MOMENTUM
         velocity += step
-        field = smooth(compose(velocity, field), FIELD_SIGMA)
+        field = smooth(compose(velocity, field), stiffness * FIELD_SIGMA)
     return field
 
 
 @kernel(fastmath=True)
-def _pull(fixed: Any, moving: Any, of_fixed: Any, of_moving: Any, out: Any) -> None:
+def _pull(fixed: Any, moving: Any, of_fixed: Any, of_moving: Any, sameness: Any, out: Any) -> None:
     """The slope of squared local correlation, given local means of f, f² and of m, m², mf."""
     floor = np.float32(VARIANCE_FLOOR)
     for k in range(1, fixed.shape[0] - 1):
@@ -96,6 +111,7 @@ def _pull(fixed: Any, moving: Any, of_fixed: Any, of_moving: Any, out: Any) -> N
                 covariance = of_moving[2, k, j, i] - mean_f * mean_m
                 expected = mean_f + (covariance + floor) / variance_m * (moving[k, j, i] - mean_m)
                 force = (fixed[k, j, i] - expected) * covariance / (variance_f * variance_m)
+                force += sameness * (fixed[k, j, i] - moving[k, j, i])
                 out[0, k, j, i] = force * (moving[k + 1, j, i] - moving[k - 1, j, i])
                 out[1, k, j, i] = force * (moving[k, j + 1, i] - moving[k, j - 1, i])
                 out[2, k, j, i] = force * (moving[k, j, i + 1] - moving[k, j, before])

@@ -39,9 +39,9 @@ def write_report(
     """Write a PDF with a scan's key slices, figures, matching, score and warnings.
 
     The `options` are `series`, `mask`, `cohort`, `target`, `positive`, `as_classes`, `columns`,
-    `identified`, `subject`, `against`, `against_series`, `against_mask`, `kind`, `preset` and
-    `seed`. If the scan or the cohort cannot be used, this raises InputError and leaves `out` as
-    it was.
+    `identified`, `subject`, `against`, `against_series`, `against_mask`, `age`, `sex`, `kind`,
+    `preset` and `seed`. If the scan or the cohort cannot be used, this raises InputError and
+    leaves `out` as it was.
     """
     out = Path(out).expanduser()
     if out.suffix.lower() != ".pdf":

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from engine.api.brain_measures import capitalised
 from engine.api.comparing import BrainComparison
 from engine.levels import Levels
 from engine.method import Matrix
@@ -50,8 +51,12 @@ class BrainCompare(QWidget):
         )
         self.region = Choice(REGION_TIP, self._choose_region)
         self._searching = row(Label("Search by", "muted"), self.region)
-        for choice in (self.level, self.region):
-            choice.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
+        self.region.setSizeAdjustPolicy(
+            Choice.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.region.setMinimumContentsLength(12)
+        self.region.view().setMinimumWidth(190)
+        self.level.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         bar = toolbar(self.stage, self.plane, self.level, self.worst, None, self._searching)
         self.caption, self.plots = Line(role="caption"), MatchPlots(pair)
         slices = row(*((side, 1) for side in self._sides), spacing=1)
@@ -69,7 +74,15 @@ class BrainCompare(QWidget):
             view.set_axis(axis)
 
     def _choose_region(self, index: int) -> None:
-        self._pair.search_ventricles() if index == 1 else self._pair.search(frozenset())
+        regions = self._regions()
+        self._pair.search([*regions.values(), self._pair.region][index])
+
+    def _regions(self) -> dict[str, frozenset[int]]:
+        """The regions to offer: the ventricles first, and none that is one side of another."""
+        named = self._pair.matched.regions if self._pair.matched else {}
+        names = [name for name in named if not name.startswith(("left ", "right "))]
+        names.sort(key=lambda name: name != "ventricles")
+        return {"Whole brain": frozenset()} | {capitalised(name): named[name] for name in names}
 
     def _toggle_if_asked(self) -> None:
         if QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -106,10 +119,10 @@ class BrainCompare(QWidget):
             levels = range(len(matched.levels))
             names = (f"Level {at}: {matched.side_mm / 2**at:.0f} mm" for at in levels)
             self.level.reflect(pair.level, names)
-            place = 1 if pair.region == matched.regions["ventricles"] else 2 * bool(pair.region)
-            self.region.reflect(
-                place, ["Whole brain", "Ventricles", "Chosen cells"][: 2 + place // 2]
-            )
+            regions = self._regions()
+            if pair.region not in regions.values():
+                regions["Chosen cells"] = pair.region
+            self.region.reflect(list(regions.values()).index(pair.region), regions)
 
     def _dress(self, side: int, image: Volume | None) -> Volume | None:
         """Mark a stage's image as its scan is marked: synthetic, or unsure of left and right."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gui.brain.compare_page import BrainCompare, MatchSection
     from gui.brain.pair import BrainPair
     from gui.brain.segment import SegmentSection
+    from gui.brain.structures import StructuresSection
 
 
 class Brains(QObject):
@@ -21,6 +22,7 @@ class Brains(QObject):
     compare: "BrainCompare"
     match: "MatchSection"
     segment: "SegmentSection"
+    structures: "StructuresSection"
     volumes: "VolumesTab"
     agreement: "AgreementTab"
 
@@ -39,6 +41,7 @@ class Brains(QObject):
         from gui.brain.compare_page import BrainCompare, MatchSection
         from gui.brain.pair import BrainPair
         from gui.brain.segment import SegmentSection
+        from gui.brain.structures import StructuresSection
 
         window.session.changed.disconnect(self._add_views)
         self.pair = BrainPair(self._cohorts)
@@ -47,6 +50,8 @@ class Brains(QObject):
         window.compare_page.add_page("brain", self.compare)
         window.results.add(self.match, ["compare"], 10)
         window.results.add(self.match.levels, ["compare"], 20)
+        self.structures = StructuresSection(self._cohorts.cohort)
+        window.results.add(self.structures, ["view"], 10)
         window.results.add(self.segment, ["view"], 10)
         self.pair.changed.connect(window.commands.refresh)
         window.session.changed.emit()

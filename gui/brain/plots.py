@@ -8,6 +8,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtWidgets import QWidget
 
+from engine.api.brain_measures import capitalised
 from engine.api.comparing import PyramidComparison
 from gui.brain.pair import BrainPair
 from gui.theme import DISABLED, ORANGE, SKY, TEXT
@@ -104,7 +105,9 @@ class MatchPlots(QWidget):
         edges, tissue = counts[:, : matched.codes], counts[:, matched.codes :]
         self.codes.show_counts(edges, [str(code + 1) for code in range(matched.codes)])
         share = f": {2 * edges.min(axis=0).sum() / edges.sum():.0%} matched" if edges.any() else ""
-        self.codes.title.setText("Click a cell" if cell is None else f"Edges in the cell{share}")
+        self.codes.title.setText(
+            "Click a cell" if cell is None else capitalised(matched.cell_names[cell]) + share
+        )
         self.tissue.setVisible(bool(tissue.size))
         if tissue.size:
             initials = ["".join(word[0] for word in name.split()) for name in matched.octant_names]

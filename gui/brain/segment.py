@@ -1,63 +1,43 @@
 """Segment, in the results panel: labels over the scan, their volumes, and the atlases used."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from engine.api.brain_measures import capitalised
 from engine.api.segmenting import ATLAS_COUNT, Segmentation
+from gui.brain.labels import CHOSEN_LABEL, LabelOverlay, LabelRow, LabelTree
 from gui.brain.segment_tasks import Segmented, segment
 from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
-from gui.shell.exports import export_volume
+from gui.shell.exports import export_table, export_volume
 from gui.shell.results import Section
-from gui.slices.overlays import Outline, Overlay, Tint, palette
+from gui.slices.overlays import Tint
+from gui.state.display import DISAGREEMENT
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
-from gui.theme import BLUE, CHOSEN, GREEN, ORANGE, PURPLE, SKY, YELLOW, colour_at, ramp
+from gui.theme import ramp
 from gui.widgets.controls import button, column, row
 from gui.widgets.dialogs import IMAGE_FILES, ask_file
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
-from gui.widgets.table import ROW_PX, Column, TableView
+from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Notes
 
-LABELS, DISAGREEMENT, CHOSEN_LABEL = "Labels", "Disagreement", "Chosen label"
+LABELS = "Labels"
 MOST_ATLASES = 30
-LISTED_ROWS = 7
-LABEL_COLOURS = (BLUE, GREEN, YELLOW, SKY, ORANGE, PURPLE)
 DISAGREEMENT_COLOURS = ("#7a1f5c", "#ff4fa3")
 # With half of the vote against it, a label is a toss-up.
 FULL_DISAGREEMENT = 0.5
-GOLDEN_RATIO = 0.618034
 
 
-def _names(found: Segmentation) -> dict[int, str]:
-    return {
-        n: found.label_names.get(n, f"Label {n}") for n in sorted({*found.volumes_ml, *found.dice})
-    }
-
-
-def _overlays(found: Segmentation) -> list[Overlay]:
-    names = _names(found)
-    numbers = np.array([0, *names])
-    if len(names) <= len(LABEL_COLOURS):
-        colours = list(LABEL_COLOURS)
-        keys = list(map(Key, names.values(), colours))
-    else:
-        # Labels with neighbouring numbers often touch, so they get colours far apart.
-        colours = [colour_at(LABEL_COLOURS, at * GOLDEN_RATIO % 1).name() for at in range(255)]
-        keys = [Key("One colour a label", LABEL_COLOURS, "click to name it")]
+def _overlays(found: Segmentation) -> tuple[LabelOverlay, Tint]:
     doubts = ramp(DISAGREEMENT_COLOURS).copy()
     doubts[:, 3] = np.arange(256)
-    return [
-        Tint(
-            LABELS,
-            keys,
-            lambda cut: _codes(np.searchsorted(numbers, cut.of(found.labels.voxels))),
-            palette(dict(enumerate(colours, 1))),
-        ),
+    return (
+        LabelOverlay(LABELS, found.labels.voxels, found.legend),
         Tint(
             DISAGREEMENT,
             [Key("Vote against 0", DISAGREEMENT_COLOURS, f"{FULL_DISAGREEMENT:.0%}")],
@@ -66,12 +46,7 @@ def _overlays(found: Segmentation) -> list[Overlay]:
             ),
             doubts,
         ),
-    ]
-
-
-def _codes(ranks: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Beyond 255 labels the colours repeat."""
-    return np.where(ranks, (ranks - 1) % 255 + 1, 0)
+    )
 
 
 class SegmentSection(Section):
@@ -84,8 +59,7 @@ class SegmentSection(Section):
         self.k.setSuffix(" atlases")
         tip = "Segment, and give Dice against a label map of your own"
         self.reference = button("Dice…", tip, self._ask_reference)
-        self.table = TableView("volumes", "Choose a label to go to it. Right-click to export.")
-        self.table.chosen.connect(self._go_to)
+        self.tree = LabelTree(self._window)
         self.atlases = TableView("atlases", "Double-click an atlas to compare it", fitted=True)
         self.atlases.opened.connect(self._compare)
         self.summary, self.notes = Label(role="muted", wrap=True), Notes()
@@ -97,15 +71,13 @@ class SegmentSection(Section):
                 "link",
             ),
             button("Disagreement…", "Save it as NIfTI", partial(self._save, False), "link"),
-            button("Volumes…", "Save the table as CSV", self.table.export, "link"),
+            button("Volumes…", "Save the table as CSV", self._save_table, "link"),
         ]
         exports = row(Label("Save", "muted"), *self.exports, None, spacing=0)
         self.pending = Pending(
-            column(self.table, self.summary, self.atlases, self.notes, exports), compact=True
+            column(self.tree, self.summary, self.atlases, self.notes, exports), compact=True
         )
         super().__init__("Segmentation", row(self.go, self.k, self.reference, None), self.pending)
-        for view in self._window.view_page.views:
-            view.clicked.connect(self._name_label)
         self._session.changed.connect(self._reflect)
         cohort.changed.connect(self._reflect)
         self._reflect()
@@ -161,60 +133,36 @@ class SegmentSection(Section):
             self.pending.show_empty("", f"Labels and volumes, from {source}.")
             return
         self.pending.show_answer(answer, "Not segmented")
-        found = answer.value[0] if answer.value else None
-        if found and found is not self._shown:
-            self._list(found)
-        self._shown = found
+        if answer.value and answer.value[0] is not self._shown:
+            self._list(self.scan, *answer.value)
+        self._shown = answer.value[0] if answer.value else None
 
-    def _list(self, found: Segmentation) -> None:
-        columns = [
-            Column("Label"),
-            Column("mL", ".1f"),
-            Column("Dice", ".3f", "With the reference"),
-        ]
-        columns = columns[: 2 + (found.mean_dice is not None)]
-        rows = [
-            (name, found.volumes_ml.get(n, 0.0), found.dice.get(n))
-            for n, name in _names(found).items()
-        ]
-        self.table.show_rows(columns, [row[: len(columns)] for row in rows])
-        self.table.setFixedHeight((min(len(rows), LISTED_ROWS) + 1) * ROW_PX + 8)
-        self.table.notes = found.warnings
+    def _list(
+        self, scan: OpenScan, found: Segmentation, middles_zyx: Mapping[int, tuple[int, ...]]
+    ) -> None:
+        rows = []
+        for label, one in found.legend.items():
+            cells = [f"{found.volumes_ml.get(label, 0):.1f}"]
+            if found.dice:
+                cells.append(f"{found.dice[label]:.3f}" if label in found.dice else "–")
+            rows.append(LabelRow(capitalised(one.title), (label,), cells, one.colour))
+        self.tree.attach(scan, _overlays(found)[0], middles_zyx)
+        self.tree.show_rows(["Label", "mL", *(["Dice"] if found.dice else [])], rows)
         self.summary.say(f"Mean Dice {found.mean_dice:.3f}" if found.mean_dice is not None else "")
         self.atlases.setVisible(bool(found.atlases))
         self.atlases.show_rows(
             [Column("Atlas used"), Column("Dissimilarity", ".4f")], list(found.atlases.items())
         )
-        self.notes.say(
-            note for note in found.warnings if self.scan and note not in self.scan.warnings
-        )
-
-    def _outline(self, row: int) -> None:
-        if self.scan and (found := self._shown):
-            number, name = list(_names(found).items())[row]
-            keys = [Key(name, CHOSEN)]
-            self.scan.set_overlay(
-                Outline(CHOSEN_LABEL, keys, found.labels.voxels, {number: CHOSEN})
-            )
-
-    def _go_to(self, row: int) -> None:
-        self._outline(row)
-        if self.answer and self.answer.value:
-            found, middles_zyx = self.answer.value
-            if middle := middles_zyx.get(list(_names(found))[row]):
-                self._window.view_page.viewpoint.move_to(middle)
-
-    def _name_label(self) -> None:
-        if self.scan and self.answer and (found := self._shown):
-            numbers = list(_names(found))
-            if number := found.labels.voxels[self._window.view_page.viewpoint.cursor]:
-                self.table.reflect(numbers.index(number))
-                self._outline(numbers.index(number))
+        self.notes.say(note for note in found.warnings if note not in scan.warnings)
 
     def _compare(self, row: int) -> None:
         snapshot, atlas = self._cohort.snapshot, str(self.atlases.rows[row][0])
         if self.scan and snapshot and atlas in snapshot.entries:
             self._cohort.compare(self.scan, atlas)
+
+    def _save_table(self) -> None:
+        if self._shown:
+            export_table(self._window, "volumes", self._shown.rows(), self._shown.warnings)
 
     def _save(self, labels: bool) -> None:
         if found := self._shown:

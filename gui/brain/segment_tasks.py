@@ -9,11 +9,17 @@ from numpy.typing import NDArray
 
 from engine.api import segmenting
 from engine.api.agreement_result import Agreement
-from engine.api.examining import ScanRef
+from engine.api.brain_measures import BrainMeasures
+from engine.api.examining import ExaminedScan, ScanRef, locate
+from engine.api.measuring_brain import measure_brain
 from engine.compute.progress import Progress
+from engine.method import Signature
+from engine.methods import MethodSpec
+from engine.scans.volume import Volume
 
 # With a voxel of each label, near its middle.
 Segmented = tuple[segmenting.Segmentation, dict[int, tuple[int, ...]]]
+Measured = tuple[BrainMeasures, dict[int, tuple[int, ...]]]
 
 
 def segment(
@@ -28,6 +34,13 @@ def segment(
         reference=reference,
         progress=progress,
     )
+    return found, _middles(found.labels.voxels)
+
+
+def measure_structures(
+    volume: Volume, signature: Signature, spec: MethodSpec, progress: Progress
+) -> Measured:
+    found = measure_brain(ExaminedScan(locate(volume), signature, spec), progress)
     return found, _middles(found.labels.voxels)
 
 

@@ -84,6 +84,7 @@ def _export_report(window: MainWindow) -> None:
     assert first.analysed is not None
     source, settings = first.source, first.analysed.recipe.settings
     request: dict[str, Any] = {"scan": source.path, "series": source.series, "mask": source.mask}
+    request["age"], request["sex"] = first.person or (None, None)
     for source in (other.source for other in others):
         request |= {
             "against": source.path,

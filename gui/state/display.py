@@ -9,6 +9,8 @@ Tool = Literal["levels", "crosshair", "pan", "ruler", "circle"]
 
 # The overlay of a method's own regions. Its boxes hide the anatomy, so it starts switched off.
 REGIONS = "Regions"
+# So does the disagreement of a segmentation, which would hide its labels' borders.
+DISAGREEMENT = "Disagreement"
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Look:
     overlays: bool = True
     identity: bool = True
     opacity: float = 0.6
-    hidden_overlays: tuple[str, ...] = (REGIONS,)
+    hidden_overlays: tuple[str, ...] = (REGIONS, DISAGREEMENT)
 
     def shows(self, overlay: str) -> bool:
         return self.overlays and overlay not in self.hidden_overlays

@@ -33,6 +33,8 @@ class OpenScan(QObject):
         self.kind: Kind | None = None
         self.thumbnail: NDArray[np.uint8] | None = None
         self.files: tuple[Path, ...] = ()
+        # Age in years and sex, each as far as it is known. A brain's centiles are for these.
+        self.person: tuple[float | None, str | None] | None = None
         self._overlays: dict[str, Overlay] = {}
         self.reading.changed.connect(self._note_reading)
         self.analysing.changed.connect(self._note_analysis)

@@ -59,7 +59,7 @@ def query_rows():
     query, thousand = Stack.of([features]), stack.take(range(1000))
     seconds = timed(lambda: METHOD.dissimilarities(query, thousand), 9)
     yield Row("query against 1,000 brains", 1000 * seconds, "ms", at_most=20)
-    cells = METHOD.pyramid.named_regions()["ventricles"]
+    cells = METHOD.pyramid.around_ventricles()
     seconds = timed(lambda: METHOD.within(features, cells, thousand), 9)
     yield Row("the same on the ventricles alone", 1000 * seconds, "ms", at_most=20)
     seconds = timed(lambda: METHOD.dissimilarities(query, stack), 9)

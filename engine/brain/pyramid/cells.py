@@ -87,10 +87,9 @@ class Pyramid:
             inside |= (finer >= 0) & (ancestors == self.positions_zyx[cell]).all(axis=1)
         return np.flatnonzero(inside)
 
-    def named_regions(self) -> dict[str, Cells]:
-        """Ready-made choices of cells, all at the finest level."""
-        finest = self.levels == self.depth
-        return {"ventricles": np.flatnonzero(finest & (self.ventricle_shares > 1 / 3))}
+    def around_ventricles(self) -> Cells:
+        """The finest cells in which the lateral ventricles may lie, however large."""
+        return np.flatnonzero((self.levels == self.depth) & (self.ventricle_shares > 1 / 3))
 
     def counts(self, features: Image) -> Image:
         """[cell, bin], without the levels' weights."""

@@ -41,6 +41,7 @@ class PyramidComparison:
     # The cells of each named region, and the width of the one cell of level 0.
     regions: Mapping[str, frozenset[int]]
     side_mm: float
+    cell_names: tuple[str, ...]
     octant_names: tuple[str, ...]
     codes: int
     # [cell, bin]: one bin for each code and then, if the preset has them, for each octant.
@@ -87,6 +88,7 @@ class PyramidComparison:
 def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidComparison:
     """Match two signatures' features level by level."""
     from engine.brain.align.template import GRID
+    from engine.brain.pyramid.anatomy import cell_names, named_regions
     from engine.brain.pyramid.cells import OCTANT_NAMES, pyramid
     from engine.brain.pyramid.matching import cell_matches
 
@@ -103,7 +105,8 @@ def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidCompa
         parameters=parameters,
         cell_levels=cells.levels,
         positions_zyx=cells.positions_zyx,
-        regions={name: frozenset(own.tolist()) for name, own in cells.named_regions().items()},
+        regions={name: frozenset(own.tolist()) for name, own in named_regions(cells).items()},
+        cell_names=cell_names(cells),
         side_mm=float(GRID.shape[0] * GRID.spacing_mm[0]),
         octant_names=OCTANT_NAMES,
         codes=codes,

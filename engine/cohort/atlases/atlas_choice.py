@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.align.normalisation import Normalised
+from engine.brain.align.template import GRID
+from engine.brain.pyramid.cells import around_ventricles
 from engine.brain.pyramid.correlation import correlation_dissimilarities
 from engine.cohort.originals import read_member
 from engine.cohort.records import Entry
@@ -20,9 +22,11 @@ from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
 # Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
-VERSION = 3
+VERSION = 4
 # Aligned rescans of one person correlate at about 0.99, and two people at less than 0.7.
 SAME_PERSON_CORRELATION = 0.95
+# In a corrected image, what is darker than this is fluid.
+DARKEST_GREY = 0.45
 
 
 def require_brains(cohort: Cohort, job: str) -> None:
@@ -70,8 +74,10 @@ def read_labelmap(entry: Entry, volume: Volume) -> NDArray[np.int32]:
 def member_atlas(cohort: Cohort, scan_id: str) -> Atlas:
     entry = cohort[scan_id]
     volume = read_member(entry)
-    posed = normalised_from(cohort.arrays(entry)).posed(volume)
-    return Atlas(scan_id, posed, read_labelmap(entry, volume))
+    brain = normalised_from(cohort.arrays(entry))
+    fluid = (brain.image < DARKEST_GREY) & around_ventricles()
+    ventricles = Volume(fluid.astype(np.float32), GRID)
+    return Atlas(brain.posed(volume), read_labelmap(entry, volume), ventricles)
 
 
 def content_key(cohort: Cohort, groups: Iterable[Sequence[str]]) -> str:

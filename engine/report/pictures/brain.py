@@ -1,22 +1,20 @@
 """Pictures of a brain. All are made from the stripped image, so that none can show a face."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.api.brain_measures import Structure
 from engine.api.comparing import BrainComparison, aligned_brain
 from engine.api.examining import ExaminedScan
 from engine.api.picturing import finest_cells, stripped_brain, template_brain
-from engine.api.segmenting import Segmentation
 from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import AXIAL, PLANE_NAMES
-from engine.report.colours import COLOURS
 from engine.report.pictures.slices import (
     RISING,
     ColourScale,
-    LegendEntry,
     Panel,
     Picture,
     SlicePlane,
@@ -29,8 +27,6 @@ WINDOW = Levels(1.25, 0.65)
 # hippocampi, and the corpus callosum just off the midline.
 KEY_POINT_MM = (3.0, 16.0, 12.0)
 SIDE_MM, PIXEL_MM = 210.0, 0.6
-# CSF, grey matter and white matter, in the order of their labels.
-TISSUE_COLOURS = (COLOURS[5], COLOURS[1], "#f0e442")
 TINT_OPACITY = 0.45
 # Cells of two people's brains differ by about this much at most. A scale that ended sooner would
 # show a rescan's noise in full colour.
@@ -65,25 +61,21 @@ class BrainSlices:
             pictures.append(plane.picture(shades, WINDOW, name))
         return cls(planes, pictures)
 
-    def with_tissues(self, tissues: Segmentation) -> Panel:
-        colours = dict(zip(sorted(tissues.label_names), TISSUE_COLOURS, strict=True))
+    def with_labels(self, labels: Volume, legend: Mapping[int, Structure]) -> list[Picture]:
+        """Return the pictures with each label in its colour."""
         pictures = []
         for plane, picture in zip(self.planes, self.pictures, strict=True):
-            labels = plane.sample(tissues.labels, smooth=False)
-            for tissue, colour in colours.items():
-                picture = picture.tinted(colour, TINT_OPACITY * (labels == tissue))
-            pictures.append(replace(picture, caption=f"{picture.caption}, with tissues"))
-        legend = [LegendEntry(tissue_name(tissues, n), [colour]) for n, colour in colours.items()]
-        return Panel(pictures, legend)
+            sampled = plane.sample(labels, smooth=False)
+            numbers, which = np.unique(sampled, return_inverse=True)
+            hexes = (legend[n].colour[1:] if n in legend else "000000" for n in numbers.tolist())
+            colours = np.array([list(bytes.fromhex(each)) for each in hexes]) / 255
+            tinted = picture.tinted(colours[which], TINT_OPACITY * (sampled > 0))
+            pictures.append(replace(tinted, caption=f"{picture.caption}, labelled"))
+        return pictures
 
     def with_heat(self, heat: Volume, scale: ColourScale) -> list[Picture]:
         pairs = zip(self.planes, self.pictures, strict=True)
         return [picture.heated(plane.sample(heat), scale) for plane, picture in pairs]
-
-
-def tissue_name(tissues: Segmentation, label: int) -> str:
-    name = tissues.label_names[label]
-    return name[0].upper() + name[1:]
 
 
 def brain_matching(comparison: BrainComparison, names: Sequence[str]) -> Panel:

@@ -35,7 +35,7 @@ def lungs(tmp_path_factory):
 def test_a_region_ranks_brains_by_that_structure_alone(kinscan, tmp_path):
     cohort = open_cohort(released("brain", tmp_path))
     found = search(str(cohort.folder), MEMBER, region="Ventricles", k=9)
-    cells = cohort.method.pyramid.named_regions()["ventricles"]
+    cells = cohort.method.pyramid.around_ventricles()
     for near in found.neighbours:
         a, b = (cohort.signature(cohort[name]).features[cells] for name in (MEMBER, near.id))
         expected = 1 - np.minimum(a, b).sum() / np.sqrt(a.sum() * b.sum())
@@ -45,9 +45,8 @@ def test_a_region_ranks_brains_by_that_structure_alone(kinscan, tmp_path):
     assert run.json == found.to_json()
     by_number = search(cohort, MEMBER, region=cells + 1, k=9)
     assert (by_number.neighbours, by_number.region) == (found.neighbours, "the ventricles")
-    assert (
-        "Choose from: ventricles" in kinscan("search", cohort.folder, MEMBER, "--region", "x").err
-    )
+    assert "hippocampus, amygdala" in kinscan("search", cohort.folder, MEMBER, "--region", "x").err
+    assert search(cohort, MEMBER, region="left_frontal").region == "the left frontal lobe"
 
 
 def test_a_lobe_is_searched_by_the_rois_that_lie_in_it(kinscan, chest_cohort, tmp_path):

@@ -83,7 +83,7 @@ def test_a_region_ranks_by_its_own_cells_alone(case):
     no_cerebellum = brain(0) * (np.arange(GRID.shape[0]) > 25)[:, None, None]
     others = Stack.of([coded(image, preset).features() for image in (no_ventricles, no_cerebellum)])
     whole = method.dissimilarities(stack.take([0]), others)[0, 0]
-    ventricles = method.within(stack[0], cells.named_regions()["ventricles"], others)
+    ventricles = method.within(stack[0], cells.around_ventricles(), others)
     assert whole[0] < whole[1]
     assert ventricles[0] > 5 * whole[0] > 0
     assert ventricles[1] < 1e-3

@@ -7,6 +7,7 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from pypdf import PdfReader
 
 from engine.api.agreement import agreement
 from engine.cli.app import build_app
@@ -17,6 +18,7 @@ from engine.compute.executor import LOCAL
 from engine.demo.brain import synthetic_brain
 from engine.errors import CohortError
 from engine.files import write_csv
+from engine.report.pdf import write_report
 from engine.scans.write import write_volume
 
 NUMBERS = np.array([0, 4, 300, 70_000], np.int32)
@@ -131,11 +133,39 @@ def test_unusable_atlases_are_refused(kinscan, cohort, ids, fields, message):
     assert message in run.err
 
 
-def test_label_maps_of_two_protocols_are_not_fused(kinscan, cohort, files, tmp_path):
-    labels = nib.load(files / "b-labels.nii")
-    nib.Nifti1Image(np.asarray(labels.dataobj) * 2, labels.affine).to_filename(tmp_path / "b.nii")
-    change(cohort, "b", labelmap=str(tmp_path / "b.nii"))
-    assert "different label numbers" in kinscan("segment", cohort, "a", "-k", 2).err
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda labels: labels * 2, "different label numbers"),
+        # SPM's order: grey, white, fluid.
+        (
+            lambda labels: NUMBERS[[0, 3, 1, 2]][np.searchsorted(NUMBERS, labels)],
+            "different tissues",
+        ),
+        (lambda labels: np.roll(labels, 3, axis=(0, 1, 2)), "does not fit its image"),
+    ],
+)
+def test_contradictory_label_maps_are_refused(kinscan, cohort, files, tmp_path, spoil, message):
+    for name in "bc":
+        labels = nib.load(files / f"{name}-labels.nii")
+        spoilt = nib.Nifti1Image(spoil(np.asarray(labels.dataobj)), labels.affine)
+        spoilt.to_filename(tmp_path / f"{name}.nii")
+        change(cohort, name, labelmap=str(tmp_path / f"{name}.nii"))
+    run = kinscan("segment", cohort, "a", "-k", 1)
+    assert run.status == 2
+    assert message in run.err
+
+
+def test_a_table_names_the_labels_and_must_fit_the_images(kinscan, cohort, files, tmp_path):
+    change(cohort, ["a2", "c", "d"], labelmap="")
+    change(cohort, "b", labelmap=str(shutil.copy(files / "b-labels.nii", tmp_path)))
+    (tmp_path / "dseg.tsv").write_text("index\tname\n4\tCSF\n300\t<b>Cortex\n70000\tWhite matter\n")
+    written = write_report("a", tmp_path / "a.pdf", cohort=cohort)
+    assert written.tissues.label_names == {4: "CSF", 300: "<b>Cortex", 70000: "White matter"}
+    text = " ".join(" ".join(page.extract_text().split()) for page in PdfReader(written.out).pages)
+    assert f"<b>Cortex {written.tissues.volumes_ml[300]:,.1f}" in text
+    (tmp_path / "dseg.tsv").write_text("index\tname\n4\tGrey\n300\tWhite matter\n70000\tCSF\n")
+    assert "is named “White matter”" in kinscan("segment", cohort, "a").err
 
 
 @pytest.mark.parametrize("name", ["a.nii", "b.nii", "a-labels.nii"])

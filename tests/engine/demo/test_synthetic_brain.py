@@ -49,7 +49,7 @@ def test_a_rescan_is_nearest_and_growth_shows_in_the_ventricles(analyses):
     stack = Stack.of([analysis.signature.features for analysis in analyses.values()])
     _, rescan, grown, other = METHOD.dissimilarities(stack)[0, 0]
     assert rescan < grown < other
-    ventricles = METHOD.pyramid.named_regions()["ventricles"]
+    ventricles = METHOD.pyramid.around_ventricles()
     assert METHOD.within(stack[0], ventricles, stack).argmax() == 2
 
 

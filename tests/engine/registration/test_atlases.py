@@ -67,7 +67,7 @@ def test_labels_arrive_on_the_scans_grid_from_an_atlas_that_lies_elsewhere(spaci
     unpadded = Grid.upright(SHAPE, spacing_mm, 3 * np.array(spacing_mm)[::-1])
     atlas = Posed(0.8 * BALL, Grid(SHAPE, pose @ unpadded.affine), pose)
     box = scan.boxed()
-    fused = fuse(box.image, [carry(Atlas("atlas", atlas, LABELS), box)], box.grid.spacing_mm)
+    fused = fuse(box.image, [carry(Atlas(atlas, LABELS), box)], box.grid.spacing_mm)
     labels, _ = unboxed(*fused, box.grid, scan.grid)
     assert set(np.unique(labels)) == {0, 4, 300, 70_000}
     assert min(dice(labels, np.pad(waved(LABELS, 2, order=0), 3)).values()) > 0.8

@@ -29,7 +29,7 @@ def test_volumes_are_those_of_segment_and_the_score_that_of_score(
     report, kinscan, brains, tmp_path
 ):
     scan = brains["brain7"].path
-    pdf, _ = report(scan, "--cohort", brains.folder)
+    pdf, _ = report(scan, "--cohort", brains.folder, "--target", "growth")
     segmented = kinscan("segment", brains.folder, scan, "--out", tmp_path / "s.nii", "--json").json
     for name, label in (("CSF", "1"), ("Grey matter", "2"), ("White matter", "3")):
         assert f"{name} {segmented['volumes_ml'][label]:,.0f} " in pdf.text

@@ -64,13 +64,14 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
 
     driver.press("Ctrl+G")
     driver.settle()
-    names, volumes_ml = zip(*brains.segment.table.rows, strict=True)
-    assert "white matter" in names
+    rows = brains.segment.tree.shown
+    assert [row.title for row in rows] == ["CSF", "Grey matter", "White matter"]
+    assert not driver.session.display.look.shows("Disagreement")
     driver.click(brains.segment.exports[0])
     driver.choose_file(tmp_path / "labels.nii.gz")
     labels, truth = read_scan(tmp_path / "labels.nii.gz"), read_scan(DEMO.entry(0).labelmap)
     counted = np.bincount(labels.voxels.ravel())[1:] * labels.grid.voxel_ml
-    assert volumes_ml == pytest.approx(counted)
+    assert [row.cells[0] for row in rows] == [f"{ml:.1f}" for ml in counted]
     assert (labels.voxels == truth.voxels)[truth.voxels > 0].mean() > 0.75
 
 
@@ -84,7 +85,7 @@ def test_the_cohort_is_ranked_on_the_chosen_cells(launch):
         return [cohort.scans[at].id for at in np.argsort(distances)[1:6]]
 
     choose(driver, brains.compare.region, "Ventricles")
-    ventricles = cohort.method.pyramid.named_regions()["ventricles"]
+    ventricles = cohort.method.pyramid.around_ventricles()
     assert [card.id for card in gallery.cards[:5]] == ranked(ventricles)
     assert all(card.detail.endswith("enlarged") for card in gallery.cards[:3])
     choose(driver, brains.compare.region, "Whole brain")

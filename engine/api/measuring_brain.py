@@ -1,0 +1,78 @@
+"""Measure a T1: label its structures from the shipped atlas, and write what was asked for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.api.brain_measures import BrainMeasures
+from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
+from engine.api.result import settings_of
+from engine.compute.progress import Progress, part_of, silent
+from engine.errors import InputError
+from engine.files import write_csv
+
+STRIPPED = (
+    "This scan has no skull, so its intracranial volume is estimated from the brain’s outline, "
+    "and is too low where the brain has shrunk."
+)
+
+
+def measure_and_save(
+    scan: LocatedScan,
+    age: float | None,
+    sex: str | None,
+    outputs: Mapping[str, str | Path | None],
+    progress: Progress,
+) -> BrainMeasures:
+    """Do what `measure` does for a T1. `outputs` holds its arguments that name files to write."""
+    from engine.brain.align import export
+    from engine.brain.align.normalisation import Normalised
+    from engine.scans.write import check_volume_output, write_volume
+
+    paths = {name: Path(path) for name, path in outputs.items() if path}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("Two outputs have the same name. Give each its own.")
+    for name in paths.keys() & {"labels_out", "aligned_out"}:
+        check_volume_output(paths[name], scan.files)
+    if "transform_out" in paths:
+        export.check_transform_output(paths["transform_out"], scan.files)
+
+    volume = scan.volume()
+    examined = examine(scan, method_for(volume, "brain"), progress=part_of(progress, 0, 0.4))
+    found = measure_brain(examined, part_of(progress, 0.4, 1)).for_person(age, sex)
+    brain = Normalised.from_arrays(examined.signature.arrays)
+    if path := paths.get("out"):
+        table = found.rows()
+        write_csv(path, table.header, table.rows, scan.files)
+    if path := paths.get("labels_out"):
+        write_volume(path, found.labels.voxels, volume, scan.files)
+    if path := paths.get("mask_out"):
+        write_volume(path, brain.native_mask(volume).astype(np.uint8), volume, scan.files)
+    if path := paths.get("aligned_out"):
+        export.write_aligned(path, volume, brain, scan.files)
+    if path := paths.get("transform_out"):
+        export.write_transform(path, brain, scan.files)
+    return found
+
+
+def measure_brain(scan: ExaminedScan, progress: Progress = silent) -> BrainMeasures:
+    """Label a T1 that has been examined. `for_person` then adds the centiles."""
+    from engine.brain.align.normalisation import Normalised
+    from engine.brain.segment.structures import label_structures
+    from engine.registration.atlases import voxel_counts
+    from engine.registration.warping import at_rest, warp_labels
+
+    volume, facts = scan.located.volume(), scan.signature.facts
+    brain = Normalised.from_arrays(scan.signature.arrays).posed(volume)
+    labels, grid = label_structures(brain, progress)
+    to_labels = np.linalg.solve(grid.affine, volume.grid.affine)
+    native = warp_labels(labels, at_rest(volume.grid.shape), to_labels).astype(np.int16)
+    return BrainMeasures(
+        facts=facts,
+        labels=replace(volume, voxels=native * (brain.image > 0)),
+        volumes_ml={label: count * grid.voxel_ml for label, count in voxel_counts(labels).items()},
+        warnings=(*scan.warnings, *([STRIPPED] if facts.traits["stripped"] else [])),
+        settings=settings_of(scan.spec, series=scan.located.series_id),
+    )

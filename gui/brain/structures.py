@@ -1,0 +1,194 @@
+"""A T1's named structures in the results panel: their volumes, centiles and curves."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+
+import pyqtgraph as pg
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QRegularExpressionValidator
+
+from engine.api.brain_measures import (
+    CURVE_CENTILES,
+    BrainMeasures,
+    StructureVolume,
+    capitalised,
+    person_in,
+)
+from gui.brain.labels import LabelOverlay, LabelRow, LabelTree
+from gui.brain.segment import LABELS
+from gui.brain.segment_tasks import Measured, measure_structures
+from gui.cohort.dialogs.forms import text_field
+from gui.cohort.scoring.shares_section import HEAT_MAP
+from gui.cohort.state import OpenCohort
+from gui.shell.exports import export_table, export_volume
+from gui.shell.results import Section
+from gui.state.jobs import Answer
+from gui.state.scan import OpenScan
+from gui.theme import ORANGE, SKY, faded
+from gui.widgets.controls import Choice, button, column, row
+from gui.widgets.legend import Key
+from gui.widgets.pending import Pending
+from gui.widgets.plot import Plot
+from gui.widgets.text import Label, Notes
+
+STRUCTURES = "Structures"
+SEXES = {"Sex unknown": None, "Female": "F", "Male": "M"}
+DAYS_A_YEAR = 365.25
+
+
+class StructuresSection(Section):
+    def __init__(self, cohort: OpenCohort) -> None:
+        self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
+        # Each answer stands for as long as the analysis that it came from.
+        self._answers: dict[OpenScan, tuple[object, Answer[Measured]]] = {}
+        self._shown: tuple[object, ...] = ()
+        self.measures: BrainMeasures | None = None
+        self._volumes: dict[str, StructureVolume] = {}
+        self.age = text_field("The person’s age at the scan, for the centiles", hint="Age, years")
+        self.age.setValidator(QRegularExpressionValidator(r"((1[01]|\d)?\d(\.\d{0,2})?)?"))
+        self.age.editingFinished.connect(self._set_person)
+        self.sex = Choice("The person’s sex, for the centiles", self._set_person, SEXES)
+        self.figures = [(Label(role="figure"), Label(role="caption")) for _ in range(3)]
+        self.tree = LabelTree(self._window)
+        self.tree.chosen.connect(self._draw_curves)
+        self.about, self.sentence = Label(wrap=True), Label(role="caption", wrap=True)
+        self.plot, self.notes = Plot("Centiles", x="Age, years", y="mL"), Notes()
+        self.plot.setFixedHeight(190)
+        self.exports = [
+            button("Labels…", "Save them on the scan’s own grid", self._save_labels, "link"),
+            button("Volumes…", "Save every structure’s figures as CSV", self._save_table, "link"),
+        ]
+        self.pending = Pending(
+            column(
+                row(*(column(*tile, None, spacing=0) for tile in self.figures)),
+                row((self.age, 1), (self.sex, 1)),
+                self.tree,
+                self.about,
+                self.plot,
+                self.sentence,
+                self.notes,
+                row(Label("Save", "muted"), *self.exports, None, spacing=0),
+            ),
+            compact=True,
+        )
+        super().__init__(STRUCTURES, self.pending)
+        self._session.changed.connect(self._reflect)
+        self._session.display.changed.connect(self._reflect)
+        self._reflect()
+
+    @property
+    def scan(self) -> OpenScan | None:
+        scan = self._session.current
+        return scan if scan and scan.kind == "brain" and scan.analysed else None
+
+    def _reflect(self) -> None:
+        scan = self.scan
+        for other, (analysed, answer) in list(self._answers.items()):
+            if other.analysed is not analysed or (other is not scan and answer.state == "busy"):
+                self._answers.pop(other, None)
+                with QSignalBlocker(answer):
+                    answer.clear()
+        self.setVisible(scan is not None)
+        if scan is None or self._session.workspace != "view":
+            return
+        answer = self._answer_for(scan)
+        self.pending.show_answer(answer, "No structures")
+        if answer.value:
+            self._show(scan, answer.value)
+
+    def _answer_for(self, scan: OpenScan) -> Answer[Measured]:
+        if scan not in self._answers:
+            analysed, answer = scan.analysed, Answer[Measured](self._session.jobs, "analysis")
+            assert analysed
+            assert scan.volume
+            self._answers[scan] = analysed, answer
+            scan.person = scan.person or self._known_person(scan)
+            task = partial(measure_structures, scan.volume, analysed.signature, analysed.recipe)
+            answer.ask(task, f"Finding the structures of {scan.name}", task)
+            answer.changed.connect(self._reflect)
+        return self._answers[scan][1]
+
+    def _known_person(self, scan: OpenScan) -> tuple[float | None, str | None]:
+        """The age and sex that the cohort's table gives, or else the scan's own file."""
+        member, labels = self._cohort.member_of(scan), {}
+        if scan.loaded and (who := scan.loaded.identity):
+            labels["sex"] = who.sex
+            if who.birth_date and who.study_date:
+                lived = date.fromisoformat(who.study_date) - date.fromisoformat(who.birth_date)
+                labels["age"] = f"{lived.days / DAYS_A_YEAR:.1f}"
+        return person_in(labels | dict(member.labels if member else {}))
+
+    def _set_person(self, change: object = None) -> None:
+        if scan := self.scan:
+            scan.person = (
+                float(self.age.text()) if self.age.text() else None,
+                SEXES[self.sex.currentText()],
+            )
+            self._reflect()
+
+    def _show(self, scan: OpenScan, found: Measured) -> None:
+        names, look = {overlay.name for overlay in scan.overlays}, self._session.display.look
+        is_covered = any(name in names and look.shows(name) for name in (HEAT_MAP, LABELS))
+        age, sex = scan.person or (None, None)
+        if (wanted := (found[0], age, sex, is_covered)) == self._shown:
+            return
+        self._shown, self.measures = wanted, found[0].for_person(age, sex)
+        self.age.setText("" if age is None else f"{round(age, 2):g}")
+        self.sex.reflect(list(SEXES.values()).index(sex))
+        measures = self.measures
+        for figure, (value, name) in zip(measures.headline, self.figures, strict=True):
+            value.setText(figure[0])
+            name.setText("\n".join(figure[1:]))
+        self.sentence.setText(measures.centile_sentence)
+        self.notes.say(note for note in measures.warnings if note not in scan.warnings)
+        deep = measures.total("deep grey matter").labels if is_covered else ()
+        overlay = LabelOverlay(STRUCTURES, measures.labels.voxels, measures.legend, deep)
+        self.tree.attach(scan, overlay, found[1])
+        header = ["Structure", "mL", *([] if measures.withheld else ["Centile"])]
+        self.tree.show_rows(header, list(self._rows(measures)))
+        self._draw_curves()
+        scan.set_overlay(overlay)
+
+    def _rows(self, measures: BrainMeasures) -> Iterator[LabelRow]:
+        def line(volume: StructureVolume, children: tuple[LabelRow, ...] = ()) -> LabelRow:
+            title, centile = capitalised(volume.title), volume.centile_text
+            self._volumes[title] = volume
+            cells = [volume.ml_text, *([] if measures.withheld else [centile])]
+            colour = measures.legend[volume.label].colour if volume.label else ""
+            return LabelRow(title, volume.labels, cells, colour, children, volume.is_unusual)
+
+        for group in measures.groups:
+            members = [one for one in measures.structures if one.group == group.name]
+            yield line(group, tuple(map(line, members)) if len(members) > 1 else ())
+
+    def _draw_curves(self) -> None:
+        if (measures := self.measures) is None:
+            return
+        current = self.tree.current
+        volume = self._volumes[current.title] if current else measures.total("hippocampus")
+        self.about.setText(volume.sentence)
+        curves = measures.curves(volume)
+        self.plot.setVisible(curves is not None)
+        if curves is None:
+            return
+        ages, lines_ml = curves
+        self.plot.item.clear()
+        self.plot.title.setText(capitalised(volume.title))
+        drawn = [pg.PlotCurveItem(ages, line_ml) for line_ml in lines_ml]
+        for low, high in ((drawn[0], drawn[-1]), (drawn[1], drawn[-2])):
+            self.plot.item.addItem(pg.FillBetweenItem(low, high, faded(SKY, 0.2)))
+        self.plot.curve(ages, lines_ml[len(lines_ml) // 2], SKY, width_px=1.5)
+        dot = pg.ScatterPlotItem([measures.age], [volume.ml], size=9, brush=ORANGE, pen=None)
+        self.plot.item.addItem(dot)
+        bands = f"Centiles {', '.join(map(str, CURVE_CENTILES))}"
+        self.plot.legend.show_keys([Key("This scan", ORANGE), Key(bands, SKY)])
+
+    def _save_labels(self) -> None:
+        if self.measures:
+            labels = self.measures.labels
+            export_volume(self._window, "Export structures", "structures", labels.voxels, labels)
+
+    def _save_table(self) -> None:
+        if self.measures:
+            export_table(self._window, "structures", self.measures.rows())
