@@ -15,6 +15,7 @@ from engine.method import Kind, Preset
 from gui.brain.feature import add_brains
 from gui.cohort.feature import add_cohorts
 from gui.demo.demos import add_demos
+from gui.follow_up.feature import add_follow_up
 from gui.lung.feature import add_lungs
 from gui.shell.exports import add_exports
 from gui.shell.menus import add_menus
@@ -28,7 +29,16 @@ from gui.widgets.pictures import save_picture
 from gui.worker.lanes import Worker
 
 # Each takes the window, and plugs its pages, sections and commands into it.
-FEATURES = (add_menus, add_exports, offer_series, add_lungs, add_cohorts, add_brains, add_demos)
+FEATURES = (
+    add_menus,
+    add_exports,
+    offer_series,
+    add_lungs,
+    add_cohorts,
+    add_brains,
+    add_follow_up,
+    add_demos,
+)
 
 SCREENSHOT_SIZE_PX = (1366, 768)
 HOUSEKEEPING_MS = 250

@@ -8,6 +8,8 @@ from engine.api.anonymity import refuse_burned_in_text, without_names
 from engine.api.brain_measures import BrainMeasures, checked_age, checked_sex, person_in
 from engine.api.comparing import BrainComparison, LungComparison, compare_examined
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
+from engine.api.following import follow_scans, identities_of
+from engine.api.following_result import FollowUp
 from engine.api.measuring import LungMeasures, measures_of
 from engine.api.measuring_brain import measure_brain
 from engine.api.result import Result, Table, settings_of
@@ -44,6 +46,8 @@ class ScanFindings(Result):
     # With the second scan or else the nearest, which the report calls `other_name`.
     comparison: LungComparison | BrainComparison | None = field(repr=False)
     other_name: str = field(repr=False)
+    # With the second scan, if the two register as one person's.
+    follow_up: FollowUp | None = field(repr=False)
     neighbours: tuple[Neighbour, ...] = field(repr=False)
     score: Score | None = field(repr=False)
     # Why a cohort gave no score.
@@ -77,6 +81,7 @@ class ScanFindings(Result):
             "score": self.score and self.score.score,
             "interval": self.score and self.score.interval,
             "withheld": self.withheld,
+            "follow_up": self.follow_up and self.follow_up.summary,
         }
 
     def rows(self) -> Table:
@@ -107,7 +112,7 @@ def gather_findings(
     seed: int | None = None,
     progress: Progress = silent,
 ) -> ScanFindings:
-    """Measure a scan, match it `against` another, and search and score it in a `cohort`.
+    """Measure a scan, set it `against` another, and search and score it in a `cohort`.
 
     Without a `target`, the cohort's only one is scored, if it holds classes. No other label is
     shown but those in `columns`, and no scan with burned-in text unless the report is `identified`.
@@ -185,6 +190,7 @@ def gather_findings(
         tissues=tissues,
         comparison=comparison,
         other_name=other_name,
+        follow_up=_follow_up(first, others[0]) if against is not None else None,
         neighbours=nearest,
         score=scored,
         withheld=scored.withheld if scored else withheld,
@@ -192,6 +198,14 @@ def gather_findings(
         warnings=tuple(warnings),
         settings=settings_of(first.spec),
     )
+
+
+def _follow_up(first: ExaminedScan, second: ExaminedScan) -> FollowUp | None:
+    located = first.located, second.located
+    if not all(each.has_voxels for each in located):
+        return None
+    found = follow_scans((first, second), first.spec.settings.kind, identities_of(located))
+    return found if found.maps else None
 
 
 def _only_target(cohort: Cohort) -> tuple[str | None, tuple[str, ...]]:

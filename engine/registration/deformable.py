@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine.compute.gaussian import smooth
 from engine.compute.jit import kernel
-from engine.registration.imaging import Image
+from engine.registration.imaging import Affine, Image, Mask
 from engine.registration.warping import Field, at_rest, compose, enlarge, warp
 
 # From coarse to fine: voxel size in mm, and steps taken.
@@ -38,6 +38,8 @@ def register(
     sameness: float = 0,
     stiffness: float = 1,
     start: Field | None = None,
+    to_moving: Affine | None = None,
+    counted: Mask | None = None,
 ) -> Field:
     """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it.
 
@@ -45,15 +47,21 @@ def register(
     tissue has the same value in both, `sameness` also pulls by their difference. Unlike
     correlation, that tells which way to move a border that is far from its place. `stiffness`
     widens the smoothing of each step and of the field. The ascent begins at `start`, or at rest.
+
+    `moving` may lie on a grid of its own, to which `to_moving` takes the voxels of `fixed`. If
+    only some voxels of `fixed` are `counted`, the others follow them.
     """
     field, strides = at_rest((2, 2, 2)) if start is None else start, np.ones(3, int)
+    to_moving = np.eye(4) if to_moving is None else to_moving
     for level_mm, steps in levels:
         before, strides = strides, np.maximum(np.rint(level_mm / spacing_mm), 1).astype(int)
         target = shrink(fixed, strides)
         field = refined(field, before / strides, target.shape)
         # Sampling the finer voxels spares the moving image a second blur from interpolation.
-        source = smooth(moving, _antialias_sigma(strides))
-        field = _ascend(target, source, np.diag([*strides, 1.0]), field, steps, sameness, stiffness)
+        source = smooth(moving, np.abs(to_moving[:3, :3]) @ _antialias_sigma(strides))
+        weights = None if counted is None else shrink(counted.astype(np.float32), strides)
+        to_source = to_moving * [*strides, 1]
+        field = _ascend(target, source, to_source, field, steps, sameness, stiffness, weights)
     return refined(field, strides.astype(float), fixed.shape)
 
 
@@ -80,6 +88,7 @@ def _ascend(
     steps: int,
     sameness: float,
     stiffness: float,
+    weights: Image | None,
 ) -> Field:
     of_fixed = smooth(np.stack([fixed, fixed * fixed]), WINDOW_SIGMA)
     velocity, pull, products = at_rest(fixed.shape), at_rest(fixed.shape), at_rest(fixed.shape)
@@ -88,6 +97,8 @@ def _ascend(
         np.multiply(warped, warped, out=products[1])
         np.multiply(warped, fixed, out=products[2])
         _pull(fixed, warped, of_fixed, smooth(products, WINDOW_SIGMA), np.float32(sameness), pull)
+        if weights is not None:
+            pull *= weights
         step = smooth(pull, stiffness * STEP_SIGMA)
         strongest = float(np.einsum("a...,a...->...", step, step).max()) ** 0.5
         step *= LONGEST_STEP / max(strongest, WEAK_PULL)

@@ -39,9 +39,12 @@ def warp_labels(
     return out
 
 
-def tents(voxels: int, nodes: int, step: float) -> NDArray[np.float32]:
-    """[voxel, node]: linear interpolation between nodes that lie `step` voxels apart."""
-    apart = np.minimum(np.arange(voxels) / step, nodes - 1)[:, None] - np.arange(nodes)
+def tents(voxels: int, nodes: int, step: float, first: float = 0) -> NDArray[np.float32]:
+    """[voxel, node]: linear interpolation between nodes that lie `step` voxels apart.
+
+    The first voxel lies at node `first`.
+    """
+    apart = np.clip(first + np.arange(voxels) / step, 0, nodes - 1)[:, None] - np.arange(nodes)
     return np.asarray(np.maximum(1 - np.abs(apart), 0), np.float32)
 
 

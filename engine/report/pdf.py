@@ -16,6 +16,7 @@ from engine.report.layout.page import Block, Letterhead, write_pages
 from engine.report.layout.text import ANSWER, NOTE
 from engine.report.sections.brain import brain_sections
 from engine.report.sections.common import neighbour_section, record_section
+from engine.report.sections.follow_up import follow_up_section
 from engine.report.sections.lung import lung_sections
 from engine.report.sections.score import score_section, score_tile
 
@@ -59,6 +60,7 @@ def write_report(
         stamp=_stamp(findings),
     )
     wanted_pages = 2 if findings.scan.located.cohort or findings.comparison else 1
+    wanted_pages += findings.follow_up is not None
     with whole_file(out) as draft:
         pages = write_pages(draft, letterhead, _sections(findings), wanted_pages)
     return Report(**vars(findings), out=out, pages=pages)
@@ -72,9 +74,11 @@ def _sections(findings: ScanFindings) -> list[Sequence[Block]]:
     warnings = [*own.cautions, *findings.printable_warnings()]
     return [
         [Text(" ".join(own.answer), ANSWER)] if own.answer else [],
+        [Text(f"Follow-up: {findings.follow_up.summary}", ANSWER)] if findings.follow_up else [],
         [Tiles(tiles)] if tiles else [],
         [heading("Warnings"), Warnings(warnings)] if warnings else [],
         *own.about_scan,
+        follow_up_section(findings),
         record_section(findings.scan, own.protocol),
         score_section(findings, own.heat_map),
         own.matching,

@@ -31,8 +31,11 @@ def check_volume_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def write_volume(
     path: Path, voxels: NDArray[Any], like: Volume, inputs: Iterable[Path] = ()
 ) -> None:
-    """Write `voxels`, which lie on `like.grid`, in the axis order of the file `like` came from."""
-    if voxels.shape != tuple(like.grid.shape):
+    """Write `voxels`, which lie on `like.grid`, in the axis order of the file `like` came from.
+
+    A NIfTI may hold vectors, as [LPS axis, z, y, x].
+    """
+    if voxels.shape[-3:] != tuple(like.grid.shape):
         raise ValueError(f"Voxels of shape {voxels.shape} do not lie on a {like.grid.shape} grid.")
     inputs = tuple(inputs)
     check_volume_output(path, inputs)
@@ -53,7 +56,11 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
 
     affine = RAS_TO_LPS @ grid.affine @ XYZ_TO_ZYX
     header: Any = Nifti1Header()
-    header.set_data_shape(voxels.shape[::-1])
+    header.set_data_shape(grid.shape[::-1])
+    if voxels.ndim == 4:
+        # As ITK writes a displacement field. Under this intent it reads the vectors as LPS.
+        header.set_data_shape((*grid.shape[::-1], 1, len(voxels)))
+        header.set_intent("vector")
     header.set_data_dtype(voxels.dtype)
     header.set_slope_inter(1, 0)
     header.set_xyzt_units("mm")
@@ -64,7 +71,7 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
     header.set_qform(affine, code="scanner" if is_placed else "unknown")
     header.set_sform(affine, code="scanner" if is_placed else "unknown")
     drift = np.abs(np.linalg.inv(affine) @ header.get_qform() - np.eye(4))[:3, :3]
-    if (drift @ voxels.shape[::-1]).max() > MAX_QFORM_DRIFT_VOXELS:
+    if (drift @ grid.shape[::-1]).max() > MAX_QFORM_DRIFT_VOXELS:
         header["qform_code"] = 0
     if forms := grid.forms:
         # Some programs follow the one and some the other, so both are kept as the scan had them.
@@ -80,8 +87,8 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
         is_gzip = path.suffix.lower() == ".gz"
         with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) if is_gzip else file as stream:
             header.write_to(stream)
-            for plane in voxels:
-                stream.write(plane.astype(header.get_data_dtype(), copy=False).tobytes())
+            for index in np.ndindex(voxels.shape[:-2]):
+                stream.write(voxels[index].astype(header.get_data_dtype(), copy=False).tobytes())
 
 
 def _write_nrrd(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> None:

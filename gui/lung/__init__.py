@@ -1,1 +1,1 @@
-"""Chest CT in the window: overlays, densitometry, the matching and follow-up."""
+"""Chest CT in the window: overlays, densitometry and the matching."""

@@ -11,9 +11,8 @@ from PySide6.QtGui import QColor
 
 from engine.api.chest_difference import PLACE_NAMES, Finding
 from engine.api.comparing import LungComparison
-from engine.api.following import FollowUp, follow_measured
 from engine.report.colours import COST_COLOURS
-from gui.lung.tasks import PicturedMatch, match, match_stored, measures_of
+from gui.lung.tasks import PicturedMatch, match, match_stored
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 from gui.state.session import Session
@@ -47,8 +46,7 @@ class Comparing(QObject):
         # From a member's stored signature, until its own analysis is matched.
         self._stored: Answer[PicturedMatch] = Answer(session.jobs, "cohort")
         self._listed: PicturedMatch | None = None
-        self.following: Answer[FollowUp] = Answer(session.jobs)
-        self.measure, self.following_up = "assignment", False
+        self.measure = "assignment"
         self.chosen: tuple[int, int] | None = None
         # The lobe or lung that the pairs are kept to, and the costliest share of them that is kept.
         self.filters: tuple[str | None, float] = None, 1.0
@@ -60,7 +58,6 @@ class Comparing(QObject):
         self.highest_cost, self._loudness = 1.0, np.empty((0, 0))
         self.matching.changed.connect(self._note_match)
         self._stored.changed.connect(self._note_match)
-        self.following.changed.connect(self.changed)
         session.changed.connect(self._ask)
 
     @property
@@ -86,10 +83,6 @@ class Comparing(QObject):
     def use_measure(self, measure: str) -> None:
         self.measure = measure
         self._list_pairs()
-
-    def follow_up(self, on: bool) -> None:
-        self.following_up = on
-        self._ask()
 
     def choose(self, roi_a: int, roi_b: int) -> None:
         self.chosen = int(roi_a), int(roi_b)
@@ -129,16 +122,10 @@ class Comparing(QObject):
         analysed = self.session.analysed_pair
         if not (analysed and self.scans):
             self.matching.clear()
-            self.following.clear()
         else:
             volumes = [scan.volume for scan in self.scans if scan.volume]
             task = partial(match, list(zip(volumes, analysed, strict=True)))
             self.matching.ask(analysed, "Matching regions", task)
-            if self.following_up:
-                measures = [found for each in analysed if (found := measures_of(each))]
-                identities = [scan.loaded.identity for scan in self.scans if scan.loaded]
-                follow = partial(follow_measured, measures, identities)
-                self.following.ask(analysed, "Measuring the change", follow)
 
     def _ask_stored(self) -> None:
         session, (a, b) = self.session, self.scans or (None, None)

@@ -2,11 +2,11 @@
 
 from engine.api.chest_images import LOBE, SIDE, Codes, LungImages
 from gui.lung.answer_bar import AnswerBar
-from gui.lung.compare_page import LungCompare
 from gui.lung.comparing import Comparing
 from gui.lung.density_section import DensitySection
+from gui.lung.matching_page import MatchingPage
 from gui.lung.overlays import lung_overlays
-from gui.lung.pair_sections import ChangeSection, DissimilaritySection, FlowsSection, PairsSection
+from gui.lung.pair_sections import DissimilaritySection, FlowsSection, PairsSection
 from gui.lung.tasks import lungs_of
 from gui.shell.exports import export_table, export_volume
 from gui.shell.window import MainWindow
@@ -44,10 +44,9 @@ def add_lungs(window: MainWindow) -> None:
     comparing, density = Comparing(session), DensitySection(session, export_figures)
     session.overlays_of["lung"] = decorate
     window.view_page.header.box.addWidget(AnswerBar(session))
-    window.compare_page.add_page("lung", LungCompare(comparing))
+    window.compare_page.add_page("lung", MatchingPage(comparing))
     window.results.add(density, ["view"], 30)
     window.results.add(DissimilaritySection(comparing), ["compare"], 10)
-    window.results.add(ChangeSection(comparing), ["compare"], 10)
     window.results.add(FlowsSection(comparing), ["compare"], 18)
     window.results.add(PairsSection(comparing, export_matches), ["compare"], 20)
 

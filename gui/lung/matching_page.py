@@ -30,7 +30,7 @@ MOST_FINDINGS = 4
 class MatchingPage(QWidget):
     def __init__(self, comparing: Comparing) -> None:
         super().__init__()
-        self._comparing, display = comparing, comparing.session.display
+        self.comparing, display = comparing, comparing.session.display
         self._match: PicturedMatch | None = None
         self._drawn: object = None
         self._boxes: list[Boxes] = []
@@ -64,7 +64,7 @@ class MatchingPage(QWidget):
         return difference.findings if difference else ()
 
     def _reflect(self) -> None:
-        state = self._comparing
+        state = self.comparing
         match, chosen = state.match, state.chosen
         drawn = match, state.measure, state.filters, chosen
         is_new, has_moved = match is not self._match, drawn != self._drawn
@@ -96,10 +96,10 @@ class MatchingPage(QWidget):
             link.setText(texts[number] if number < len(texts) else "")
 
     def _show_scan(self, side: int, viewpoint: Viewpoint) -> None:
-        if not self._comparing.scans:
+        if not self.comparing.scans:
             viewpoint.show(None)
             return
-        scan, own = self._comparing.scans[side], slice(side, side + 1)
+        scan, own = self.comparing.scans[side], slice(side, side + 1)
         lungs = lungs_of(scan.analysed)
         overlays = [*self._maps[own], *self._boxes[own]]
         frame = lungs.surroundings if lungs else None
@@ -119,13 +119,13 @@ class MatchingPage(QWidget):
                 self.views[side].viewpoint.move_to(centre)
 
     def _go_to_finding(self, number: int) -> None:
-        self._comparing.choose_near(self._findings[number])
+        self.comparing.choose_near(self._findings[number])
         self._show_finding(self._findings[number])
 
     def _show_finding(self, finding: Finding) -> None:
         """Show it, beside the same height of the other scan's lungs."""
         side = "AB".index(finding.scan)
-        lungs = [lungs_of(scan.analysed) for scan in self._comparing.scans]
+        lungs = [lungs_of(scan.analysed) for scan in self.comparing.scans]
         if (own := lungs[side]) and (other := lungs[1 - side]):
             ends = [(each.box[0].start, each.box[0].stop - 1) for each in (own, other)]
             there = self.views[1 - side].viewpoint
@@ -133,7 +133,7 @@ class MatchingPage(QWidget):
         self.views[side].viewpoint.move_to(finding.index)
 
     def _boxes_of(self, match: PicturedMatch, side: int) -> Boxes:
-        state, picture = self._comparing, match.pictures[side]
+        state, picture = self.comparing, match.pictures[side]
         colours = [QColor(Qt.GlobalColor.transparent)] * len(picture.centres_zyx)
         for pair in [] if state.measure == "sum" else state.pairs[::-1].tolist():
             colours[pair[side]] = state.colour_of(*pair)
@@ -142,7 +142,7 @@ class MatchingPage(QWidget):
 
     def _choose_at(self, side: int, index_zyx: Sequence[float]) -> None:
         if self._boxes and (roi := self._boxes[side].at(AXIAL, index_zyx)) is not None:
-            self._comparing.choose_roi(side, roi)
+            self.comparing.choose_roi(side, roi)
 
     def _toggle_maximised(self) -> None:
         self.pending.setVisible(self.pending.isHidden())

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QWidget
-
 from engine.api.comparing import LungComparison
 from gui.lung.comparing import MEASURES, Comparing
 from gui.lung.roi_histograms import RoiHistograms
@@ -11,9 +9,8 @@ from gui.lung.scale_bar import ScaleBar
 from gui.lung.tasks import measures_of
 from gui.shell.results import Section
 from gui.widgets.controls import row
-from gui.widgets.pending import Pending
 from gui.widgets.table import Column, TableView
-from gui.widgets.text import Label, Notes
+from gui.widgets.text import Label
 
 PAIR_COLUMNS = (
     Column("In A"),
@@ -54,7 +51,7 @@ class DissimilaritySection(Section):
 
     def _reflect(self) -> None:
         state, match = self._comparing, self._comparing.match
-        self.setVisible(match is not None and not state.following_up)
+        self.setVisible(match is not None)
         if match is None:
             return
         value = match.comparison.measures[state.measure]
@@ -86,7 +83,7 @@ class FlowsSection(Section):
 
     def _reflect(self) -> None:
         state, match = self._comparing, self._comparing.match
-        self.setVisible(bool(match and match.comparison.difference) and not state.following_up)
+        self.setVisible(bool(match and match.comparison.difference))
         if match and (match, state.measure) != self._listed:
             self._listed = match, state.measure
             self.table.show_rows(FLOW_COLUMNS, match.comparison.flows(state.measure).rows)
@@ -109,7 +106,7 @@ class PairsSection(Section):
 
     def _reflect(self) -> None:
         state, match = self._comparing, self._comparing.match
-        self.setVisible(match is not None and not state.following_up)
+        self.setVisible(match is not None)
         if match and state.pairs is not self._listed:
             self._listed = state.pairs
             found = match.comparison
@@ -124,29 +121,3 @@ class PairsSection(Section):
             is_synthetic = any(scan.volume and scan.volume.synthetic for scan in state.scans)
             self.histograms.plot.mark_synthetic(is_synthetic)
         self.table.reflect(state.chosen_row)
-
-
-class ChangeSection(Section):
-    def __init__(self, comparing: Comparing) -> None:
-        self._comparing = comparing
-        self.headline, self.order = Label(role="subtitle"), Label(role="caption", wrap=True)
-        self.table = TableView("follow-up", "The later scan minus the earlier", fitted=True)
-        self.reasons, self.pending = Notes(), Pending(QWidget(), compact=True)
-        parts = self.headline, self.pending, self.reasons, self.table, self.order
-        super().__init__("Follow-up", *parts, export=self.table.export)
-        comparing.changed.connect(self._reflect)
-
-    def _reflect(self) -> None:
-        state, found = self._comparing, self._comparing.following.value
-        self.setVisible(state.following_up and state.following.state != "empty")
-        self.pending.show_answer(state.following, "No follow-up")
-        for part in (self.headline, self.table, self.order, self.export_button):
-            part.setVisible(found is not None)
-        self.reasons.say(found.reasons if found else ())
-        if found:
-            self.headline.setText(found.headline)
-            self.order.setText(found.note)
-            table = found.readable()
-            name, *figures = table.header
-            self.table.show_rows([Column(name), *(Column(f, "s") for f in figures)], table.rows)
-            self.table.notes = [*found.reasons, *state.session.notes_on_pair]

@@ -1,22 +1,26 @@
 """The Compare workspace: the choice of two scans, over the page for their kind."""
 
 from functools import partial
+from typing import Literal
 
-from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from engine.method import Kind
 from engine.methods import KIND_NAMES
 from gui.state.session import Session
-from gui.widgets.controls import Choice, fill, icon_button, toolbar
+from gui.widgets.controls import Choice, fill, icon_button, row
 from gui.widgets.pending import Pending, Remedy
-from gui.widgets.text import Label
+from gui.widgets.text import Label, set_tip
+
+# The matching of each kind of scan, and the follow-up of all.
+PageName = Kind | Literal["follow-up"]
 
 
 class ComparePage(QWidget):
     def __init__(self, session: Session, opening: Remedy) -> None:
         super().__init__()
         self._session, self._opening = session, opening
-        self.pages: dict[Kind, QWidget] = {}
+        self.pages: dict[PageName, QWidget] = {}
         self._stack = QStackedWidget()
         self.pending = Pending(self._stack)
         self.choices = [
@@ -27,13 +31,19 @@ class ComparePage(QWidget):
             choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.swap = icon_button("swap", "Swap the two scans", self._swap)
         a, b = self.choices
-        self._bar = toolbar(Label("A", "heading"), (a, 1), self.swap, Label("B", "heading"), (b, 1))
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False, drawBase=False)
+        self.tabs.addTab("Matching")
+        self.tabs.addTab("Follow-up")
+        set_tip(self.tabs, "Match any two scans, or follow one person over time")
+        self.tabs.currentChanged.connect(lambda index: session.follow_up(bool(index)))
+        pair = Label("A", "heading"), (a, 1), self.swap, Label("B", "heading"), (b, 1)
+        self._bar = row(self.tabs, *pair, margins=(0, 0, 8, 0), role="bar")
         fill(self, self._bar, (self.pending, 1))
         session.changed.connect(self._reflect)
 
-    def add_page(self, kind: Kind, page: QWidget) -> None:
-        """Add the page for one kind of pair, shown as soon as either scan has been read."""
-        self.pages[kind] = page
+    def add_page(self, name: PageName, page: QWidget) -> None:
+        """Add a page, which is shown as soon as either scan has been read."""
+        self.pages[name] = page
         self._stack.addWidget(page)
 
     @property
@@ -62,11 +72,12 @@ class ComparePage(QWidget):
         steps = [scan.obstacle for scan in pair if scan.obstacle]
         stopped = [step for step in steps if step.state in ("failed", "cancelled")]
         kind = next((scan.kind for scan in pair if scan.volume or scan.preview), None)
+        name: PageName | None = "follow-up" if kind and self._session.following_up else kind
         if self.refusal or stopped:
             retry = (lambda: [step.retry() for step in stopped]) if stopped else None
             self.pending.show_failed("No comparison", self.refusal or "Cancelled.", retry)
-        elif kind in self.pages:
-            self._stack.setCurrentWidget(self.pages[kind])
+        elif name in self.pages:
+            self._stack.setCurrentWidget(self.pages[name])
             self.pending.show_content()
         else:
             self.pending.show_busy(steps[0].message if steps else "Comparing")

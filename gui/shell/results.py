@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from gui.state.session import Session, Workspace
+from gui.state.session import Page, Session
 from gui.widgets.controls import Part, column, fill, icon_button, row
 from gui.widgets.text import Label
 
@@ -34,7 +34,7 @@ class ResultsPanel(QScrollArea):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._holders: list[tuple[int, QWidget, Collection[Workspace]]] = []
+        self._holders: list[tuple[int, QWidget, Collection[Page]]] = []
         self._column = column(None, margins=(10, 10, 10, 0), spacing=0, role="panel")
         self.setWidget(self._column)
         self.setWidgetResizable(True)
@@ -45,11 +45,11 @@ class ResultsPanel(QScrollArea):
         self._pause.timeout.connect(partial(self._keep_wheel, False))
         session.changed.connect(self._reflect)
 
-    def add(self, section: QWidget, workspaces: Collection[Workspace], order: int) -> None:
-        """Show a section in these workspaces. Lower `order` stands higher."""
+    def add(self, section: QWidget, pages: Collection[Page], order: int) -> None:
+        """Show a section on these pages. Lower `order` stands higher."""
         holder = column(section)
         place = sum(other <= order for other, _, _ in self._holders)
-        self._holders.insert(place, (order, holder, workspaces))
+        self._holders.insert(place, (order, holder, pages))
         self._column.box.insertWidget(place, holder)
         self._reflect()
 
@@ -64,5 +64,5 @@ class ResultsPanel(QScrollArea):
         self._column.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, keep)
 
     def _reflect(self) -> None:
-        for _, holder, workspaces in self._holders:
-            holder.setVisible(self._session.workspace in workspaces)
+        for _, holder, pages in self._holders:
+            holder.setVisible(self._session.page in pages)

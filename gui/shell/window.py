@@ -177,7 +177,7 @@ class MainWindow(QMainWindow):
         self.banner, self.results = Banner(session), ResultsPanel(session)
         self.scan_section = ScanSection(session)
         self.results.add(self.scan_section, ["view"], 0)
-        self.results.add(PairWarnings(session), ["compare"], 15)
+        self.results.add(PairWarnings(session), ["compare", "follow-up"], 15)
         self.lists, self.scan_list = QTabWidget(), ScanList(session)
         set_tip(self.lists.tabBar(), "Lists of scans")
         self.add_list("Scans", self.scan_list, self.scan_list)

@@ -18,6 +18,8 @@ from gui.state.loading import Analysed, analyse
 from gui.state.scan import OpenScan
 
 Workspace = Literal["view", "compare", "cohort"]
+# Compare has a second page.
+Page = Workspace | Literal["follow-up"]
 
 # A pair, the scan in view and the one before it. Others are read again when they are wanted.
 MOST_SCANS_IN_MEMORY = 4
@@ -51,12 +53,17 @@ class Session(QObject):
         self.current: OpenScan | None = None
         self.pair: tuple[OpenScan, OpenScan] | None = None
         self.workspace: Workspace = "view"
+        self.following_up = False
         self.recipe: MethodSpec | None = None
         # The cohort and id of a member, whose stored signature can be shown before it is read.
         self.stored_as: Callable[[OpenScan], tuple[Path, str] | None] = lambda scan: None
         self._in_memory: list[OpenScan] = []
         self._new_masks: set[OpenScan] = set()
         self._decorated: dict[OpenScan, Analysed] = {}
+
+    @property
+    def page(self) -> Page:
+        return "follow-up" if self.workspace == "compare" and self.following_up else self.workspace
 
     @property
     def shown(self) -> tuple[OpenScan, ...]:
@@ -123,6 +130,11 @@ class Session(QObject):
     def show(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._settle()
+
+    def follow_up(self, on: bool) -> None:
+        """Let Compare show the pair's follow-up, or else its matching."""
+        self.following_up = on
+        self.changed.emit()
 
     def close(self, scan: OpenScan) -> None:
         place = self.scans.index(scan)

@@ -105,10 +105,10 @@ def _median(window, act, condition=lambda: True, repeats=5):
 
 def _matching(window, kind):
     from gui.brain.feature import Brains
-    from gui.lung.compare_page import LungCompare
+    from gui.lung.matching_page import MatchingPage
 
     if kind == "lung":
-        page = window.findChild(LungCompare)
+        page = window.findChild(MatchingPage)
         return page and page.comparing.match
     return kind in window.compare_page.pages and window.findChild(Brains).pair.matched
 

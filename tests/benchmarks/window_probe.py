@@ -74,7 +74,7 @@ def probe(folders):
     from PySide6.QtWidgets import QApplication
 
     from gui.application import wait_until_idle
-    from gui.lung.compare_page import LungCompare
+    from gui.lung.matching_page import MatchingPage
     from gui.shell.window import MainWindow
 
     application = QApplication.instance()
@@ -98,11 +98,11 @@ def probe(folders):
         heartbeat.stop()
         figures["stall_ms"] = 1000 * max(b - a for a, b in pairwise(ticks))
 
-        page = window.findChild(LungCompare)
+        page = window.findChild(MatchingPage)
         state = page.comparing
         figures["match_ms"] = timings_ms(lambda n: state.choose(*state.pairs[n]), application, 20)
         figures["measure_ms"] = timings_ms(
-            lambda n: page.matching.band.measures.setCurrentIndex((n + 1) % 4), application, 12
+            lambda n: page.band.measures.setCurrentIndex((n + 1) % 4), application, 12
         )
         session.show("view")
         wait_until_idle(session.jobs)

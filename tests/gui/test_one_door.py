@@ -8,7 +8,7 @@ import pytest
 from pypdf import PdfReader
 
 from engine.scans.write import write_volume
-from gui.lung.compare_page import LungCompare
+from gui.lung.matching_page import MatchingPage
 from tests.gui.cohort_driver import views_of
 
 
@@ -71,4 +71,4 @@ def test_every_door_gives_the_same_matching(kinscan, launch, chest_study, tmp_pa
     pair = python.compare(str(a), python.read(b))
     assert kinscan("compare", a, b, "--json").json == pair.to_json()
     assert said(python.report(a, tmp_path / "a.pdf", against=b).comparison) == said(pair)
-    assert said(launch(a, b).find(LungCompare).comparing.match.comparison) == said(pair)
+    assert said(launch(a, b).find(MatchingPage).comparing.match.comparison) == said(pair)

@@ -10,8 +10,9 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from engine.scans.read import read_scan
-from gui.lung.compare_page import LungCompare
+from gui.follow_up.page import FollowUpPage
 from gui.lung.density_section import DensitySection
+from gui.lung.matching_page import MatchingPage
 from gui.slices.view import SliceView
 from gui.state.session import MOST_SCANS_IN_MEMORY
 
@@ -22,8 +23,9 @@ MOST_GROWTH_MB = 30
 
 def act(user, paths, chance):
     window, lanes = user.window, user.session.jobs.worker.lanes
-    lungs = window.findChild(LungCompare)
-    surfaces = [*window.findChildren(SliceView), lungs.matching.band.picture]
+    lungs = window.findChild(MatchingPage)
+    follow_ups = window.findChildren(FollowUpPage)
+    surfaces = [*window.findChildren(SliceView), lungs.band.picture]
     surface = chance.choice([each for each in surfaces if each.isVisible()] or [window.status])
 
     def somewhere():
@@ -42,9 +44,9 @@ def act(user, paths, chance):
         lambda: user.click(surface, somewhere()): 8,
         lambda: user.drag(surface, somewhere(), somewhere()): 8,
         lambda: QTest.mouseDClick(surface, Qt.MouseButton.LeftButton): 2,
-        lambda: lungs.matching.band.measures.setCurrentIndex(chance.randrange(4)): 4,
-        lambda: lungs.tabs.setCurrentIndex(chance.randrange(2)): 3,
-        lambda: lungs.follow_up.plane.setCurrentIndex(chance.randrange(3)): 1,
+        lambda: lungs.band.measures.setCurrentIndex(chance.randrange(4)): 4,
+        lambda: window.compare_page.tabs.setCurrentIndex(chance.randrange(2)): 3,
+        lambda: [page.planes.setCurrentIndex(chance.randrange(4)) for page in follow_ups]: 1,
         window.compare_page.swap.click: 3,
         lambda: user.qtbot.wait(chance.randrange(60)): 10,
         user.settle: 6,
@@ -59,13 +61,13 @@ def assert_nothing_is_stale(user, truths):
     window, session = user.window, user.session
     for view in window.findChildren(SliceView):
         if view.isVisible() and view.volume:
-            name = view.viewpoint.caption or window.scan_section.name.text()
+            name = view.viewpoint.caption.partition(" · ")[0] or window.scan_section.name.text()
             assert np.array_equal(view.volume.voxels[10], truths[name][10])
     density = window.findChild(DensitySection)
     if density.isVisible():
         lungs = truths[session.current.name][session.current.analysed.images["mask"].voxels > 0]
         assert abs(density.table.rows[0][2] - 100 * np.mean(lungs < -950)) < 1e-6
-    if match := window.findChild(LungCompare).comparing.match:
+    if match := window.findChild(MatchingPage).comparing.match:
         for bag, scan in zip(match.pictures, session.pair, strict=True):
             places_mm = scan.volume.grid.index_to_patient_mm(bag.centres_zyx)
             assert np.allclose(places_mm, scan.analysed.signature.arrays["roi_centres_mm"])
@@ -85,7 +87,7 @@ def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worke
     assert quarters[3] - quarters[1] < MOST_GROWTH_MB
 
     user.drop(small.healthy, small.diseased)
-    assert user.settle().find(LungCompare).comparing.match is not None
+    assert user.settle().find(MatchingPage).comparing.match is not None
     assert len(set(worker.folder.iterdir()) - of_other_tests) <= 3 * MOST_SCANS_IN_MEMORY
     workers = {p.pid for p in psutil.Process().children(True) if "spawn_main" in str(p.cmdline())}
     assert workers <= {lane.pid for lane in worker.lanes.values()}

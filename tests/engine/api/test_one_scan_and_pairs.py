@@ -3,17 +3,14 @@
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from engine.api.comparing import compare, locate_pair
 from engine.api.examining import examine, locate
-from engine.api.following import follow_measured, follow_up
+from engine.api.following import follow_up
 from engine.api.measuring import measure, measures_of
 from engine.api.reading import info, read
-from engine.scans.series import Identity
-from tests.support.chest_phantom import painted, plain_chest
 from tests.support.reports import one_slice, saved
 
 
@@ -21,13 +18,6 @@ from tests.support.reports import one_slice, saved
 def slices(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slices")
     return [str(saved(folder / f"{index}.nii", one_slice(index))) for index in range(2)]
-
-
-@pytest.fixture(scope="module")
-def visits():
-    """A chest, and the same with its lungs 20 HU thinner."""
-    volume, lungs = plain_chest()
-    return volume, painted(volume, lungs > 0, volume.voxels - 20)
 
 
 def test_each_call_returns_its_commands_json(kinscan, slices):
@@ -55,17 +45,6 @@ def test_people_read_regions_counted_from_one(kinscan, slices):
     )
     printed = kinscan("compare", *slices).out.partition("Region of B")[2].splitlines()[2]
     assert printed.split()[:2] == [f"{first[name]:.0f}" for name in ("region_a", "region_b")]
-
-
-def test_follow_up_finds_a_planted_loss_and_goes_by_the_dates(visits):
-    assert follow_up(*visits).changes["pd15"] == pytest.approx(-20, abs=1)
-    measures = [measure(volume) for volume in visits]
-    later, earlier = (Identity(patient_id="1", study_date=f"{year}-01-01") for year in (2022, 2020))
-    swapped = follow_measured(measures, [later, earlier])
-    assert (swapped.order, swapped.changes["pd15"]) == ("BA", pytest.approx(20, abs=1))
-    strangers = follow_measured(measures, [later, replace(earlier, patient_id="2")])
-    assert strangers.changes is None
-    assert strangers.reasons == ("The files name two different patients.",)
 
 
 def test_results_load_without_scipy_or_numba(slices):

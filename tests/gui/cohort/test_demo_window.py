@@ -5,7 +5,7 @@ import pytest
 from engine.demo.cohorts import DEMOS
 from engine.files import cache_dir
 from gui.demo.demos import Demos
-from gui.lung.compare_page import LungCompare
+from gui.lung.matching_page import MatchingPage
 from gui.worker.lanes import Worker
 from tests.gui.cohort_driver import cohort_of, views_of
 
@@ -24,7 +24,7 @@ def test_the_pair_shows_while_the_cohort_fills_in_and_a_reset_starts_anew(launch
     cohort, tour = cohort_of(driver), driver.window.findChild(Demos).tour
     qtbot.waitUntil(lambda: cohort.snapshot is not None, timeout=180_000)
     assert cohort.filling
-    assert driver.find(LungCompare).comparing.match
+    assert driver.find(MatchingPage).comparing.match
     assert "of 40 scans" in driver.text(views_of(driver).score)
     assert driver.window.badge.isVisible()
     driver.click(tour.dismiss)

@@ -17,7 +17,7 @@ from engine.scans.write import write_volume
 from gui.cohort.dialogs.forms import Form, PathField
 from gui.cohort.dialogs.importing import ImportDialog
 from gui.cohort.scoring.shares_section import HEAT_MAP
-from gui.lung.compare_page import LungCompare
+from gui.lung.matching_page import MatchingPage
 from tests.gui.cohort_driver import (
     choose,
     click_plot,
@@ -85,7 +85,7 @@ def test_a_point_opens_its_scan_a_cell_its_pair_and_a_neighbour_joins_compare(la
     driver.press("Ctrl+3")
     click_plot(driver.settle(), overview.matrix, 7.5, 2.5)
     assert [scan.name for scan in session.shown] == [layout.ids[2], layout.ids[7]]
-    comparing = driver.find(LungCompare).comparing
+    comparing = driver.find(MatchingPage).comparing
     assert comparing.match.comparison.measures["assignment"] == pytest.approx(
         layout.dissimilarity(2, 7), rel=1e-4
     )

@@ -5,9 +5,9 @@ from scipy.optimize import linear_sum_assignment
 
 from engine.api.chest_images import HOLES, TISSUE
 from engine.scans.read import read_scan
-from gui.lung.compare_page import LungCompare
 from gui.lung.density_section import DensitySection
-from gui.lung.pair_sections import ChangeSection, DissimilaritySection, PairsSection
+from gui.lung.matching_page import MatchingPage
+from gui.lung.pair_sections import DissimilaritySection, PairsSection
 from tests.support.lung_lesions import AIR_HU, SOFT_TISSUE_HU, ball_in, examined, with_lesions
 from tests.support.reports import saved
 
@@ -20,10 +20,10 @@ def user(launch, small):
 def assert_slices_show(page, pair):
     match, section = page.comparing.match, page.window().findChild(PairsSection)
     assert page.comparing.chosen == tuple(pair)
-    for side, (view, bag) in enumerate(zip(page.matching.views, match.pictures, strict=True)):
+    for side, (view, bag) in enumerate(zip(page.views, match.pictures, strict=True)):
         z, y, x = bag.centres_zyx[pair[side]]
         assert abs(view.index - z) <= bag.size_zyx[0] / 2
-        index, rows, columns = page.matching.pair.patches[side].box
+        index, rows, columns = page.pair.patches[side].box
         assert (index, rows.start < y < rows.stop, columns.start < x < columns.stop) == (
             view.index,
             True,
@@ -41,7 +41,7 @@ def test_the_view_opens_on_what_one_scan_lacks_and_a_link_leads_to_the_rest(
     hole, mass = ball_in(clean, 1, 45), ball_in(clean, 5, 30)
     volume = with_lesions(clean, (hole, AIR_HU), (mass, SOFT_TISSUE_HU)).located.volume()
     user = launch(small.healthy, saved(tmp_path / "lesions.nii", volume))
-    page = user.find(LungCompare).matching
+    page = user.find(MatchingPage)
     assert page.answer.text() == (
         "B has more holes in the right upper lobe, and a dense area in the left lower lobe."
     )
@@ -60,8 +60,8 @@ def test_the_view_opens_on_what_one_scan_lacks_and_a_link_leads_to_the_rest(
 
 
 def test_the_filters_keep_the_costliest_pairs_of_a_lobe(user):
-    page = user.find(LungCompare)
-    band, found = page.matching.band, page.comparing.match.comparison
+    page = user.find(MatchingPage)
+    band, found = page.band, page.comparing.match.comparison
     user.press("Down", band.places)
     user.press("Down", band.costs)
     rows = [row for row in found.rows().rows if "right upper lobe" in row]
@@ -71,12 +71,12 @@ def test_the_filters_keep_the_costliest_pairs_of_a_lobe(user):
 
 
 def test_the_window_shows_the_optimal_matching_that_the_command_gives(user, small, kinscan):
-    page, section = user.find(LungCompare), user.find(DissimilaritySection)
+    page, section = user.find(MatchingPage), user.find(DissimilaritySection)
     costs, pairs = page.comparing.match.costs, page.comparing.pairs
     assert costs[*pairs.T].sum() == pytest.approx(costs[linear_sum_assignment(costs)].sum())
     expected = kinscan("compare", small.healthy, small.diseased, "--json").json
     assert float(section.value.text()) == pytest.approx(expected["dissimilarity"], rel=0.01)
-    assert page.matching.answer.text() == expected["summary"]
+    assert page.answer.text() == expected["summary"]
     assert expected["summary"].startswith("B has more holes")
     assert section.scale.isVisible()
     assert "Quote" in section.verdicts[1].text()
@@ -84,8 +84,8 @@ def test_the_window_shows_the_optimal_matching_that_the_command_gives(user, smal
 
 
 def test_a_line_a_node_a_row_a_box_and_a_key_each_take_both_slices_to_a_pair(user):
-    page = user.find(LungCompare)
-    picture, match, pairs = page.matching.band.picture, page.comparing.match, page.comparing.pairs
+    page = user.find(MatchingPage)
+    picture, match, pairs = page.band.picture, page.comparing.match, page.comparing.pairs
     nodes = [picture.nodes(match, side)[pairs[:, side]] for side in range(2)]
     heights = (nodes[0][:, 1] + nodes[1][:, 1]) / 2
     heights[0] = np.inf
@@ -103,57 +103,34 @@ def test_a_line_a_node_a_row_a_box_and_a_key_each_take_both_slices_to_a_pair(use
     assert_slices_show(page, pairs[8])
     assert user.find(PairsSection).table.current == 8
 
-    view, centre = page.matching.views[0], match.pictures[0].centres_zyx[pairs[3, 0]]
+    view, centre = page.views[0], match.pictures[0].centres_zyx[pairs[3, 0]]
     user.wheel(view, round(centre[0]) - view.index)
     user.click(view, view.to_screen(centre))
     assert_slices_show(page, pairs[3])
 
 
 def test_each_measure_draws_its_own_pairs(user):
-    page, table = user.find(LungCompare), user.find(PairsSection).table
-    costs, picture = page.comparing.match.costs, page.matching.band.picture
-    user.press("Down", page.matching.band.measures)
+    page, table = user.find(MatchingPage), user.find(PairsSection).table
+    costs, picture = page.comparing.match.costs, page.band.picture
+    user.press("Down", page.band.measures)
     assert len(table.rows) == sum(costs.shape)
-    user.press("Down", page.matching.band.measures)
+    user.press("Down", page.band.measures)
     assert [row[2] for row in table.rows] == [max(costs.min(0).max(), costs.min(1).max())]
-    user.press("Down", page.matching.band.measures)
+    user.press("Down", page.band.measures)
     assert len(table.rows) == costs.size
     frame = picture.matrix_frame()
     user.click(picture, frame.topLeft() + QPointF(20.5, 5.5) * frame.width() / len(costs))
     assert_slices_show(page, (5, 20))
 
 
-def test_follow_up_links_the_lungs_and_gives_the_change(launch, small):
-    user = launch(small.healthy, small.later)
-    page = user.find(LungCompare)
-    user.click(page.tabs, page.tabs.tabRect(1).center())
-    a, b = page.follow_up.views
-    user.wheel(a, 5)
-    assert b.index == pytest.approx(a.index, abs=1)
-    user.press("Space", page.follow_up.link)
-    user.wheel(b, 4)
-    user.press("Space", page.follow_up.link)
-    user.wheel(a, -9)
-    assert b.index - a.index == pytest.approx(4, abs=1)
-    user.settle()
-    before, after = (scan.analysed.signature.facts.figures for scan in user.session.pair)
-    assert after["ra950"] > before["ra950"] + 2
-    assert user.find(ChangeSection).table.rows[1][3] == f"{after['ra950'] - before['ra950']:+.1f}"
-
-
-def test_follow_up_says_why_two_kernels_are_not_comparable(launch, real):
-    user = launch(real("lung/petctdx-a0001"), series=["2", "3"])
-    user.press("Right", user.find(LungCompare).tabs)
-    section = user.settle().find(ChangeSection)
-    assert "Not comparable\nThe kernels differ: L and B." in user.text(section)
-    assert [row[3] for row in section.table.rows] == [None] * 4
-    sharp = user.session.pair[0].analysed
+def test_a_sharp_kernel_is_painted_and_quoted_as_normalised(launch, real):
+    user = launch(real("lung/petctdx-a0001"), series=["2"])
+    sharp = user.session.current.analysed
     holes = np.isin(TISSUE[sharp.measures.images.painted.codes], HOLES)
     painted = holes.sum() / np.count_nonzero(sharp.images["mask"].voxels)
     assert 100 * painted == pytest.approx(
         sharp.signature.facts.figures["ra950_normalised"], abs=0.1
     )
-    user.session.show("view")
     figures, shown = sharp.signature.facts.figures, user.settle().find(DensitySection).figures[1]
     assert abs(figures["pd15_normalised"] - figures["pd15"]) > 10
     assert shown.text() == f"−{-figures['pd15_normalised']:.0f}"

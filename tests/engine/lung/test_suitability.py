@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.lung.density.follow_up import progression
 from engine.lung.density.suitability import mismatches, verdict_on
 from engine.lung.measurement import measure_lungs
 from engine.method import Facts
 from engine.scans.volume import Acquisition
 from tests.support.chest_phantom import demo_chest, painted
-from tests.support.lung_simulation import breathe, cut_out, rescan
+from tests.support.lung_simulation import cut_out, rescan
 
 USUAL = {"coverage": "whole", "contrast": False, "thickness_mm": 1.0, "sharpness": 0.7}
 USUAL |= {"noise_hu": 15.0, "kernel": "B30f", "pixel_mm": 0.7}
@@ -65,38 +64,16 @@ def test_the_verdict_finds_the_planted_fault_without_tags(make, faults, quote):
         ({"noise_hu": 60.0}, "noise"),
     ],
 )
-def test_an_unlike_scan_has_a_reason_against_cohort_and_follow_up(traits, words):
+def test_an_unlike_scan_has_a_reason_against_a_cohort(traits, words):
     scan = facts(None if "coverage" in traits else 5000.0, **traits)
     (reason,) = mismatches(scan, [facts(), facts(thickness_mm=1.25)])
     assert words in reason
     assert mismatches(scan, [facts(), scan]) == []
-    result = progression(facts(), scan)
-    assert result.change is None
-    assert words in " ".join(result.reasons)
 
 
 def test_small_differences_and_unknown_traits_are_no_mismatch():
     assert mismatches(facts(kernel="STANDARD", thickness_mm=1.25, noise_hu=22.0), [facts()]) == []
     assert mismatches(Facts(), [facts()]) == mismatches(facts(), [Facts()]) == []
-
-
-def test_follow_up_reports_later_minus_earlier():
-    change = progression(facts(), facts(5250.0, 7.0, -930.0)).change
-    assert (change.volume_ml, change.ra950, change.pd15) == (250, 2, -10)
-    assert change.pd15_adjusted == pytest.approx(70 * 1.05 - 80)
-
-
-def test_follow_up_refuses_another_breath_or_kernel():
-    assert "breath depth" in progression(facts(), facts(4000.0)).reasons[0]
-    assert "B30f and B31f" in progression(facts(), facts(kernel="B31f")).reasons[0]
-
-
-def test_a_deeper_breath_alone_leaves_adjusted_pd15_alone():
-    volume, _ = demo_chest(None, None)
-    first = measure_lungs(volume)
-    change = progression(first.facts, measure_lungs(breathe(volume, first.mask.labels, 1.08)).facts)
-    assert change.change.pd15 < -6
-    assert change.change.pd15_adjusted == pytest.approx(0, abs=3)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,141 @@
+"""Follow a chest from one CT to the next: adjust what can be adjusted, and refuse the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from engine.change import Change, Course, Maps
+from engine.compute.progress import Progress, part_of, silent
+from engine.lung.density.densitometry import COVERAGE_NAMES, REGION_NAMES
+from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
+from engine.lung.follow_up import density, protocols
+from engine.lung.follow_up.maps import DensityChange
+from engine.lung.follow_up.response import TRAPPED_BELOW_HU, response_map, response_percents
+from engine.lung.follow_up.visits import Regions, Visit, Visits
+from engine.scans.volume import Volume
+
+WHEN = ("earlier", "later")
+# Registered vessels of one person correlate by 0.8 and more, and those of two by about 0.3.
+LEAST_AGREEMENT = 0.5
+# A thinner slab holds too few vessels to register.
+THINNEST_MM = 20.0
+# The larger lung volume over the smaller. From the first on, two scans of one day are taken as
+# breathing in and out, and from the second any two. Beyond the third, lung is no sponge.
+SAME_DAY_BREATH_PAIR, BREATH_PAIR, MOST_ADJUSTED = 1.15, 1.35, 1.6
+# A smaller difference in volume goes unmentioned.
+NAMED_BREATH = 0.02
+LIMITS_NOTE = (
+    "The limits are Kinscan’s own: {pd15:g} HU and {ra950:g} points, and more where breath or "
+    "calibration differ. They were checked on simulated rescans and two kernels, not on real "
+    "rescans."
+).format(**density.LIMITS)
+RESPONSE_NOTE = (
+    f"Air trapping is lung below {TRAPPED_BELOW_HU} HU breathing out; emphysema is that and below "
+    f"{EMPHYSEMA_BELOW_HU} HU breathing in (Galbán 2012). Both are counted in 2 mm voxels."
+).replace("-", "−")
+
+
+def follow_lungs(
+    earlier: Visit,
+    later: Visit,
+    *,
+    same_day: bool = False,
+    breath_pair: bool = False,
+    progress: Progress = silent,
+) -> Course:
+    """Register two chests and compare the lung that both show.
+
+    A `breath_pair` gets the response map however little the lungs' volumes differ.
+    """
+    if reasons := tuple(_why_unregistered((earlier, later))):
+        return Course(reasons)
+    visits = Visits(*protocols.calibrated_alike(earlier, later), part_of(progress, 0, 0.55))
+    progress("Finding the lobes", 0.55)
+    if visits.agreement < LEAST_AGREEMENT or not (regions := visits.regions()).label_of:
+        unlike = (
+            "The vessels of the two scans could not be matched. They show different people or "
+            "different parts of the lungs, or one is blurred by motion."
+        )
+        return Course((unlike,), agreement=visits.agreement)
+    volumes_ml = density.volumes_ml(visits, regions)
+    before_ml, after_ml = next(iter(volumes_ml.values()))
+    are_whole = earlier.is_whole and later.is_whole and not regions.warnings_of_loss
+    course = Course(
+        reasons=tuple(_why_incomparable(visits.both)),
+        titles={name: REGION_NAMES[name] for name in regions.rows}
+        | ({} if are_whole else {"both": "Lung in both scans"}),
+        warnings=(*regions.warnings, *regions.warnings_of_loss),
+        agreement=visits.agreement,
+        maps=tuple(map(Maps, visits.displacements)),
+    )
+    if course.reasons:
+        return course
+    breath = max(before_ml, after_ml) / min(before_ml, after_ml)
+    if breath_pair or breath >= (SAME_DAY_BREATH_PAIR if same_day else BREATH_PAIR):
+        course = _with_response(course, visits, regions, inhaled=int(after_ml > before_ml))
+    if breath > MOST_ADJUSTED:
+        too_deep = (
+            f"The lung holds {before_ml:,.0f} and then {after_ml:,.0f} mL, which is too unlike a "
+            "breath to adjust density for."
+        )
+        return replace(course, reasons=(too_deep,))
+    if reasons := tuple(filter(None, (each.lungs.mask.withheld("volume") for each in visits.both))):
+        return replace(course, reasons=reasons)
+    progress("Measuring the change", 0.8)
+    volumes = [Change.between(name, "volume_ml", *both, None) for name, both in volumes_ml.items()]
+    changes = [*density.density_changes(visits, regions), *volumes]
+    found = DensityChange(visits, regions, protocols.common_thickness_mm(visits.both))
+    images = found.hu, visits.values_onto(1, found.hu) * visits.chests[1].lung
+    return replace(
+        course,
+        changes=tuple(sorted(changes, key=lambda each: list(regions.rows).index(each.region))),
+        spots=tuple(found.spots()),
+        places_lps_mm=found.places(),
+        notes=(*_adjustments(visits.both, after_ml / before_ml), LIMITS_NOTE, *course.notes),
+        maps=tuple(
+            replace(maps, change=Volume(image, chest.grid))
+            for maps, image, chest in zip(course.maps, images, visits.chests, strict=True)
+        ),
+    )
+
+
+def _with_response(course: Course, visits: Visits, regions: Regions, inhaled: int) -> Course:
+    labels = response_map(visits, regions, inhaled)
+    images = {inhaled: labels, 1 - inhaled: visits.labels_onto(1 - inhaled, labels)}
+    which = f"The {WHEN[inhaled]} scan is taken as breathing in, and the other as breathing out."
+    return replace(
+        course,
+        response=response_percents(labels, regions, inhaled),
+        notes=(which, RESPONSE_NOTE),
+        maps=tuple(
+            replace(maps, response=Volume(images[side], visits.chests[side].grid))
+            for side, maps in enumerate(course.maps)
+        ),
+    )
+
+
+def _why_unregistered(visits: Sequence[Visit]) -> Iterator[str]:
+    for when, visit in zip(WHEN, visits, strict=True):
+        coverage, volume = str(visit.lungs.facts.traits["coverage"]), visit.volume
+        if coverage in ("single", "gapped"):
+            yield f"The {when} scan has only {COVERAGE_NAMES[coverage]}, and cannot be registered."
+        elif min(volume.grid.shape * volume.grid.spacing_mm) < THINNEST_MM:
+            yield f"The {when} scan covers under {THINNEST_MM:g} mm, and cannot be registered."
+
+
+def _why_incomparable(visits: Sequence[Visit]) -> Iterator[str]:
+    for when, visit in zip(WHEN, visits, strict=True):
+        if reason := visit.lungs.facts.traits.get("withheld"):
+            yield f"The {when} scan has no figures to trust. {reason}"
+    if {visit.lungs.facts.traits.get("contrast") for visit in visits} == {True, False}:
+        yield "Only one scan was made with contrast agent, which makes lung denser."
+
+
+def _adjustments(visits: Sequence[Visit], breath: float) -> Iterator[str]:
+    yield "Both scans are calibrated, and normalised for kernel and noise."
+    if thickness_mm := protocols.common_thickness_mm(visits):
+        yield f"The thinner slices are averaged to {thickness_mm:g} mm."
+    if abs(breath - 1) >= NAMED_BREATH:
+        yield (
+            f"The later lung is {abs(breath - 1):.0%} {'larger' if breath > 1 else 'smaller'}, so "
+            "its density is given as at the earlier volume."
+        )
