@@ -30,6 +30,8 @@ __all__ = [
 
 # An ROI holds unmatched tissue if that fills this much of its box, as a 2 cm lesion nearly does.
 MARKED_SHARE = 0.08
+# For each kind of finding. Widespread disease would otherwise mark them all.
+MOST_MARKED = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ChestDifference:
     # The scan with more comes first, and its larger finding first.
     findings: tuple[Finding, ...]
     rois: tuple[Sequence[RoiTissue], Sequence[RoiTissue]]
-    # The ROIs that hold unmatched tissue.
+    # The ROIs that hold the most unmatched tissue.
     marked: tuple[frozenset[int], frozenset[int]]
     # The part of the dissimilarity that goes at one breath. None if the preset cannot tell.
     breath: float | None
@@ -100,6 +102,10 @@ def difference_of(
 
 
 def _marked(scan: Signature, found: Unmatched) -> frozenset[int]:
-    size_mm, shown = scan.arrays["roi_size_mm"], np.abs(found.signed) >= SHOWN_FROM
-    boxes = (found.tissue.box(centre_mm, size_mm) for centre_mm in scan.arrays["roi_centres_mm"])
-    return frozenset(roi for roi, box in enumerate(boxes) if shown[box].mean() >= MARKED_SHARE)
+    size_mm, centres_mm = scan.arrays["roi_size_mm"], scan.arrays["roi_centres_mm"]
+    boxes, marked = [found.tissue.box(centre_mm, size_mm) for centre_mm in centres_mm], set()
+    for values in (found.holes, found.dense):
+        shares = [np.mean(values[box] >= SHOWN_FROM) for box in boxes]
+        fullest = np.argsort(shares)[-MOST_MARKED:].tolist()
+        marked |= {roi for roi in fullest if shares[roi] >= MARKED_SHARE}
+    return frozenset(marked)

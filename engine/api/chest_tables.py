@@ -66,6 +66,12 @@ def other_form_sentence(measures: LungMeasures) -> str:
     return measures.normalised_sentence if is_standard else measures.scanned_sentence
 
 
+def lobes_sentence(measures: LungMeasures) -> str:
+    """Say why there are no lobes, unless a warning has said that."""
+    reason = measures.why_no_lobes or ""
+    return "" if reason in measures.warnings else reason
+
+
 def is_doubtful(measures: LungMeasures) -> bool:
     return measures.facts.doubt >= DOUBTFUL_FROM
 

@@ -142,8 +142,8 @@ def tour_of(kind: str, cohorts: Cohorts, a: ScanRef, b: ScanRef) -> list[Step]:
     )
     if kind == "lung":
         matching = (
-            "Two synthetic chests: A has planted emphysema, and B has none. Each line joins two "
-            "regions of like texture. Click a costly one to see why it costs."
+            "Two synthetic chests: A has planted emphysema, and B has none. What B lacks is "
+            "tinted. Each line below joins two regions: click a bright one to see how they differ."
         )
         return [Step(matching, pair), nearest, overview, heat]
     matching = (

@@ -23,7 +23,7 @@ class AnswerBar(QWidget):
         self.sources_button = button("Sources", tip, self._toggle_sources, "link")
         self.sources.hide()
         top = row((self.answer, 1), self.sources_button)
-        fill(self, column(top, self.sources, margins=(10, 4, 4, 4), spacing=2, role="bar"))
+        fill(self, column(top, self.sources, margins=(10, 4, 10, 4), spacing=2, role="bar"))
         self.hide()
         session.changed.connect(self._reflect)
 

@@ -125,7 +125,9 @@ class DensitySection(Section):
         self.table.show_rows([Column(table.form), *columns], rows)
         self.table.setVisible(bool(columns))
         is_early = measures.images is None
-        self.lobe_note.say("Finding the lobes…" if is_early else measures.why_no_lobes or "")
+        self.lobe_note.say(
+            "Finding the lobes…" if is_early else chest_tables.lobes_sentence(measures)
+        )
 
     def _show_holes(self, measures: LungMeasures, images: LungImages) -> None:
         sizes = zip(images.hole_names, chest_tables.hole_percents(measures), strict=True)

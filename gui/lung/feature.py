@@ -1,6 +1,9 @@
 """Plugs chest CT into the window."""
 
+from weakref import WeakSet
+
 from engine.api.chest_images import LOBE, SIDE, Codes, LungImages
+from engine.planes import SAGITTAL, has_plane
 from gui.lung.answer_bar import AnswerBar
 from gui.lung.comparing import Comparing
 from gui.lung.density_section import DensitySection
@@ -10,10 +13,7 @@ from gui.lung.pair_sections import DissimilaritySection, FlowsSection, PairsSect
 from gui.lung.tasks import lungs_of
 from gui.shell.exports import export_table, export_volume
 from gui.shell.window import MainWindow
-from gui.slices.overlays import Overlay
 from gui.slices.viewpoint import Viewpoint
-from gui.state.loading import Analysed
-from gui.state.scan import OpenScan
 
 
 def add_lungs(window: MainWindow) -> None:
@@ -36,13 +36,18 @@ def add_lungs(window: MainWindow) -> None:
             codes = found.painted.codes
             export_volume(window, f"Export the {name}", name, codes, found.mask, label_of)
 
-    def decorate(scan: OpenScan, analysed: Analysed) -> list[Overlay]:
-        if (found := lungs_of(analysed)) and window.view_page.viewpoint.volume is scan.volume:
+    def note_new_lungs() -> None:
+        if (found := images()) and found not in in_view:
+            in_view.clear()
+            in_view.add(found)
             _leave_the_midline(window.view_page.viewpoint, found)
-        return lung_overlays(scan, analysed, density.threshold.value())
 
+    in_view: WeakSet[LungImages] = WeakSet()
+    session.changed.connect(note_new_lungs)
     comparing, density = Comparing(session), DensitySection(session, export_figures)
-    session.overlays_of["lung"] = decorate
+    session.overlays_of["lung"] = lambda scan, analysed: lung_overlays(
+        scan, analysed, density.threshold.value()
+    )
     window.view_page.header.box.addWidget(AnswerBar(session))
     window.compare_page.add_page("lung", MatchingPage(comparing))
     window.results.add(density, ["view"], 30)
@@ -73,5 +78,5 @@ def add_lungs(window: MainWindow) -> None:
 def _leave_the_midline(viewpoint: Viewpoint, lungs: LungImages) -> None:
     """Move the sagittal slice out of the spine and into a lung, unless the user has moved it."""
     (z, y, x), across = viewpoint.cursor, lungs.box[2]
-    if x == lungs.mask.grid.shape[2] // 2:
+    if x == lungs.mask.grid.shape[2] // 2 and has_plane(lungs.mask.grid, SAGITTAL):
         viewpoint.move_to((z, y, across.start + (across.stop - across.start) / 4))

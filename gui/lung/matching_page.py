@@ -19,6 +19,7 @@ from gui.slices.overlay_bar import OverlayBar
 from gui.slices.overlays import Boxes, Overlay
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
+from gui.theme import faded
 from gui.widgets.controls import button, column, fill, row
 from gui.widgets.pending import Pending
 from gui.widgets.text import Label
@@ -136,7 +137,9 @@ class MatchingPage(QWidget):
         state, picture = self.comparing, match.pictures[side]
         colours = [QColor(Qt.GlobalColor.transparent)] * len(picture.centres_zyx)
         for pair in [] if state.measure == "sum" else state.pairs[::-1].tolist():
-            colours[pair[side]] = state.colour_of(*pair)
+            # On the slices, the quieter half would only clutter.
+            colour = state.colour_of(*pair)
+            colours[pair[side]] = faded(colour, max(0, 2 * colour.alphaF() - 1))
         chosen = state.chosen[side] if state.chosen else None
         return Boxes("Matched regions", (), picture.centres_zyx, picture.size_zyx, colours, chosen)
 

@@ -29,8 +29,8 @@ LOBE_ABBREVIATIONS = {
     "right lower lobe": "RLL",
     "left upper lobe": "LUL",
     "left lower lobe": "LLL",
-    "right lung": "Right",
-    "left lung": "Left",
+    "right lung": "R",
+    "left lung": "L",
 }
 
 

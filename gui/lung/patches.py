@@ -5,6 +5,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
+from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import AXIAL, screen_signs
 from gui.slices import annotations
@@ -13,9 +14,12 @@ from gui.widgets.controls import column, fill, row
 from gui.widgets.pictures import as_image
 from gui.widgets.text import Label, set_tip
 
+# The lung window spends most of its greys on what is not lung.
+PATCH_LEVELS = Levels(700, -720)
+
 
 class Patch(QWidget):
-    """One ROI on one axial slice, unpainted, in the grey levels of its scan's view."""
+    """One ROI on one axial slice, unpainted, in a narrow window or else the user's own."""
 
     def __init__(self, letter: str, view: SliceView) -> None:
         super().__init__()
@@ -40,7 +44,8 @@ class Patch(QWidget):
         viewpoint = self._view.viewpoint
         if not (self.box and viewpoint.volume) or self.box[0] >= len(viewpoint.volume.voxels):
             return
-        grey = viewpoint.levels.grey(viewpoint.volume.voxels[self.box])
+        levels = PATCH_LEVELS if viewpoint.preset == "Lung" else viewpoint.levels
+        grey = levels.grey(viewpoint.volume.voxels[self.box])
         if not grey.size:
             return
         extent_mm = grey.shape * viewpoint.volume.grid.spacing_mm[1:]

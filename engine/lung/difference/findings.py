@@ -15,6 +15,8 @@ SHOWN_FROM = 0.04
 NAMED_PATCH_SHARE: dict[Kind, float] = {"holes": 0.1, "dense": 0.03}
 # A patch lies in every place that holds this share of what its main place does.
 NAMED_PLACE_SHARE = 0.3
+# Many small patches name their place too, if it holds this share of what the worst place does.
+SCATTERED_SHARE = 0.15
 # Larger groups of places first.
 GROUPS = (
     ((1, 2, 3, 4, 5), "all lobes"),
@@ -85,6 +87,8 @@ def _finding(scan: str, kind: Kind, values: Cells, tissue: TissueGrid) -> Findin
     totals = weights.sum(axis=1)
     named = weights[totals >= NAMED_PATCH_SHARE[kind] * totals.max()]
     is_named = (named >= NAMED_PLACE_SHARE * named.max(axis=1, keepdims=True)).any(axis=0)
+    scattered = weights.sum(axis=0) - named.sum(axis=0)
+    is_named |= scattered >= SCATTERED_SHARE * weights.sum(axis=0).max()
     places = [place for place in np.argsort(-weights.sum(axis=0)).tolist() if is_named[place]]
     what = "more holes"
     if kind == "dense":

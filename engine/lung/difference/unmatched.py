@@ -24,8 +24,9 @@ Kind = Literal["holes", "dense"]
 TISSUE_FLOOR = 0.03
 # Thinness is a mean over this width that gives this power's weight to the thinnest cells.
 THIN_SIGMA_MM, THIN_POWER = 3.5, 2
-# Vessels and walls are narrower than this, so a dense area must hold a ball of this radius.
-DENSE_RADIUS_MM = 4.0
+# Vessels and walls are narrower than this, so a dense area must hold a ball of this radius. On a
+# lone slice, vessels that run side by side can fill a disc as small as that.
+DENSE_BALL_MM, DENSE_DISC_MM = 4.0, 6.0
 # Tissue has a match if the other lung has this part as much that is as extreme: lungs and their
 # lesions differ in size.
 ENOUGH_TO_MATCH = 0.4
@@ -113,7 +114,8 @@ def _scales(tissue: TissueGrid, joined: bool) -> dict[Kind, Cells]:
 
     lung, share = tissue.places > 0, tissue.shares_at() + np.float32(TISSUE_FLOOR)
     thin = _mean_in_lung(share**-THIN_POWER, tissue, THIN_SIGMA_MM, joined)
-    reach = np.rint(DENSE_RADIUS_MM / tissue.cell_mm * (joined, 1, 1)).astype(int)
+    radius_mm = DENSE_BALL_MM if joined else DENSE_DISC_MM
+    reach = np.rint(radius_mm / tissue.cell_mm * (joined, 1, 1)).astype(int)
     offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
     ball = np.linalg.norm(offsets / (reach + 0.3), axis=-1) <= 1
     solid = ndimage.grey_opening(np.where(lung, share, np.float32(TISSUE_FLOOR)), footprint=ball)

@@ -119,7 +119,10 @@ def _densitometry(measures: LungMeasures) -> list[Block]:
         for name, figures in table.rows.items()
     ]
     terms = (each for each in table.headings if each.name in ("RA950", "PD15", "HAA", "Dense"))
-    notes = [*(f"{each.name}: {each.meaning}." for each in terms), measures.why_no_lobes or ""]
+    notes = [
+        *(f"{each.name}: {each.meaning}." for each in terms),
+        chest_tables.lobes_sentence(measures),
+    ]
     return [
         heading(measures.title),
         TextTable(header, rows, numeric=range(1, len(header))),
