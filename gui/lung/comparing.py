@@ -102,7 +102,9 @@ class Comparing(QObject):
         """Choose the ROI nearest to a finding, with its partner."""
         if self.match:
             side, matching = "AB".index(finding.scan), self.match.comparison.matching
-            offsets_mm = np.subtract((matching.a, matching.b)[side].centres_mm, finding.centre_mm)
+            centres_mm = (matching.a, matching.b)[side].centres_mm
+            assert centres_mm is not None
+            offsets_mm = centres_mm - finding.centre_mm
             self.choose_roi(side, int(np.linalg.norm(offsets_mm, axis=1).argmin()))
 
     @property

@@ -128,9 +128,9 @@ class MatchingPage(QWidget):
         side = "AB".index(finding.scan)
         lungs = [lungs_of(scan.analysed) for scan in self.comparing.scans]
         if (own := lungs[side]) and (other := lungs[1 - side]):
-            ends = [(each.box[0].start, each.box[0].stop - 1) for each in (own, other)]
+            here, beside = [(each.box[0].start, each.box[0].stop - 1) for each in (own, other)]
             there = self.views[1 - side].viewpoint
-            there.move_to((np.interp(finding.index[0], *ends), *there.cursor[1:]))
+            there.move_to((np.interp(finding.index[0], here, beside), *there.cursor[1:]))
         self.views[side].viewpoint.move_to(finding.index)
 
     def _boxes_of(self, match: PicturedMatch, side: int) -> Boxes:

@@ -11,7 +11,7 @@ from engine.lung.places import EITHER_LUNG, PLACE_NAMES
 
 # A map's blended rim is fainter than this, and is neither counted nor outlined.
 SHOWN_FROM = 0.04
-# A patch is named if it has this share of the weight of the heaviest. Holes are seldom alone.
+# A patch is named if it has this share of the weight of them all. Holes are seldom alone.
 NAMED_PATCH_SHARE: dict[Kind, float] = {"holes": 0.1, "dense": 0.03}
 # A patch lies in every place that holds this share of what its main place does.
 NAMED_PLACE_SHARE = 0.3
@@ -85,7 +85,7 @@ def _finding(scan: str, kind: Kind, values: Cells, tissue: TissueGrid) -> Findin
     weights = np.zeros((patches.max() + 1, max(PLACE_NAMES) + 1))
     np.add.at(weights, (patches[shown], tissue.places[shown]), values[shown])
     totals = weights.sum(axis=1)
-    named = weights[totals >= NAMED_PATCH_SHARE[kind] * totals.max()]
+    named = weights[totals >= NAMED_PATCH_SHARE[kind] * totals.sum()]
     is_named = (named >= NAMED_PLACE_SHARE * named.max(axis=1, keepdims=True)).any(axis=0)
     scattered = weights.sum(axis=0) - named.sum(axis=0)
     is_named |= scattered >= SCATTERED_SHARE * weights.sum(axis=0).max()

@@ -106,7 +106,11 @@ def tissue_grid(volume: Volume, lungs: "LungMeasurement") -> TissueGrid:
         hu = responses(sample.hu[index], sample.of(mask.outline, index), axes, density)[0]
         return np.asarray(np.nan_to_num(hu, posinf=0).round().astype(np.int16))
 
-    indices = z * 1.0, sample.rows.start + axes[0].places, sample.columns.start + axes[1].places
+    indices = (
+        z.astype(np.float64),
+        sample.rows.start + axes[0].places,
+        sample.columns.start + axes[1].places,
+    )
     cells = np.ix_(*(along.round().astype(int) for along in indices))
     places = places_at(lungs, cells) * (mask.outline[cells] > 0)
     hu = np.stack(thread_map(blurred, firsts.tolist()))

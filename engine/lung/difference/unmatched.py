@@ -37,6 +37,9 @@ FULL_EXCESS: dict[Kind, float] = {"holes": 0.8, "dense": 1.0}
 # A smaller patch is taken for chance. A ball 2 cm across has 4.2 mL and 3.1 cm².
 SMALLEST_ML, SMALLEST_CM2 = 1.5, 1.0
 BLEND_MM = 2.0
+# Holes too small to make a patch are matched cell by cell, with this tolerance. Small bronchi look
+# the same, so they count only if they make up this share of the lung.
+SMALL_HOLE_TOLERANCE, FEWEST_SMALL_HOLES = 0.22, 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ def unmatched_pair(a: TissueGrid, b: TissueGrid) -> tuple[Unmatched, Unmatched]:
     joined = a.is_joined and b.is_joined
     scales = thread_map(lambda tissue: _scales(tissue, joined), (a, b))
 
-    def of(own: TissueGrid, side: int) -> Unmatched:
+    def of(own: TissueGrid, other: TissueGrid, side: int) -> Unmatched:
         found: dict[Kind, Cells] = {}
         for kind, tolerance in TOLERANCES.items():
             excess = np.zeros(own.hu.shape, np.float32)
@@ -94,9 +97,11 @@ def unmatched_pair(a: TissueGrid, b: TissueGrid) -> tuple[Unmatched, Unmatched]:
                 mine, theirs = scales[side][kind], scales[1 - side][kind]
                 excess[own.places > 0] = _excess(mine, theirs) - tolerance
             found[kind] = _without_specks((excess / FULL_EXCESS[kind]).clip(0, 1), own)
+        if a.is_trusted and b.is_trusted:
+            found["holes"] += _small_holes(own, other, found["holes"] > 0)
         return Unmatched(own, found["holes"], found["dense"])
 
-    return of(a, 0), of(b, 1)
+    return of(a, b, 0), of(b, a, 1)
 
 
 def patches_of(where: NDArray[np.bool_], tissue: TissueGrid) -> NDArray[np.int32]:
@@ -119,7 +124,7 @@ def _scales(tissue: TissueGrid, joined: bool) -> dict[Kind, Cells]:
     offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
     ball = np.linalg.norm(offsets / (reach + 0.3), axis=-1) <= 1
     solid = ndimage.grey_opening(np.where(lung, share, np.float32(TISSUE_FLOOR)), footprint=ball)
-    return {"holes": np.log(thin[lung]) / THIN_POWER, "dense": np.log(solid[lung])}
+    return {"holes": np.log(thin[lung] ** np.float32(1 / THIN_POWER)), "dense": np.log(solid[lung])}
 
 
 def _excess(mine: Cells, theirs: Cells) -> Matrix:
@@ -131,6 +136,20 @@ def _excess(mine: Cells, theirs: Cells) -> Matrix:
     gaps = mine[order] - np.sort(theirs)[::-1][partners]
     excess[order] = np.maximum.accumulate(gaps[::-1])[::-1]
     return excess
+
+
+def _small_holes(own: TissueGrid, other: TissueGrid, marked: NDArray[np.bool_]) -> Cells:
+    """The unmatched cells in the lung that is not `marked` yet."""
+    rest, values = (own.places > 0) & ~marked, np.zeros(own.hu.shape, np.float32)
+    if rest.any():
+        mine, theirs = (
+            -np.log(tissue.shares_at()[cells] + np.float32(TISSUE_FLOOR))
+            for tissue, cells in ((own, rest), (other, other.places > 0))
+        )
+        excess = (_excess(mine, theirs) - SMALL_HOLE_TOLERANCE) / FULL_EXCESS["holes"]
+        if np.mean(excess > 0) >= FEWEST_SMALL_HOLES:
+            values[rest] = excess.clip(0, 1)
+    return values
 
 
 def _without_specks(values: Cells, tissue: TissueGrid) -> Cells:

@@ -78,8 +78,8 @@ def _with_anatomy(picture: Picture, codes: Codes, images: LungImages) -> Picture
         picture = picture.outlined(colours.SIDE_COLOURS[side], sides == label)
     fissures = np.zeros(codes.shape, bool)
     for step in ((1, 0), (0, 1), (1, 1)):
-        lobe, side = (np.roll(each, step, (0, 1)) for each in (lobes, sides))
-        fissures |= (lobes != lobe) & (np.minimum(lobes, lobe) > 0) & (sides == side)
+        next_lobe, next_side = (np.roll(each, step, (0, 1)) for each in (lobes, sides))
+        fissures |= (lobes != next_lobe) & (np.minimum(lobes, next_lobe) > 0) & (sides == next_side)
     gaps = (np.indices(codes.shape) // DASH_PIXELS).sum(axis=0) % 2 == 0
     return picture.tinted(colours.FISSURE_COLOUR, fissures & ~(IS_GUESSED[codes] & gaps))
 

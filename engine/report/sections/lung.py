@@ -1,7 +1,5 @@
 """What a report says of a chest CT."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from engine.api import chest_tables
@@ -59,7 +57,7 @@ def lung_sections(findings: ScanFindings, measures: LungMeasures) -> KindSection
     )
 
 
-def _tiles(measures: LungMeasures) -> list[Sequence[str]]:
+def _tiles(measures: LungMeasures) -> list[list[str]]:
     figures = *measures.headline, *chest_tables.dense_figures(measures)
     tiles = [[figure.text, figure.name] for figure in figures]
     if measures.verdict.quote and not measures.verdict.suitable:

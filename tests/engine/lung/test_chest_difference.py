@@ -72,6 +72,17 @@ def test_a_breath_is_no_finding_even_around_shared_lesions_but_a_thin_lung_is():
     assert said(cells(), cells(hu=-965)).startswith("B has more holes in both upper lobes and")
 
 
+def test_holes_of_a_few_millimetres_count_if_there_are_enough_of_them():
+    def pitted(count):
+        tissue = cells(seed=1)
+        upper_right = np.argwhere(tissue.places == 1)
+        tissue.hu[*np.random.default_rng(0).choice(upper_right, count).T] = -980
+        return tissue
+
+    assert said(cells(), pitted(100)) == NOTHING
+    assert said(cells(), pitted(1000)) == "B has more holes in the right upper lobe."
+
+
 def test_withheld_values_give_no_holes_and_say_so():
     assert said(cells(HOLE_RUL), cells(MASS_LLL, is_trusted=False)) == (
         "B has a dense area in the left lower lobe; holes cannot be compared, as the figures of B "
