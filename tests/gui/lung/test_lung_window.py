@@ -87,11 +87,15 @@ def test_a_line_a_node_a_row_a_box_and_a_key_each_take_both_slices_to_a_pair(use
     page = user.find(MatchingPage)
     picture, match, pairs = page.band.picture, page.comparing.match, page.comparing.pairs
     nodes = [picture.nodes(match, side)[pairs[:, side]] for side in range(2)]
-    heights = (nodes[0][:, 1] + nodes[1][:, 1]) / 2
-    heights[0] = np.inf
-    top = heights.argmin()
-    user.click(picture, QPointF(*(nodes[0][top] + nodes[1][top]) / 2))
-    assert_slices_show(page, pairs[top])
+    # Midway, the line that has the most room around it: a click falls on a whole pixel.
+    middle = picture.width() / 2
+    heights = np.array(
+        [np.interp(middle, *np.transpose(ends)) for ends in zip(*nodes, strict=True)]
+    )
+    room = np.sort(np.abs(heights - heights[:, None]))[:, 1]
+    lone = 1 + room[1:].argmax()
+    user.click(picture, QPointF(middle, heights[lone]))
+    assert_slices_show(page, pairs[lone])
 
     lowest = nodes[1][:, 1].argmax()
     user.click(picture, QPointF(*nodes[1][lowest]))
