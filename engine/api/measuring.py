@@ -13,6 +13,7 @@ from engine.api.examining import ExaminedScan, ScanLike, locate
 from engine.api.measuring_brain import measure_and_save
 from engine.api.result import Result, Table
 from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import side_by_side
 from engine.errors import InputError, ScanError
 from engine.files import check_output, write_csv
 from engine.method import Facts, Kind, Matrix, Method
@@ -240,7 +241,7 @@ def measure(
     targets = [path.resolve() for path in (out, mask_out, lobes_out) if path]
     for path in (path for path in targets if targets.count(path) > 1):
         raise InputError(f"Two results would both be {path}. Give each its own file.")
-    volume = found.volume(part_of(progress, 0.2, 0.6))
+    volume, _ = side_by_side(lambda: found.volume(part_of(progress, 0.2, 0.6)), _load_libraries)
     of_chest = {"lobes_out": lobes_out, "threshold": threshold}
     of_brain = {
         "labels_out": labels_out,
@@ -263,12 +264,10 @@ def measure(
             raise ScanError(
                 f"{error} If it is a CT, its values are not Hounsfield units."
             ) from error
-    from engine.lung.measurement import measure_lungs, with_lobes
+    from engine.lung.measurement import measure_lungs
 
-    lungs = measure_lungs(volume, found.mask_labels(), part_of(progress, 0.6, 0.85))
-    if lobes or lobes_out:
-        progress("Finding the lobes", 0.85)
-        lungs = with_lobes(volume, lungs)
+    lobes = lobes or bool(lobes_out)
+    lungs = measure_lungs(volume, found.mask_labels(), part_of(progress, 0.6, 1), lobes=lobes)
     measures = replace(
         _lung_measures(lungs.facts, lungs, images_of(volume, lungs, painted=False)),
         settings={"mask": "user" if mask else "automatic", "series": found.series_id},
@@ -344,6 +343,13 @@ def _lung_measures(
         images=images,
         warnings=facts.warnings,
     )
+
+
+def _load_libraries() -> None:
+    """Load SciPy and numba, which take longer than reading a scan and need not wait for it."""
+    from engine.registration.deformable import shrink
+
+    shrink(np.zeros((2, 2, 2), np.float32), np.ones(3, int))  # numba starts at its first call.
 
 
 def _checked_threshold(threshold_hu: int) -> int:

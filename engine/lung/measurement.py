@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class LungMeasurement:
     regions: Mapping[str, Region]
     # The figures of both lungs and of each lobe, the scan's traits, and all warnings.
     facts: Facts
-    # Both are None until `with_lobes`, which sets one of them.
+    # Both are None until the lobes are sought, which sets one of them.
     lobes: Lobes | None = None
     why_no_lobes: str | None = None
 
@@ -68,14 +69,33 @@ class LungMeasurement:
 
 
 def measure_lungs(
-    volume: Volume, mask: NDArray[Any] | None = None, progress: Progress = silent
+    volume: Volume,
+    mask: NDArray[Any] | None = None,
+    progress: Progress = silent,
+    *,
+    lobes: bool = False,
 ) -> LungMeasurement:
-    """Measure all but the lobes, or raise ScanError if there are no lungs.
+    """Measure the lungs, or raise ScanError if there are none.
 
-    A `mask` on the scan's grid replaces the automatic one.
+    A `mask` on the scan's grid replaces the automatic one. `lobes` gives what `with_lobes` would
+    add afterwards, but sooner: they are sought while the density is measured.
     """
     progress("Finding the lungs", 0.0)
     lungs = lung_mask(volume, mask)
+    density = partial(_measure_density, volume, lungs, progress)
+    if not lobes:
+        return density()
+    return _by_lobe(volume, *side_by_side(density, partial(_lobes_or_why_not, volume, lungs)))
+
+
+def with_lobes(volume: Volume, lungs: LungMeasurement) -> LungMeasurement:
+    """Return the measurement with the lobes and their figures, or with why there are none."""
+    if lungs.lobes or lungs.why_no_lobes:
+        return lungs
+    return _by_lobe(volume, lungs, _lobes_or_why_not(volume, lungs.mask))
+
+
+def _measure_density(volume: Volume, lungs: LungMask, progress: Progress) -> LungMeasurement:
     progress("Checking air, kernel and noise", 0.6)
     calibration = calibration_of(volume, lungs)
     quality, blood = side_by_side(
@@ -111,14 +131,16 @@ def measure_lungs(
     return LungMeasurement(lungs, normalisation, sample, untrusted, regions, facts)
 
 
-def with_lobes(volume: Volume, lungs: LungMeasurement) -> LungMeasurement:
-    """Return the measurement with the lobes and their figures, or with why there are none."""
-    if lungs.lobes or lungs.why_no_lobes:
-        return lungs
+def _lobes_or_why_not(volume: Volume, mask: LungMask) -> Lobes | str:
     try:
-        lobes = find_lobes(volume, lungs.mask)
+        return find_lobes(volume, mask)
     except ScanError as error:
-        return replace(lungs, why_no_lobes=str(error))
+        return str(error)
+
+
+def _by_lobe(volume: Volume, lungs: LungMeasurement, lobes: Lobes | str) -> LungMeasurement:
+    if isinstance(lobes, str):
+        return replace(lungs, why_no_lobes=lobes)
     calibration = lungs.normalisation.calibration
     counter = Densitometer(volume, lungs.mask, calibration, lungs.sample, lungs.untrusted)
     regions = counter.by_lobe(lobes.labels)

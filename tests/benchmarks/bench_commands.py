@@ -45,7 +45,9 @@ def single_scans(work):
     yield Row("`kinscan --help`", seconds("--help", repeats=7), at_most=0.3)
     yield Row("`info`, 261 DICOM slices", seconds("info", ct), **reading)
     yield Row("`convert`, the same", seconds("convert", ct, work / "ct.nii"), **reading)
-    yield Row("`measure`, the same", seconds("measure", ct), **reading)
+    measured = process([*KINSCAN, "measure", ct], repeats=5)
+    yield Row("`measure` with lobes, the same", measured.seconds, **reading, speedup=1 / 3)
+    yield Row("`measure` with lobes, memory", measured.peak_gb, "GB", at_most=1)
     yield Row("`report`, the same", seconds("report", ct, "--out", work / "r.pdf"), **reading)
     yield Row(
         "`compare`, two such CTs",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.compute.threads import thread_map
 from engine.lung.anatomy.air import between
 from engine.lung.anatomy.coarse_grid import (
     AIR_HU,
@@ -16,6 +17,7 @@ from engine.lung.anatomy.coarse_grid import (
     Coarse,
     bounding_box,
     grow,
+    indices_of,
     label_slices,
     shrink,
     tally,
@@ -71,8 +73,9 @@ def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) 
     from_midline_mm = np.abs(column_of - midline) * coarse.cell_mm[2]
     lung_hu = float(np.median(coarse.hu[air][::7]))
     (cores, likely), airways = np.zeros((2, *hu.shape), bool), np.zeros_like(air)
-    for below_hu in LUMEN_BELOW_HU:
-        inside, walled = _pockets(hu, below_hu, lung_hu, from_midline_mm)
+    for inside, walled in thread_map(
+        lambda below_hu: _pockets(hu, below_hu, lung_hu, from_midline_mm), LUMEN_BELOW_HU
+    ):
         cores.put(inside[walled > WALLED_ALONE], True)
         likely.put(inside[walled > WALLED_IN_TREE], True)
     if not cores.any():
@@ -80,7 +83,7 @@ def central_airways(volume: Volume, coarse: Coarse, air: Cells, midline: float) 
     if not coarse.planar:
         box = bounding_box(likely)
         cores[box] = _tree(cores[box], likely[box], coarse.cell_mm[0])
-    zs, ys, xs = np.unravel_index(np.flatnonzero(grow(cores, IN_PLANE)), hu.shape)
+    zs, ys, xs = indices_of(grow(cores, IN_PLANE)).T
     airways[slice_of[zs], row_of[ys], column_of[xs]] = True
     box = bounding_box(airways, margin=1)
     airways[box] = grow(airways[box] & air[box], IN_PLANE if coarse.planar else ALL_AXES)

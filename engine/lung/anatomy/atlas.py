@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.compute.gaussian import smooth
+from engine.compute.threads import thread_map
 from engine.lung.anatomy.coarse_grid import Cells, Coarse, Labels
 from engine.registration.deformable import register, shrink
 from engine.registration.imaging import Image
@@ -121,7 +122,8 @@ def stretch_onto(coarse: Coarse, air: Image, known: Cells, midline: float) -> St
     """Fit the atlas's pose, place and size to the lungs' `air`, heeding only the `known` cells."""
     strides = np.maximum(np.rint(STRETCH_CELL_MM / coarse.cell_mm), 1).astype(int)
     strides = np.minimum(strides, np.array(air.shape) // 4)
-    target, weight = shrink(air, strides), shrink(known.astype(np.float32), strides)
+    pictures = air, known.astype(np.float32)
+    target, weight = thread_map(lambda picture: shrink(picture, strides), pictures)
     extent_mm, cut = _extent(air) * coarse.cell_mm, air[[0, -1]].sum(axis=(1, 2))
     cut = cut > 0.1 * air.sum(axis=(1, 2)).max()
     midline_mm = midline * coarse.cell_mm[2]
@@ -141,7 +143,8 @@ def stretch_onto(coarse: Coarse, air: Image, known: Cells, midline: float) -> St
     fit = best(UPRIGHT)
     if whole:
         poses = [Pose(*choice) for choice in product(range(4), (False, True))]
-        other = min(map(best, [*poses[1:], Pose(mirrored=True)]), key=lambda fit: fit.mismatch)
+        others = thread_map(best, [*poses[1:], Pose(mirrored=True)])
+        other = min(others, key=lambda fit: fit.mismatch)
         if other.mismatch < CLEARLY_BETTER * fit.mismatch:
             fit = other
     return fitted(fit, FINAL_STEPS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -148,11 +149,16 @@ def _constant_fill(slices: NDArray[Any]) -> Cells:
 def grow(cells: NDArray[Any], axes: tuple[int, ...], times: int = 1) -> NDArray[Any]:
     """The maximum over face neighbours; ten times as fast as SciPy's general dilation."""
     for _ in range(times):
-        source, cells = cells, cells.copy()
+        old, cells = cells.ravel(), cells.copy()
+        grown = cells.ravel()
         for axis in axes:
-            grown, old = np.moveaxis(cells, axis, 0), np.moveaxis(source, axis, 0)
-            np.maximum(grown[1:], old[:-1], out=grown[1:])
-            np.maximum(grown[:-1], old[1:], out=grown[:-1])
+            # Shifted flat, which is several times faster. The edge that wraps around is put back.
+            stride, lines = prod(cells.shape[axis + 1 :]), cells.swapaxes(0, axis)
+            later, earlier = np.s_[stride:], np.s_[:-stride]
+            for to, source, edge in ((later, earlier, lines[:1]), (earlier, later, lines[-1:])):
+                kept = edge.copy()
+                np.maximum(grown[to], old[source], out=grown[to])
+                edge[:] = kept
     return cells
 
 
@@ -177,6 +183,11 @@ def tally(pieces: NDArray[Any], count: int, where: Cells) -> NDArray[np.intp]:
     return np.bincount(numbers[starts], np.diff(starts, append=len(numbers)), count).astype(np.intp)
 
 
+def indices_of(cells: Cells) -> NDArray[np.intp]:
+    """[cell, axis], as `np.argwhere` gives them but several times as fast."""
+    return np.transpose(np.unravel_index(np.flatnonzero(cells), cells.shape))
+
+
 def bounding_box(cells: NDArray[Any], margin: int = 0) -> Box:
     slices = np.flatnonzero(cells.max(axis=IN_PLANE))
     plane = cells[slices[0] : slices[-1] + 1].max(axis=0)
@@ -195,7 +206,7 @@ def voxels_held(
 
     `holders` gives, along each axis, the cell of each voxel from `corner` on.
     """
-    which = list(np.unravel_index(np.flatnonzero(cells), cells.shape))
+    which = list(indices_of(cells).T)
     flat = np.zeros(len(which[0]), np.intp)
     for axis, (holder, start, size) in enumerate(zip(holders, corner, shape, strict=True)):
         edges = np.searchsorted(holder, np.arange(cells.shape[axis] + 1))

@@ -1,6 +1,7 @@
 """Lung that holds no air (consolidation, tumours), and air that is no lung (pleural gas)."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,9 +87,11 @@ def _plainly_dense(coarse: Coarse, lung: Cells, stretched: Labels) -> Cells:
 
     def after_lung(axis: int, order: int) -> Cells:
         """Cells that come after a good length of lung along an axis, taken in this order."""
-        way = (slice(None),) * axis + (slice(None, None, order),)
-        enough = round(LUNG_BESIDE_MM / coarse.cell_mm[axis])
-        return np.asarray(np.cumsum(lung[way], axis, np.int16)[way] > enough)
+        counts = lung.astype(np.int16)
+        # Plane by plane, which is several times as fast as `np.cumsum` along an outer axis.
+        for before, plane in pairwise(counts.swapaxes(0, axis)[::order]):
+            plane += before
+        return np.asarray(counts > round(LUNG_BESIDE_MM / coarse.cell_mm[axis]))
 
     behind_lung, above_lung = after_lung(1, 1), after_lung(0, 1) & is_lung(stretched)
     mass = shrink(thick, ALL_AXES, coarse.cells(MASS_DEPTH_MM)) & clear & behind_lung & above_lung

@@ -107,14 +107,20 @@ class Sheet:
     def raised(self, rise_mm: Any) -> "Sheet":
         return replace(self, heights_mm=(self.heights_mm + rise_mm).astype(np.float32))
 
-    def at(self, points_mm: Points) -> tuple[Points, Points]:
-        """For each point: how far above the sheet it is, and how clearly the sheet shows there."""
+    def above_mm(self, points_mm: Points) -> Points:
+        """How far above the sheet each point is."""
+        over_plane_mm, heights_mm = self._under(points_mm, self.heights_mm)
+        return over_plane_mm - heights_mm
+
+    def seen_at(self, points_mm: Points) -> Points:
+        """How clearly the sheet shows under each point."""
+        return self._under(points_mm, self.seen)[1]
+
+    def _under(self, points_mm: Points, by_node: Image) -> tuple[Points, Points]:
+        """Each point's height over the plane, and the nodes' value at its foot."""
         local_mm = np.einsum("...a,ba->b...", points_mm - self.origin_mm, self.axes)
-        heights_mm, seen = (
-            ndimage.map_coordinates(values, local_mm[:2] / NODE_MM, order=1, mode="nearest")
-            for values in (self.heights_mm, self.seen)
-        )
-        return local_mm[2] - heights_mm, seen
+        nodes = local_mm[:2] / NODE_MM
+        return local_mm[2], ndimage.map_coordinates(by_node, nodes, order=1, mode="nearest")
 
 
 def trace(lung: Lung, sheet: Sheet, cells: Cells, search: Search) -> Sheet:

@@ -20,6 +20,7 @@ from engine.lung.anatomy.coarse_grid import (
     Labels,
     bounding_box,
     grow,
+    indices_of,
     shrink,
 )
 from engine.lung.anatomy.fine_grid import fine_grid, noise_hu
@@ -121,7 +122,7 @@ def _divide(
     lung = _lung(volume, coarse, box, voxel_box, cells)
 
     def places_mm(where: Cells) -> Points:
-        return np.asarray(np.argwhere(where) * coarse.cell_mm + lung.first_cell_mm)
+        return np.asarray(indices_of(where) * coarse.cell_mm + lung.first_cell_mm)
 
     def border_mm(above: Cells, below: Cells) -> Points:
         border = above & grow(below, ALL_AXES) | below & grow(above, ALL_AXES)
@@ -146,15 +147,16 @@ def _divide(
     for sheet, below in zip(sheets, (lower, middle), strict=False):
         units = np.array([[NODE_MM], [NODE_MM], [1]])
         start = sheet.axes @ (corner_mm - sheet.origin_mm) / units[:, 0]
-        _cut(own, start, sheet.axes * spacing_mm / units, sheet.heights_mm, int(upper), int(below))
+        steps, heights_mm = sheet.axes * spacing_mm / units, sheet.heights_mm
+        slopes = [np.abs(np.diff(heights_mm, axis=axis)).max() for axis in (0, 1)]
+        most_change_mm = np.abs(steps[:, 2]) @ [*slopes, 1]
+        _cut(own, start, steps, heights_mm, most_change_mm, int(upper), int(below))
     np.copyto(labels[voxel_box], own, where=own.astype(bool))
 
     border = _borders(own)
-    heights_mm, seen = np.transpose(
-        [s.at(border * spacing_mm + corner_mm) for s in sheets], (1, 0, 2)
-    )
-    nearest = np.abs(heights_mm).argmin(axis=0)
-    shows = seen[nearest, np.arange(len(border))] > SEEN_FROM
+    at_mm = border * spacing_mm + corner_mm
+    nearest = np.abs([sheet.above_mm(at_mm) for sheet in sheets]).argmin(axis=0)
+    shows = np.choose(nearest, [sheet.seen_at(at_mm) for sheet in sheets]) > SEEN_FROM
     fissures[voxel_box][tuple(border.T)] = np.where(shows, SEEN, GUESSED)
     names = ("right_oblique", "right_horizontal") if side == RIGHT else ("left_oblique",)
     return {
@@ -180,14 +182,14 @@ def _right_fissures(
         return guess
 
     def pair(found: Sheet) -> list[Sheet]:
-        above = found.at(region_mm)[0] > CLEAR_OF_OTHER_MM
+        above = found.above_mm(region_mm) > CLEAR_OF_OTHER_MM
         return [found, traced(horizontal, above, ROUGH, CLOSE)]
 
     everywhere = np.ones(len(region_mm), bool)
     pairs = [pair(traced(oblique, everywhere, ROUGH, CLOSE))]
     in_front = region_mm[:, 1] < np.median(region_mm[:, 1])
-    alone = traced(horizontal, in_front, ROUGH).at(region_mm)[0]
-    if _is_shared(alone, pairs[0][0].at(region_mm)[0], in_front):
+    alone = traced(horizontal, in_front, ROUGH).above_mm(region_mm)
+    if _is_shared(alone, pairs[0][0].above_mm(region_mm), in_front):
         below = ~in_front | (alone < -CLEAR_OF_OTHER_MM)
         pairs.append(pair(traced(traced(oblique, below, ROUGH), everywhere, CLOSE)))
     found, second = max(pairs, key=lambda sheets: sum(sheet.merit for sheet in sheets))
@@ -211,7 +213,7 @@ def _usual_horizontal(atlas_mm: Points, lung_mm: Points) -> Sheet:
 
 def _ended(horizontal: Sheet, oblique: Sheet) -> Sheet:
     """Bend the horizontal fissure down where, unseen, it would run on just above the oblique."""
-    lacking_mm = np.maximum(THINNEST_MIDDLE_MM - oblique.at(horizontal.nodes_mm())[0], 0)
+    lacking_mm = np.maximum(THINNEST_MIDDLE_MM - oblique.above_mm(horizontal.nodes_mm()), 0)
     return horizontal.raised(-2 * lacking_mm * (1 - horizontal.seen / SEEN_FROM).clip(0))
 
 
@@ -243,23 +245,34 @@ def _borders(lobes: Labels) -> NDArray[np.intp]:
         at = np.flatnonzero(flat[stride:] != flat[:-stride])
         side, other = SIDE_OF_LOBE[flat[at]], SIDE_OF_LOBE[flat[at + stride]]
         found += [at[side == other], at[side == other] + stride]
-    return np.transpose(np.unravel_index(np.unique(np.concatenate(found)), lobes.shape))
+    at = np.sort(np.concatenate(found))  # `np.unique` hashes, which is far slower.
+    return np.transpose(np.unravel_index(at[np.diff(at, prepend=-1) > 0], lobes.shape))
 
 
 @kernel(fastmath=True)
-def _cut(lobes: Any, start: Any, steps: NDArray[Any], heights: Any, old: int, new: int) -> None:
-    """Relabel the voxels below a sheet. `start` + `steps` @ index is (row, column, height)."""
+def _cut(
+    lobes: Any, start: Any, steps: Any, heights: Any, most_change: float, old: int, new: int
+) -> None:
+    """Relabel the voxels below a sheet. `start` + `steps` @ index is (row, column, height).
+
+    Along x the height above the sheet changes by `most_change` at most, so far from the sheet
+    one look settles many voxels.
+    """
     for k in range(lobes.shape[0]):
         for j in range(lobes.shape[1]):
             u0 = start[0] + steps[0, 0] * k + steps[0, 1] * j
             v0 = start[1] + steps[1, 0] * k + steps[1, 1] * j
             h0 = start[2] + steps[2, 0] * k + steps[2, 1] * j
+            above, looked_at = 0.0, 0
             for i in range(lobes.shape[2]):
-                if lobes[k, j, i] == old:
+                if lobes[k, j, i] != old:
+                    continue
+                if abs(above) <= (i - looked_at + 1) * most_change:
                     u = min(max(u0 + steps[0, 2] * i, 0), heights.shape[0] - 1.001)
                     v = min(max(v0 + steps[1, 2] * i, 0), heights.shape[1] - 1.001)
                     a, b = int(u), int(v)
                     near = heights[a, b] + (v - b) * (heights[a, b + 1] - heights[a, b])
                     far = heights[a + 1, b] + (v - b) * (heights[a + 1, b + 1] - heights[a + 1, b])
-                    if h0 + steps[2, 2] * i < near + (u - a) * (far - near):
-                        lobes[k, j, i] = new
+                    above, looked_at = h0 + steps[2, 2] * i - (near + (u - a) * (far - near)), i
+                if above < 0:
+                    lobes[k, j, i] = new

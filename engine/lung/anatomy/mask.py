@@ -24,6 +24,7 @@ from engine.lung.anatomy.coarse_grid import (
     bounding_box,
     coarsen,
     grow,
+    indices_of,
     refine,
     shrink,
 )
@@ -117,8 +118,12 @@ def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask
         findings = tuple(_trusting_the_user(finding) for finding in findings)
     doubt, warnings = doubts(coarse, found, cut_off)
     parts = np.zeros_like(found.sides) if found.fit is None else found.fit.parts
+    labels, trachea = side_by_side(
+        lambda: _aerated(volume, coarse, outline, found.dense),
+        lambda: _trachea(coarse, air, found.central_airways, parts),
+    )
     return LungMask(
-        labels=_aerated(volume, coarse, outline, found.dense),
+        labels=labels,
         outline=outline,
         airways=airways,
         box=bounding_box(outline),
@@ -126,7 +131,7 @@ def lung_mask(volume: Volume, user_mask: NDArray[Any] | None = None) -> LungMask
         doubt=doubt,
         warnings=(*(finding.sentence for finding in findings), *warnings),
         findings=findings,
-        trachea_zyx=_middles(coarse, _trachea(coarse, air, found.central_airways, parts)),
+        trachea_zyx=_middles(coarse, trachea),
         blood_zyx=_middles(coarse, (parts == Part.BLOOD) & body),
         prior=None if found.fit is None else Prior(coarse, parts, found.sides, whole_height),
         user_lobes=user_lobes,
@@ -248,6 +253,6 @@ def _trachea(coarse: Coarse, air: Cells, central: Cells, parts: Labels) -> Cells
 
 def _middles(coarse: Coarse, cells: Cells) -> Indices:
     """[cell, axis]: the scan's voxel in the middle of each cell."""
-    middles = np.argwhere(cells) * coarse.step + np.array(coarse.step) // 2
+    middles = indices_of(cells) * coarse.step + np.array(coarse.step) // 2
     middles[:, 0] = coarse.sources[middles[:, 0] // coarse.step[0]]
     return np.asarray(middles)

@@ -1,10 +1,12 @@
 """The search for the lungs on the coarse grid, with the atlas to say which air can be lung."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
+from engine.compute.threads import side_by_side
 from engine.errors import ScanError
 from engine.lung.anatomy.air import gas_pockets, looks_like_lung, main_pieces, with_vessels
 from engine.lung.anatomy.atlas import (
@@ -69,11 +71,12 @@ def no_lungs() -> ScanError:
 def search(chest: Coarse, air: Cells, body: Cells, airways: Cells, midline: float) -> Found:
     """Find the lungs among the `air` that the body surrounds."""
     air = air & ~airways
-    likely, nothing = looks_like_lung(chest, air, midline), np.zeros_like(air)
+    lung_like, nothing = partial(looks_like_lung, chest, air, midline), np.zeros_like(air)
     if chest.planar:
+        likely = lung_like()
         pockets, lung = nothing, main_pieces(likely, likely) if len(air) > 1 else likely
     else:
-        pockets = gas_pockets(chest, air)
+        likely, pockets = side_by_side(lung_like, partial(gas_pockets, chest, air))
         if 2 * np.count_nonzero(pockets & likely) > np.count_nonzero(likely):
             pockets = nothing  # They are the lungs: destroyed, and cut up by their vessels.
         lung = main_pieces(air & ~pockets, likely & shrink(air, (0,)))
@@ -96,8 +99,10 @@ def search(chest: Coarse, air: Cells, body: Cells, airways: Cells, midline: floa
     lung = _mostly_in(chest, lung, cavity & (lung | ~under))
     if not lung.any():
         raise no_lungs()
-    gas = pleural_gas(chest, lung)
-    plain = plainly_dense(chest, lung, stretched, stretch.pose)
+    plain, gas = side_by_side(
+        partial(plainly_dense, chest, lung, stretched, stretch.pose),
+        partial(pleural_gas, chest, lung),
+    )
     picture = np.maximum(aeration(chest.hu) * lung, plain)
     parts = deformed_parts(stretch, chest, picture, known)
     lung = _mostly_in(chest, lung & ~gas, is_lung(parts))
@@ -141,8 +146,11 @@ def _mostly_in(chest: Coarse, cells: Cells, region: Cells) -> Cells:
 
 def _sides(chest: Coarse, lung: Cells, barred: Cells, midline: float) -> Labels:
     """Part the lungs' air into right and left, and close each over its vessels."""
-    pieces = (label_slices(lung) if chest.planar else ndimage.label(lung))[0]
-    sides = split_sides(pieces, seam_between(chest, lung, midline))
+    pieces, seam = side_by_side(
+        lambda: (label_slices(lung) if chest.planar else ndimage.label(lung))[0],
+        lambda: seam_between(chest, lung, midline),
+    )
+    sides = split_sides(pieces, seam)
     for side in (RIGHT, LEFT):
         sides[with_vessels(chest, sides == side) & (sides == 0) & ~barred] = side
     return sides

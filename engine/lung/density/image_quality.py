@@ -94,7 +94,7 @@ def blood_hu(volume: Volume, mask: LungMask, calibration: Calibration) -> float 
 
 def widest_slices(mask: LungMask, count: int) -> NDArray[np.intp]:
     """Slices spread over the lungs' middle, where the chest wall runs most nearly along z."""
-    area = np.count_nonzero(mask.labels[:, ::4, ::4], axis=(1, 2))
+    area = np.array([np.count_nonzero(plane) for plane in mask.labels[:, ::4, ::4]])
     if not area.any():  # a user's mask so small that it slips through
         area = np.count_nonzero(mask.labels, axis=(1, 2))
     wide = np.flatnonzero(area >= 0.6 * area.max())

@@ -13,6 +13,7 @@ from engine.lung.anatomy.coarse_grid import bounding_box, grow, voxels_held
 from engine.lung.anatomy.fine_grid import fine_grid
 from engine.lung.anatomy.lobes import GUESSED, SEEN, find_lobes
 from engine.lung.anatomy.mask import LEFT, lung_mask
+from engine.lung.measurement import measure_lungs, with_lobes
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Grid, Volume
 from tests.support.chest_phantom import X, Y, Z, dice, painted, plain_chest
@@ -264,3 +265,22 @@ def test_the_fine_grid_agrees_with_scipy_and_maps_back():
     cells, holders = fine.hu[:3, :4, :5] > -450, [np.arange(n) // 2 for n in (5, 8, 9)]
     held = np.flatnonzero(cells[np.ix_(*holders)])
     assert np.array_equal(np.sort(voxels_held(cells, holders, (0, 0, 0), (5, 8, 9))), held)
+
+
+@pytest.mark.parametrize("shape", [(5, 6, 7), (1, 6, 1), (2, 1, 3)])
+@pytest.mark.parametrize("axes", [(0,), (2,), (1, 2), (0, 1, 2)])
+def test_growing_is_dilation_and_does_not_wrap_around(shape, axes):
+    labels = np.random.default_rng(0).integers(0, 200, shape[::-1], np.uint8).T
+    cross = np.zeros((3, 3, 3), bool)
+    for axis in axes:
+        cross.swapaxes(0, axis)[:, 1, 1] = True
+    expected = ndimage.grey_dilation(labels, footprint=cross, mode="constant")
+    assert np.array_equal(grow(labels, axes), expected)
+
+
+def test_lobes_sought_beside_the_density_are_those_sought_after_it(chest):
+    beside = measure_lungs(chest.volume, lobes=True)
+    after = with_lobes(chest.volume, replace(beside, lobes=None, regions={}))
+    assert np.array_equal(beside.lobes.labels, after.lobes.labels)
+    assert beside.facts.figures == after.facts.figures
+    assert beside.regions["left_lower"].figures == after.regions["left_lower"].figures
