@@ -95,7 +95,10 @@ def _ring(hu: Any, at: int, rays: Any, limits: Any, reach: Any) -> tuple[int, in
                 break
         if missed >= fewest:
             continue
-        middle = (reach[plane].sum() - reach[plane].max()) // 7
+        all_steps = farthest = 0
+        for ray in range(8):
+            all_steps, farthest = all_steps + reach[plane, ray], max(farthest, reach[plane, ray])
+        middle = (all_steps - farthest) // 7
         missed, total_hu, count = 0, hu[at], 1
         for ray, steps in enumerate(reach[plane]):
             missed += steps == longest or steps + 1 > MOST_UNEVEN * (middle + 1)

@@ -119,7 +119,9 @@ def _draw_discs(radii_mm: Any, dy_mm: float, dx_mm: float, limits_mm: Any, sizes
                 continue
             if max(radii_mm[y, x - 1], radii_mm[y, x + 1]) > radius_mm + 0.99 * dx_mm:
                 continue
-            size = SPECK + np.searchsorted(limits_mm, radius_mm, side="right")
+            size = SPECK
+            for limit_mm in limits_mm:
+                size += radius_mm >= limit_mm
             # A real hole's outline is ragged, and would else be a ring of specks.
             reach_mm = 1.2 * radius_mm + dx_mm
             rows = int(reach_mm / dy_mm)
