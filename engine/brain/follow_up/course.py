@@ -32,6 +32,8 @@ LARGER_SHARES = {"lobe": 0.07, "cerebellum": 0.04, "white matter": 0.03, "ventri
 # Another protocol moves every border, and widens the limits by this factor.
 OTHER_PROTOCOL = 2.0
 SAME_VOXEL_FACTOR = 1.3
+# So do voxels coarser than this, since the limits come from 1 mm scans.
+FINE_VOXEL_MM = 1.6
 # The stiff registration follows at least this share of a true change in volume.
 REGISTERED_SHARE = 0.5
 # The folds of one person correlate by 0.85 and more, and those of two by about 0.25.
@@ -138,12 +140,14 @@ def _at_the_edge(visit: Visit) -> set[int]:
 
 
 def _protocol_difference(earlier: Visit, later: Visit) -> str:
-    """What differs between the two protocols, or nothing."""
+    """Why these protocols repeat less well than one fine protocol does, or nothing."""
     if len({visit.labels.acquisition.scanner for visit in (earlier, later)} - {""}) > 1:
         return "The scanners differ"
     first, second = (np.sort(visit.brain.grid.spacing_mm) for visit in (earlier, later))
     if np.maximum(first / second, second / first).max() > SAME_VOXEL_FACTOR:
         return "The voxel sizes differ"
+    if first.max() > FINE_VOXEL_MM:
+        return f"The voxels are over {FINE_VOXEL_MM:g} mm"
     is_stripped = {bool(visit.facts.traits.get("stripped")) for visit in (earlier, later)}
     return "Only one scan came stripped" if len(is_stripped) > 1 else ""
 
