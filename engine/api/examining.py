@@ -17,6 +17,7 @@ from engine.errors import CohortError, ScanError
 from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
 from engine.methods import MethodSpec, analyse_as, kind_of, make_method
 from engine.scans import read as files
+from engine.scans.masks import mask_file, mask_fingerprint, read_mask
 from engine.scans.series import Series
 from engine.scans.volume import Volume, measurable
 from engine.scans.volume_files.formats import volume_suffix
@@ -52,7 +53,7 @@ class ScanRef:
 
     @property
     def inputs(self) -> tuple[Path, ...]:
-        return (self.path, self.mask) if self.mask else (self.path,)
+        return (self.path, mask_file(self.mask)) if self.mask else (self.path,)
 
     def located(self, volume: Volume, stamp: str) -> "LocatedScan":
         """Locate the scan, which was read as `volume` when its files had this `stamp`."""
@@ -112,7 +113,7 @@ class LocatedScan:
     @property
     def files(self) -> list[Path]:
         """The files of the scan and its mask, which no output may replace."""
-        masks = [self.mask] if isinstance(self.mask, Path) else []
+        masks = [mask_file(self.mask)] if isinstance(self.mask, Path) else []
         return [*(self.series.files if self.series else ()), *masks]
 
     def volume(self, progress: Progress = silent) -> Volume:
@@ -134,7 +135,7 @@ class LocatedScan:
 
     def mask_labels(self) -> NDArray[Any] | None:
         """Return the user's mask on the scan's grid, or None for the automatic one."""
-        return files.read_labels(self.mask, self.volume().grid) if self.mask else None
+        return read_mask(self.mask, self.volume()) if self.mask else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,9 +279,9 @@ def _with_member_mask(scan: LocatedScan) -> LocatedScan:
     if not scan.has_voxels:
         return scan
     mask = Path(member.mask)
-    if not mask.exists():
+    if not mask_file(mask).exists():
         return replace(scan, mask=None, is_stored=False, warnings=(*scan.warnings, MASK_LOST))
-    if files.fingerprint(files.find_series(mask)) == member.mask_fingerprint:
+    if mask_fingerprint(mask) == member.mask_fingerprint:
         return replace(scan, mask=mask)
     changed = (*scan.warnings, CHANGED.format("scan’s mask"))
     return replace(scan, mask=mask, is_stored=False, warnings=changed)

@@ -50,7 +50,12 @@ SchedulerOption = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 ]
 MaskOption = Annotated[
-    Path | None, Option("--mask", help="Your own mask, which replaces the automatic one.")
+    Path | None,
+    Option("--mask", help="Your own mask: a label map, RTSTRUCT, DICOM SEG or .seg.nrrd."),
+]
+StructureOption = Annotated[
+    list[str] | None,
+    Option("--structure", metavar="NAME", help="Of --mask; may be repeated. Default: the lungs."),
 ]
 TargetOption = Annotated[
     str, Option("--target", metavar="COLUMN", help="The label column to predict.")

@@ -8,8 +8,16 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from engine.cli.options import JobsOption, KindOption, PresetOption, SchedulerOption, SeedOption
+from engine.cli.options import (
+    JobsOption,
+    KindOption,
+    PresetOption,
+    SchedulerOption,
+    SeedOption,
+    StructureOption,
+)
 from engine.compute.threads import limit_threads
+from engine.errors import InputError
 
 SHARED: dict[str, Any] = {
     "kind": KindOption,
@@ -29,12 +37,18 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
         if name not in own
     }
 
+    if "mask" in own:
+        added["structure"] = StructureOption
+
     @wraps(command)
     def run(**arguments: Any) -> None:
+        if arguments.get("structure"):
+            arguments["mask"] = _chosen_mask(arguments["mask"], arguments["structure"])
         if arguments["jobs"]:
             limit_threads(arguments["jobs"])
         given = {name: value for name in added if (value := arguments.pop(name)) is not None}
         given.pop("jobs", None)
+        given.pop("structure", None)
         note_unused(given.pop("scheduler", None))
         if "folder" in own:
             require_settings([arguments["folder"]], **given)
@@ -60,6 +74,14 @@ def require_settings(paths: Iterable[Path], **wanted: object) -> None:
 def note_unused(scheduler: str | None) -> None:
     if scheduler:
         typer.echo("Note: this work has no jobs for a cluster, so it runs here.", err=True)
+
+
+def _chosen_mask(file: Path | None, names: list[str]) -> Path:
+    from engine.api.structures import with_structures
+
+    if file is None:
+        raise InputError("Structures are chosen from a mask’s file. Name one.", argument="mask")
+    return with_structures(file, names)
 
 
 def _unlisted(name: str, option: Any) -> Any:

@@ -17,6 +17,7 @@ from engine.compute.executor import LOCAL, Compute, Failure, run_jobs
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, ScanError
 from engine.methods import KIND_NAMES
+from engine.scans.masks import read_mask
 from engine.scans.read import read_scan
 from engine.scans.write import write_volume
 
@@ -174,9 +175,10 @@ def set_mask(folder: Path, scan_id: str, mask: Path | None, progress: Progress =
     entry = cohort[scan_id]
     cohort.require_current()
     if mask:
-        labels = read_scan(mask)
+        volume = read_scan(Path(entry.path), entry.series or None)
+        labels = read_mask(mask, volume)
         kept = str(cohort.folder / MASK_NAME.format(secrets.token_hex(8)))
-        write_volume(Path(kept), labels.voxels, labels)
+        write_volume(Path(kept), labels, volume)
         Path(kept).chmod(0o600)
     scan = Candidate(replace(entry, mask=kept, failure=""), keeps_mask=False)
     for failed in add_scans(folder, [scan], progress=progress).failed:

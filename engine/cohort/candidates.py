@@ -11,12 +11,12 @@ from engine.cohort.subjects import with_patient_id
 from engine.errors import ScanError
 from engine.method import Kind, Signature
 from engine.methods import MethodSpec, analyse_as, kind_of
+from engine.scans.masks import mask_fingerprint, read_mask
 from engine.scans.read import (
     Series,
     find_series,
     fingerprint,
     preview,
-    read_labels,
     read_series,
     stamp,
 )
@@ -40,7 +40,7 @@ class Candidate:
 
     def read(self, series: Series) -> tuple[Volume, NDArray[Any] | None]:
         volume = read_series(series)
-        return volume, read_labels(Path(self.entry.mask), volume.grid) if self.entry.mask else None
+        return volume, read_mask(Path(self.entry.mask), volume) if self.entry.mask else None
 
 
 def located(entry: Entry, series: Series, salt: str) -> Entry:
@@ -50,7 +50,7 @@ def located(entry: Entry, series: Series, salt: str) -> Entry:
         path=str(series.path),
         series=series.id,
         stamp=stamp(series),
-        mask_fingerprint=fingerprint(find_series(Path(entry.mask))) if entry.mask else "",
+        mask_fingerprint=mask_fingerprint(Path(entry.mask)) if entry.mask else "",
     )
 
 

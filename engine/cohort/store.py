@@ -22,6 +22,7 @@ from engine.compute.progress import Progress, silent
 from engine.errors import CohortError
 from engine.method import Arrays, Matrix, Method, Signature, Stack
 from engine.methods import MethodSpec, outdated
+from engine.scans.masks import mask_file
 
 ARRAYS_FOLDER = "arrays"
 MASK_NAME = "mask-{}.nii.gz"
@@ -155,7 +156,7 @@ class Cohort:
     def inputs(self) -> list[Path]:
         """The files and folders that no output may replace."""
         names = {name for s in self.entries for name in (s.path, s.mask, s.labelmap, s.table)}
-        return [self.folder, *(Path(name) for name in sorted(names) if name)]
+        return [self.folder, *(mask_file(Path(name)) for name in sorted(names) if name)]
 
     @cached_property
     def stack(self) -> Stack:

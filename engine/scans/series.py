@@ -39,6 +39,7 @@ class Outline:
     sides_known: bool = True
     synthetic: bool = False
     warnings: tuple[str, ...] = ()
+    frame_of_reference: str = ""
 
     def filled(self, voxels: NDArray[Any]) -> Volume:
         return Volume(voxels, upright_grid(self.file_grid), **vars(self))
@@ -139,6 +140,11 @@ class SeveralSeriesError(ScanError):
     def __init__(self, message: str, series: Sequence[Series] = ()) -> None:
         super().__init__(message, argument="series")
         self.series = tuple(series)
+
+
+def frame_of_reference(uid: str | None) -> str:
+    """Return what stands for a FrameOfReferenceUID, which could lead back to the patient."""
+    return short_hash(str(uid), digits=16) if uid else ""
 
 
 def short_hash(*parts: object, digits: int = 8) -> str:

@@ -128,6 +128,8 @@ class Volume:
     sides_known: bool = True
     synthetic: bool = False
     warnings: tuple[str, ...] = ()
+    # A hash of the DICOM frame of reference, which contours of this scan share. Empty if unknown.
+    frame_of_reference: str = ""
 
 
 def measurable(volume: Volume) -> Volume:

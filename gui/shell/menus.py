@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QMenu
 
 from engine.levels import PRESETS
 from engine.method import Preset
+from gui.shell.mask_loading import load_mask
 from gui.shell.shortcut_sheet import show_about, show_shortcuts
 from gui.shell.slice_tools import TOOLS
 from gui.shell.window import WORKSPACE_TIPS, WORKSPACES, MainWindow
-from gui.widgets.dialogs import IMAGE_FILES, ask_file
 from gui.widgets.text import as_caption
 
 PRESET_TIPS: dict[Preset, str] = {
@@ -35,8 +35,8 @@ def _add_file(window: MainWindow) -> None:
     recent.aboutToShow.connect(partial(_list_recent, window, recent))
     add(
         "Load mask…",
-        "Replace the automatic mask with one corrected elsewhere",
-        partial(_load_mask, window),
+        "Replace the automatic mask with a label map, RTSTRUCT or DICOM SEG",
+        partial(load_mask, window),
         "Ctrl+M",
         enabled=lambda: session.current and session.current.volume,
     )
@@ -119,12 +119,6 @@ def _list_recent(window: MainWindow, menu: QMenu) -> None:
         menu.addAction(as_caption(str(path)), partial(window.open_paths, [path]))
     menu.addSeparator()
     menu.addAction("Clear this list", lambda: window.preferences.set_recent([]))
-
-
-def _load_mask(window: MainWindow) -> None:
-    if scan := window.session.current:
-        use = partial(window.session.set_mask, scan)
-        ask_file(window, f"Load a mask for {scan.name}", use, IMAGE_FILES)
 
 
 def _toggle_panels(window: MainWindow) -> None:

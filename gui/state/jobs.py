@@ -163,6 +163,11 @@ class Answer(QObject, Generic[Result]):
             )
             self._become("busy", title)
 
+    def accept(self, value: Result) -> None:
+        """Put a value that was computed elsewhere in the place of the present answer."""
+        self._drop_job()
+        self._become("done", value=value)
+
     def clear(self) -> None:
         if self.state != "empty":
             self._drop_job()

@@ -168,6 +168,24 @@ class Session(QObject):
         scan.analysing.clear()
         self._advance()
 
+    def try_mask(self, scan: OpenScan, mask: Path, refuse: Callable[[str], object]) -> None:
+        """Analyse a scan with a mask, and keep its present mask and figures unless that works."""
+        loaded, method = scan.loaded, scan.analysing.key
+        if loaded is None or not isinstance(method, MethodSpec | Settings):
+            return
+        source = replace(scan.source, mask=mask)
+
+        def adopt(analysed: Analysed) -> None:
+            if scan.loaded is loaded and scan.analysing.key == method:
+                scan.source = source
+                self._new_masks.add(scan)
+                scan.analysing.accept(analysed)
+            elif scan in self.scans:
+                self.set_mask(scan, mask)
+
+        task = partial(analyse, loaded.volume, source, loaded.stamp, method)
+        self.jobs.submit(f"Analysing {scan.name}", task, done=adopt, failed=refuse)
+
     def use_preset(self, preset: Preset) -> None:
         self.preset = preset
         self._advance()

@@ -126,10 +126,12 @@ def _set_exclusion(folder: Path, ids: Sequence[str], reason: str) -> ChangedScan
 
 def _moved_along(companion: str, old_scan: Path, new_scan: Path) -> str:
     """Return where a mask or label map is now, if it has kept its place relative to its scan."""
-    if not companion or Path(companion).exists():
+    from engine.scans.masks import mask_file
+
+    if not companion or mask_file(Path(companion)).exists():
         return companion
     for old, new in zip(old_scan.parents, new_scan.parents, strict=False):
         if Path(companion).is_relative_to(old):
             moved = new / Path(companion).relative_to(old)
-            return str(moved) if moved.exists() else companion
+            return str(moved) if mask_file(moved).exists() else companion
     return companion

@@ -20,6 +20,7 @@ from engine.cohort.intake.questions import some_of
 from engine.cohort.intake.sheets import Line, Sheet, choose_sheet, is_remark
 from engine.cohort.records import Entry
 from engine.errors import CohortError
+from engine.scans.masks import mask_file
 
 MAX_TITLE_LINES = 30
 
@@ -115,7 +116,7 @@ class LabelTable:
         # A path on someone's Windows drive: the table has come along with the folders it names.
         parts = cell[3:].split("/")
         tails = (self.path.parent.joinpath(*parts[n:]) for n in range(len(parts)))
-        return next((tail for tail in tails if tail.exists()), path)
+        return next((tail for tail in tails if mask_file(tail).exists()), path)
 
 
 def read_table(path: Path, sheet: str | None = None, members: Sequence[Entry] = ()) -> LabelTable:

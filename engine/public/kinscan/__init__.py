@@ -16,6 +16,7 @@ from engine import __version__
 from engine.api import comparing, following, measuring, reading, segmenting
 from engine.api.cohorts.labelling import AmbiguityError
 from engine.api.result import Result
+from engine.api.structures import structures
 from engine.compute.threads import borrowed_threads
 from engine.errors import CohortError, InputError, ScanError
 from engine.scans.volume import Grid, Volume
@@ -42,6 +43,7 @@ __all__ = [
     "read",
     "report",
     "segment",
+    "structures",
 ]
 
 info = reading.info

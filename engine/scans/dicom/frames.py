@@ -31,7 +31,7 @@ SHARED_KEYWORDS = (
     f"{MEANING_KEYWORDS} PatientID EchoNumbers SpacingBetweenSlices StudyInstanceUID "
     "SeriesInstanceUID SeriesNumber ImageOrientationPatient SamplesPerPixel "
     "PhotometricInterpretation Rows Columns PixelSpacing BitsAllocated BitsStored HighBit "
-    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit"
+    "PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit FrameOfReferenceUID"
 )
 OWN_KEYWORDS = (
     "SOPClassUID SOPInstanceUID InstanceNumber ImagePositionPatient SliceLocation NumberOfFrames "
@@ -69,6 +69,7 @@ class DicomHeader:
 
     study_uid: str
     series_uid: str
+    frame_uid: str
     patient_id: str
     series_number: int | None
     echo: str
@@ -274,6 +275,7 @@ def _decode_header(tags: Tags, syntax: str, name: str) -> DicomHeader:
     return DicomHeader(
         study_uid=text(tags, "StudyInstanceUID"),
         series_uid=text(tags, "SeriesInstanceUID"),
+        frame_uid=text(tags, "FrameOfReferenceUID"),
         patient_id=text(tags, "PatientID"),
         series_number=None if series_number is None else int(series_number),
         echo=text(tags, "EchoNumbers"),

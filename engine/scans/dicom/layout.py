@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from engine.scans.dicom.frames import DicomHeader, Frame
 from engine.scans.geometry import check_grid, is_axial, upright_grid
 from engine.scans.limits import MAX_AXIS_VOXELS, check_shape
-from engine.scans.series import Outline
+from engine.scans.series import Outline, frame_of_reference
 from engine.scans.volume import GAPPED_WITHOUT_THICKNESS_FROM_MM, Acquisition, Grid, sampling_of
 from engine.scans.volume_files.notes import with_unknown_sides
 
@@ -111,6 +111,7 @@ def lay_out(frames: Sequence[Frame], name: str) -> Layout:
         missing_slices=tuple(missing) if is_axial(grid) else (),
         has_large_gap=bool(is_large.any()),
         warnings=tuple(warnings),
+        frame_of_reference=frame_of_reference(header.frame_uid),
     )
     if not frames[0].position_mm:
         outline = with_unknown_sides(outline, "The slices do not say where in the patient they lie")
