@@ -12,7 +12,7 @@ run: system .venv/ready
 	else $(BIN)/kinscan demo lung; fi
 
 test: .venv/ready
-	@sh .ci/system-packages xvfb xauth xdotool
+	@sh .ci/system-packages xvfb xauth xdotool dicom3tools orthanc
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/ready

@@ -9,6 +9,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -48,6 +49,12 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
             inside = source.is_dir() and path.resolve().is_relative_to(source.resolve())
             if inside or (source.exists() and path.samefile(source)):
                 raise InputError(f"{path} is one of the inputs. Choose another name to write to.")
+
+
+def unused_path(path: Path) -> Path:
+    """Return a path that Kinscan has made up, with a number added if it is taken."""
+    numbered = (path.with_stem(f"{path.stem}_{number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())
 
 
 @contextmanager

@@ -32,6 +32,7 @@ from gui.worker.lanes import Worker
 FEATURES = (
     add_menus,
     add_exports,
+    add_filing,
     offer_series,
     add_lungs,
     add_cohorts,

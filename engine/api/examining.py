@@ -18,7 +18,7 @@ from engine.method import Analysis, Kind, Method, Preset, Settings, Signature
 from engine.methods import MethodSpec, analyse_as, kind_of, make_method
 from engine.scans import read as files
 from engine.scans.masks import mask_file, mask_fingerprint, read_mask
-from engine.scans.series import Series
+from engine.scans.series import Identity, Series
 from engine.scans.volume import Volume, measurable
 from engine.scans.volume_files.formats import volume_suffix
 
@@ -132,6 +132,10 @@ class LocatedScan:
         volume = measurable(files.read_series(series, progress))
         object.__setattr__(self, "known_volume", volume)
         return volume
+
+    def identity(self) -> Identity:
+        """Read from its tags whom the scan shows. A scan without a file has only its name."""
+        return files.read_identity(self.series) if self.series else Identity(description=self.name)
 
     def mask_labels(self) -> NDArray[Any] | None:
         """Return the user's mask on the scan's grid, or None for the automatic one."""

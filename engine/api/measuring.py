@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engine.api import filing
 from engine.api.brain_measures import BrainMeasures, checked_age, checked_sex
 from engine.api.chest_images import LungImages, images_of
 from engine.api.examining import ExaminedScan, ScanLike, locate
@@ -216,6 +217,7 @@ def measure(
     labels_out: str | Path | None = None,
     aligned_out: str | Path | None = None,
     transform_out: str | Path | None = None,
+    dicom_out: str | Path | None = None,
     progress: Progress = silent,
 ) -> LungMeasures | BrainMeasures:
     """Measure the lungs' volume and density in a chest CT, or the structures of a brain's T1.
@@ -226,6 +228,8 @@ def measure(
 
     A brain's centiles need an `age` in years, and heed a `sex`, "F" or "M". `labels_out` gets its
     structures, `aligned_out` its image in MNI space and `transform_out` the affine to there.
+
+    The folder `dicom_out` gets labels and figures as DICOM objects, which name the patient.
     """
     from engine.scans.write import check_volume_output, write_volume
 
@@ -241,6 +245,8 @@ def measure(
     targets = [path.resolve() for path in (out, mask_out, lobes_out) if path]
     for path in (path for path in targets if targets.count(path) > 1):
         raise InputError(f"Two results would both be {path}. Give each its own file.")
+    if dicom_out:
+        filing.check_dicom_output(Path(dicom_out), found)
     volume, _ = side_by_side(lambda: found.volume(part_of(progress, 0.2, 0.6)), _load_libraries)
     of_chest = {"lobes_out": lobes_out, "threshold": threshold}
     of_brain = {
@@ -255,7 +261,7 @@ def measure(
                 f"This is a {KIND_NAMES[kind]}, which has no such result.", argument=name
             )
     if kind == "brain":
-        outputs = {"out": out, "mask_out": mask_out, **of_brain}
+        outputs = {"out": out, "mask_out": mask_out, "dicom_out": dicom_out, **of_brain}
         try:
             return measure_and_save(found, age, sex, outputs, part_of(progress, 0.6, 1))
         except ScanError as error:
@@ -285,6 +291,12 @@ def measure(
     if out:
         table = measures.rows()
         write_csv(out, table.header, table.rows, found.files)
+    if dicom_out:
+        filed = filing.chest_filing(
+            measures, lungs.mask.outline, lungs.lobes and lungs.lobes.labels
+        )
+        filing.file_results(Path(dicom_out), found, filed)
+        return replace(measures, warnings=(*measures.warnings, filing.IDENTIFIED))
     return measures
 
 

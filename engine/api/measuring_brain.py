@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.api import filing
 from engine.api.brain_measures import BrainMeasures
 from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
 from engine.api.result import settings_of
@@ -54,6 +55,9 @@ def measure_and_save(
         export.write_aligned(path, volume, brain, scan.files)
     if path := paths.get("transform_out"):
         export.write_transform(path, brain, scan.files)
+    if path := paths.get("dicom_out"):
+        filing.file_results(path, scan, filing.brain_filing(found))
+        return replace(found, warnings=(*found.warnings, filing.IDENTIFIED))
     return found
 
 

@@ -91,7 +91,7 @@ class ScanFindings(Result):
 
 def gather_findings(
     scan: ScanLike,
-    out: Path,
+    out: Path | None,
     *,
     series: str | None = None,
     mask: ScanLike | None = None,
@@ -144,7 +144,8 @@ def gather_findings(
     if against is not None:
         located.append(locate(against, series=against_series, mask=against_mask, cohort=opened))
     inputs = [path for each in located for path in each.files]
-    check_output(out, [*inputs, *(opened.inputs if opened else ())])
+    if out:
+        check_output(out, [*inputs, *(opened.inputs if opened else ())])
 
     method = None if opened else method_for(located[0].volume(), kind, preset, seed)
     # A chest's figures by region are not stored; a brain's signature holds all that is shown.

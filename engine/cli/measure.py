@@ -65,6 +65,10 @@ def measure(
     transform_out: Annotated[
         Path | None, Option(metavar="F.tfm", help="Save a brain's affine as an ITK transform.")
     ] = None,
+    dicom_out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Save seg.dcm and sr.dcm, which name the patient."),
+    ] = None,
     series: SeriesOption = None,
     kind: KindOption = None,
     as_json: JsonOption = False,
@@ -93,6 +97,7 @@ def measure(
             labels_out=labels_out,
             aligned_out=aligned_out,
             transform_out=transform_out,
+            dicom_out=dicom_out,
             progress=progress,
         )
     if isinstance(found, BrainMeasures):

@@ -9,7 +9,6 @@ from engine.api.result import Table
 from engine.cli.options import (
     AgeOption,
     ClassesOption,
-    IdentifiedOption,
     JsonOption,
     KindOption,
     MaskOption,
@@ -26,7 +25,10 @@ from engine.cli.output import progress_bar, show
 
 def report(
     scan: QueryArgument,
-    out: Annotated[Path, Option(metavar="F.pdf", help="Where to write the report.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="F.pdf", help="Where to write the report. If --identified, or a folder."),
+    ] = None,
     cohort: Annotated[
         Path | None, Option(metavar="C", help="Add neighbours and a score from this cohort.")
     ] = None,
@@ -40,7 +42,14 @@ def report(
         list[str] | None,
         Option("--column", metavar="COLUMN", help="Another label to show; may be repeated."),
     ] = None,
-    identified: IdentifiedOption = False,
+    identified: Annotated[
+        bool, Option("--identified", help="Print the patient's name, ID and study date.")
+    ] = False,
+    remarks: Annotated[str, Option(metavar="TEXT", help="For an identified report.")] = "",
+    dicom_out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Save it as report.dcm, which names the patient."),
+    ] = None,
     against: Annotated[
         str | None, Option(metavar="SCAN", help="Match with this scan instead of the nearest.")
     ] = None,
@@ -59,7 +68,7 @@ def report(
 ) -> None:
     """Write a PDF with a scan's key slices, figures, matching, score and warnings.
 
-    It carries no patient name, id or file name; this command prints the neighbours' ids.
+    Unless asked to, it names no patient, id or file; this command prints the neighbours' ids.
 
     Example: kinscan report chest/ --out chest.pdf --cohort study --target diagnosis
     """
@@ -77,6 +86,8 @@ def report(
             as_classes=as_classes,
             columns=columns or (),
             identified=identified,
+            remarks=remarks,
+            dicom_out=dicom_out,
             subject=subject,
             against=against,
             against_series=against_series,
@@ -89,7 +100,7 @@ def report(
         )
     pages = f"{written.pages} pages" if written.pages > 1 else "1 page"
     readable: list[Table | str] = [
-        f"Wrote {out}: {pages}, scan reference {written.reference or '-'}."
+        f"Wrote {written.out}: {pages}, scan reference {written.reference or '-'}."
     ]
     if score := written.score:
         readable.append(f"Score of {score.column}: {score.figure or 'withheld'}")

@@ -1,16 +1,18 @@
 """The PDF report of one scan. The command, the window and Python all call `write_report`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from engine.api import filing
 from engine.api.examining import ScanLike
 from engine.api.reporting import ScanFindings, gather_findings
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
-from engine.files import whole_file
+from engine.files import unused_path, whole_file
 from engine.report.layout.blocks import Text, Tiles, Warnings, heading
 from engine.report.layout.page import Block, Letterhead, write_pages
 from engine.report.layout.text import ANSWER, NOTE
@@ -18,9 +20,8 @@ from engine.report.sections.brain import brain_sections
 from engine.report.sections.common import neighbour_section, record_section
 from engine.report.sections.follow_up import follow_up_section
 from engine.report.sections.lung import lung_sections
+from engine.report.sections.patient import Identification
 from engine.report.sections.score import score_section, score_tile
-
-RESEARCH_USE = "For research use only. Kinscan is not a medical device, and this is no diagnosis."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,35 +36,85 @@ class Report(ScanFindings):
 
 
 def write_report(
-    scan: ScanLike, out: str | Path, *, progress: Progress = silent, **options: Any
+    scan: ScanLike,
+    out: str | Path | None = None,
+    *,
+    identified: bool = False,
+    remarks: str = "",
+    dicom_out: str | Path | None = None,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Report:
     """Write a PDF with a scan's key slices, figures, matching, score and warnings.
 
+    If `identified`, it names the patient and holds the `remarks`, and `out` may be a folder, in
+    which it is named after the patient. `dicom_out`, a folder or a .dcm file, gets the report as a
+    DICOM document, which is always identified.
+
     The `options` are `series`, `mask`, `cohort`, `target`, `positive`, `as_classes`, `columns`,
-    `identified`, `subject`, `against`, `against_series`, `against_mask`, `age`, `sex`, `kind`,
+    `subject`, `against`, `against_series`, `against_mask`, `age`, `sex`, `kind`,
     `preset` and `seed`. If the scan or the cohort cannot be used, this raises InputError and
     leaves `out` as it was.
     """
-    out = Path(out).expanduser()
-    if out.suffix.lower() != ".pdf":
-        raise InputError(f"A report is a PDF, so {out.name} needs to end in .pdf.")
-    findings = gather_findings(scan, out, progress=part_of(progress, 0, 0.85), **options)
+    pdf = Path(out).expanduser() if out else None
+    document = filing.document_path(Path(dicom_out).expanduser()) if dicom_out else None
+    is_to_name = bool(identified and pdf and pdf.is_dir())
+    if not (pdf or document):
+        raise InputError("Say where to write the report.", argument="out")
+    if pdf and not is_to_name and pdf.suffix.lower() != ".pdf":
+        raise InputError(f"A report is a PDF, so {pdf.name} needs to end in .pdf.")
+    if remarks and not (identified or document):
+        raise InputError("Only an identified report holds remarks.", argument="identified")
+    findings = gather_findings(
+        scan,
+        None if is_to_name else pdf,
+        identified=identified or not pdf,
+        progress=part_of(progress, 0, 0.85),
+        **options,
+    )
     progress("Drawing the report", 0.85)
+    located, named = findings.scan.located, None
+    if identified or document:
+        second = findings.scans[-1].located.identity() if options.get("against") else None
+        named = Identification(located.identity(), second, remarks)
+    if document:
+        with BytesIO() as content:
+            pages = _draw(content, findings, named)
+            filing.file_document(document, findings.scans, content.getvalue(), _title(findings))
+    if pdf:
+        if named and is_to_name:
+            pdf = unused_path(pdf / f"{named.patient.file_stem}.pdf")
+        with whole_file(pdf) as draft, draft.open("wb") as file:
+            pages = _draw(file, findings, named if identified else None)
+    if document:
+        findings = replace(findings, warnings=(*findings.warnings, filing.IDENTIFIED))
+    written = pdf or document
+    assert written is not None
+    return Report(**vars(findings), out=written, pages=pages)
+
+
+def _title(findings: ScanFindings) -> str:
+    return f"Kinscan report: {findings.kind_name}"
+
+
+def _draw(file: BinaryIO, findings: ScanFindings, who: Identification | None) -> int:
+    """Lay the findings out, and return the number of pages."""
     reference = findings.reference
     named = f"Scan reference {reference}" if reference else "A scan without a file"
     has_text = any(each.has_burned_in_text for each in findings.scans)
     privacy = "its pictures may name the patient" if has_text else "names no person or file"
+    if who:
+        named, privacy = who.line or named, "identified: it may name the patient"
     letterhead = Letterhead(
-        title=f"Kinscan report: {findings.kind_name}",
+        title=_title(findings),
         reference=f"{named} · made on {date.today().isoformat()} · {privacy}",
-        footer=RESEARCH_USE,
+        footer=filing.RESEARCH_USE,
         stamp=_stamp(findings),
     )
     wanted_pages = 2 if findings.scan.located.cohort or findings.comparison else 1
     wanted_pages += findings.follow_up is not None
-    with whole_file(out) as draft:
-        pages = write_pages(draft, letterhead, _sections(findings), wanted_pages)
-    return Report(**vars(findings), out=out, pages=pages)
+    sections = [who.section() if who else [], *_sections(findings)]
+    return write_pages(file, letterhead, sections, wanted_pages)
 
 
 def _sections(findings: ScanFindings) -> list[Sequence[Block]]:

@@ -169,7 +169,7 @@ def stamp_of(series_id: str, files: Iterable[Path]) -> str:
 
 
 def read_identity(series: Series) -> Identity:
-    """Who the scan shows, for the screen only. Volume files give just their name."""
+    """Who the scan shows, for the screen and identified exports. A volume file has its name."""
     source = series.reader.sources[0]
     if not series.is_dicom:
         return Identity(description=source.name)
@@ -185,12 +185,18 @@ def read_identity(series: Series) -> Identity:
         def date(keyword: str) -> str:
             return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text(keyword))
 
-        family, _, others = text("PatientName").partition("=")[0].partition("^")
+        # A name may be given in Latin letters, in ideographs and by its sound.
+        spellings = map(_family_first, text("PatientName").split("="))
         return Identity(
-            ", ".join(filter(None, [family, " ".join(others.replace("^", " ").split())])),
+            " / ".join(filter(None, spellings)),
             text("PatientID"),
             date("PatientBirthDate"),
             date("StudyDate"),
             text("PatientSex"),
             text("SeriesDescription") or text("StudyDescription"),
         )
+
+
+def _family_first(name: str) -> str:
+    family, _, others = name.partition("^")
+    return ", ".join(filter(None, [family, " ".join(others.replace("^", " ").split())]))

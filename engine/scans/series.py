@@ -1,5 +1,6 @@
 """What is known of a scan from its headers alone, before any voxel is read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -14,10 +15,14 @@ from engine.scans.geometry import is_axial, upright_grid
 from engine.scans.sources import SourceFile
 from engine.scans.volume import Acquisition, Grid, Sampling, Volume
 
+UNFIT_FOR_FILES = re.compile(r"[\x00-/:-@\[-`{-\x7f]+")
+# Two such parts in any script stay within the 255 bytes of a file's name.
+FILE_PART_LETTERS = 28
+
 
 @dataclass(frozen=True)
 class Identity:
-    """Who and what a scan shows. For the screen only: never store, log or export it."""
+    """Who and what a scan shows. For the screen and identified exports: never store or log it."""
 
     name: str = field(default="", repr=False)
     patient_id: str = field(default="", repr=False)
@@ -25,6 +30,13 @@ class Identity:
     study_date: str = field(default="", repr=False)
     sex: str = field(default="", repr=False)
     description: str = field(default="", repr=False)
+
+    @property
+    def file_stem(self) -> str:
+        """A name for an identified export, such as Doe-Jane_4711_2020-01-31_kinscan."""
+        parts = dict.fromkeys([self.name, self.patient_id, self.study_date, "kinscan"])
+        words = (UNFIT_FOR_FILES.sub("-", part)[:FILE_PART_LETTERS].strip("-") for part in parts)
+        return "_".join(filter(None, words))
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from gui.cohort.dialogs.forms import text_field
 from gui.cohort.scoring.shares_section import HEAT_MAP
 from gui.cohort.state import OpenCohort
 from gui.shell.exports import export_table, export_volume
+from gui.shell.filing import export_dicom, is_dicom
 from gui.shell.results import Section
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
@@ -58,6 +59,7 @@ class StructuresSection(Section):
         self.exports = [
             button("Labels…", "Save them on the scan’s own grid", self._save_labels, "link"),
             button("Volumes…", "Save every structure’s figures as CSV", self._save_table, "link"),
+            button("DICOM…", "Save both in a DICOM scan’s own study", self._save_dicom, "link"),
         ]
         self.pending = Pending(
             column(
@@ -92,6 +94,7 @@ class StructuresSection(Section):
         self.setVisible(scan is not None)
         if scan is None or self._session.workspace != "view":
             return
+        self.exports[-1].setEnabled(is_dicom(scan))
         answer = self._answer_for(scan)
         self.pending.show_answer(answer, "No structures")
         if answer.value:
@@ -188,6 +191,10 @@ class StructuresSection(Section):
         if self.measures:
             labels = self.measures.labels
             export_volume(self._window, "Export structures", "structures", labels.voxels, labels)
+
+    def _save_dicom(self) -> None:
+        if self.measures and self.scan:
+            export_dicom(self._window, self.scan, self.measures)
 
     def _save_table(self) -> None:
         if self.measures:

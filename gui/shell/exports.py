@@ -36,7 +36,7 @@ def add_exports(window: MainWindow) -> None:
     add("View as picture…", "Save the workspace as PNG", partial(_export_view, window), "Ctrl+E")
     add(
         "Identified exports",
-        "Let pictures show the scans' names, and pictures and reports show burned-in text.",
+        "Let pictures and reports show names and burned-in text.",
         lambda: setattr(session, "identified_exports", not session.identified_exports),
         checked=lambda: session.identified_exports,
     )
@@ -79,7 +79,8 @@ def _export_view(window: MainWindow) -> None:
     export_picture(page, f"kinscan-{workspace}")
 
 
-def _export_report(window: MainWindow) -> None:
+def report_request(window: MainWindow) -> dict[str, Any]:
+    """Return the arguments of `write_report` for the scans on screen."""
     first, *others = window.session.shown
     assert first.analysed is not None
     source, settings = first.source, first.analysed.recipe.settings
@@ -97,6 +98,11 @@ def _export_report(window: MainWindow) -> None:
         request |= context
     else:
         request |= vars(settings)
+    return request
+
+
+def _export_report(window: MainWindow) -> None:
+    request = report_request(window)
 
     def save(path: Path) -> None:
         write_in_worker(window, path, partial(save_report, path, request), "analysis")

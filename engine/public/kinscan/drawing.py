@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 
 
 @borrowed_threads()
-def report(scan: ScanLike, out: str | Path, **options: Any) -> "Report":
+def report(scan: ScanLike, out: str | Path | None = None, **options: Any) -> "Report":
     """Write a scan's PDF report to `out`, and return the results that it shows.
 
     The `options` are those of the command, such as `mask`, `cohort`, `target` and `against`.
+    With `identified=True` or `dicom_out`, it names the patient and may hold `remarks`.
     """
     from engine.report.pdf import write_report
 

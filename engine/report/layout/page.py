@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
@@ -13,7 +12,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, KeepTogether, PageTemplate
 
 from engine.report.colours import COLOURS, FAINT, INK
-from engine.report.layout.text import BOLD, NOTE, REGULAR
+from engine.report.layout.text import BOLD, NOTE, REGULAR, paragraph
 
 LEFT, RIGHT, BOTTOM, TOP = 15 * mm, 195 * mm, 16 * mm, 272 * mm
 
@@ -47,7 +46,7 @@ def flowables_of(blocks: Iterable[Block], room: Room) -> list[Flowable]:
 
 
 def write_pages(
-    path: Path, letterhead: Letterhead, sections: Sequence[Sequence[Block]], wanted_pages: int
+    file: BinaryIO, letterhead: Letterhead, sections: Sequence[Sequence[Block]], wanted_pages: int
 ) -> int:
     """Write the sections as a PDF and return its number of pages.
 
@@ -59,7 +58,7 @@ def write_pages(
         template = PageTemplate("", [body], partial(_draw_letterhead, letterhead, pages))
         metadata = {"title": letterhead.title, "subject": letterhead.footer, "author": ""}
         document = BaseDocTemplate(
-            str(path), pagesize=A4, pageTemplates=[template], creator="Kinscan", **metadata
+            file, pagesize=A4, pageTemplates=[template], creator="Kinscan", **metadata
         )
         story = []
         for section in filter(None, sections):
@@ -104,7 +103,9 @@ def _draw_letterhead(head: Letterhead, pages: int, canvas: Canvas, _: BaseDocTem
         canvas.drawCentredString(RIGHT - width / 2, TOP + 9.2 * mm, head.stamp)
     canvas.setFillColor(NOTE.textColor)
     canvas.setFont(REGULAR, NOTE.fontSize)
-    canvas.drawString(LEFT, TOP + 4.5 * mm, head.reference)
+    reference = paragraph(head.reference, NOTE)
+    _, height = reference.wrap(2 * RIGHT, TOP)
+    reference.drawOn(canvas, LEFT, TOP + 4.5 * mm + NOTE.fontSize - height)
     canvas.drawString(LEFT, BOTTOM - 5.5 * mm, head.footer)
     canvas.drawRightString(RIGHT, BOTTOM - 5.5 * mm, f"Page {canvas.getPageNumber()} of {pages}")
     for y, colour, width in ((TOP + 2.5 * mm, COLOURS[0], 1), (BOTTOM - 2 * mm, FAINT, 0.4)):

@@ -25,7 +25,8 @@ AWKWARD += ["폐기종", "はいきしゅ", "&amp; R&D", "<img src='x'/>", "a < 
 
 
 def written(tmp_path, *sections, wanted=2):
-    pages = write_pages(tmp_path / "out.pdf", FRAME, sections, wanted)
+    with (tmp_path / "out.pdf").open("wb") as file:
+        pages = write_pages(file, FRAME, sections, wanted)
     pdf = Pdf.at(tmp_path / "out.pdf")
     assert len(pdf.pages) == pages
     pdf.check_tidy()
