@@ -5,6 +5,7 @@ import SimpleITK as sitk
 from matplotlib.path import Path as Polygon
 from pydicom.sr.codedict import codes
 
+from engine.cohort.store import open_cohort
 from engine.errors import ScanError
 from engine.scans.masks import mask_file, mask_fingerprint, read_mask, with_structures
 from engine.scans.read import read_scan
@@ -134,8 +135,8 @@ def test_commands_and_tables_take_a_structure_set(tmp_path, kinscan):
     add = "add", tmp_path / "cohort", "--table", tmp_path / "table.csv", "--jobs", 1, "--json"
     assert kinscan(*add).json["added"] == ["a"]
     assert kinscan(*add).json["skipped"] == ["a"]
-    (member,) = kinscan("scans", tmp_path / "cohort", "--json").json["scans"]
-    assert member["figures"]["volume_ml"] == pytest.approx(left["volume_ml"])
+    (member,) = open_cohort(tmp_path / "cohort").scans
+    assert member.facts.figures["volume_ml"] == pytest.approx(left["volume_ml"])
 
 
 def test_a_real_structure_set_gives_its_rasterised_lungs(real):
