@@ -67,7 +67,7 @@ def test_a_seg_lies_on_the_slices_as_they_were_scanned(tmp_path, layout):
     images = slices(voxels, grid, FrameOfReferenceUID=FRAME)[::-1]
     if layout == "uneven":
         del images[3]
-    scan = locate(save([enhanced(images)] if layout == "enhanced" else images, tmp_path / "ct"))
+    scan = locate(save(enhanced(images) if layout == "enhanced" else images, tmp_path / "ct"))
     volume = scan.volume()
     labels = ((volume.voxels % 7 < 3) & (volume.voxels >= HU.min())).astype(np.uint8)
     labels[list(volume.missing_slices)] = 0
@@ -102,7 +102,7 @@ def test_a_scan_without_a_study_is_refused(filed, kinscan, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    zip(OBJECTS, ["Segmentation", "ComprehensiveSR", "EncapsulatedPDF"], strict=True),
+    [("seg.dcm", "Segmentation"), ("sr.dcm", "ComprehensiveSR"), ("report.dcm", "EncapsulatedPDF")],
 )
 def test_dciodvfy_finds_no_error(filed, name, kind):
     run = subprocess.run([program("dciodvfy"), filed.out / name], capture_output=True)
