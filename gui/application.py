@@ -18,6 +18,7 @@ from gui.demo.demos import add_demos
 from gui.follow_up.feature import add_follow_up
 from gui.lung.feature import add_lungs
 from gui.shell.exports import add_exports
+from gui.shell.filing import add_filing
 from gui.shell.menus import add_menus
 from gui.shell.series_chooser import offer_series
 from gui.shell.window import MainWindow
