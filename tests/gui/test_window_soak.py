@@ -86,6 +86,7 @@ def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worke
     print(f"{ACTIONS} actions; median MB in each quarter: {np.round(quarters)}")
     assert quarters[3] - quarters[1] < MOST_GROWTH_MB
 
+    user.window.compare_page.tabs.setCurrentIndex(0)
     user.drop(small.healthy, small.diseased)
     assert user.settle().find(MatchingPage).comparing.match is not None
     assert len(set(worker.folder.iterdir()) - of_other_tests) <= 3 * MOST_SCANS_IN_MEMORY
