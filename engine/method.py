@@ -79,6 +79,8 @@ class Places:
     centres_mm: Matrix
     sizes_mm: Matrix
     names: Sequence[str]
+    # The lobe or structure of each, to follow "the" in a sentence.
+    regions: Sequence[str]
 
     def part_at(self, point_mm: Matrix) -> int | None:
         """Return the nearest of the smallest parts, or None if even that is far from the point."""

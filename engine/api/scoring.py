@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from engine.api.examining import ExaminedScan, ScanLike
 from engine.api.result import Result, Table, settings_of
+from engine.api.score_reasons import Reason, figure_reasons, region_reasons
 from engine.api.searching import NEIGHBOURS, CohortLike, QueryLike, meet, opened, require_some
 from engine.cohort.figure_names import title_of
 from engine.cohort.query import Neighbour, Query, hub_factors, neighbours
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 FAINTEST_HEAT = 0.2
 # Regions that move the output by less than this part of a telling change explain nothing.
 NEGLIGIBLE_SHARES = 0.01
+LEADING_REASONS = 5
+# What the parts of each kind of scan describe.
+ASPECTS = {"lung": "Texture", "brain": "Shape"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Score(Result):
     classes: tuple[str, ...]
     # The class that the score is a resemblance to: the positive one, or of several the closest.
     resembles: str | None
-    # The reasons why there is no score, if any. The next five are then None or empty.
+    # The reasons why there is no score, if any. All from here to `reasons` are then empty.
     withheld: tuple[str, ...]
     score: float | None = None
     interval: tuple[float, float] | None = None
@@ -76,6 +80,9 @@ class Score(Result):
     # Only for a number whose actual value is known.
     gap: Gap | None = None
     explanation: Explanation | None = field(default=None, repr=False)
+    # The score of a typical scan, and all that leads from there to this one, the largest first.
+    typical_score: float | None = None
+    reasons: tuple[Reason, ...] = field(default=(), repr=False)
     # The names of `explanation.terms`, with the scan's own figures.
     terms: Mapping[str, float | None] = field(repr=False)
     # What `explanation.shares` are the shares of, and where those lie if that is known.
@@ -130,7 +137,7 @@ class Score(Result):
     def gap_sentence(self) -> str:
         if (gap := self.gap) is None:
             return ""
-        decimals = max(0, 1 - math.floor(math.log10(gap.cohort_sd or 1)))
+        decimals = _decimals_for(gap.cohort_sd, 2)
         return (
             f"That is {gap.plain:+z.{decimals}f} from the actual {gap.actual:.4g}, or "
             f"{gap.corrected:+z.{decimals}f} once corrected for the pull towards the mean (the "
@@ -148,14 +155,45 @@ class Score(Result):
         return list(filter(None, (*given, self.accuracy_sentence, self.left_out_sentence)))
 
     @property
+    def typical_sentence(self) -> str:
+        """Where the reasons start from."""
+        if self.typical_score is None:
+            return ""
+        typical = "The cohort’s typical scan"
+        if self.classes:
+            typical = f"A typical scan of “{self.column} = {self.classes[0]}”"
+        return f"{typical} scores {self.typical_score:z.{self._decimals}f}. This scan adds:"
+
+    @property
+    def telling_change(self) -> float:
+        """Half way to the other class, or one standard deviation of the cohort's numbers."""
+        return 0.5 if self.classes else float(self.cohort_values.std())
+
+    @property
+    def _decimals(self) -> int:
+        """Enough to tell the reasons apart."""
+        return 2 if self.classes else _decimals_for(self.telling_change, 3)
+
+    def leading_reasons(self) -> list[Reason]:
+        """Return the largest reasons, and last one that sums the others."""
+        large = [each for each in self.reasons if round(each.adds, self._decimals)]
+        shown = large[:LEADING_REASONS]
+        if not (rest := self.reasons[len(shown) :]):
+            return shown
+        return [*shown, Reason("All else" if shown else "All", sum(each.adds for each in rest))]
+
+    def amount_of(self, reason: Reason) -> str:
+        """Return what a reason adds, as text."""
+        return f"{reason.adds:+z.{self._decimals}f}".replace("-", "−")
+
+    @property
     def heat_reach(self) -> float | None:
         """Where a heat map's scale ends, as a multiple of its peak. None if it explains nothing.
 
         Only a scan that departs from the typical gets full colour, or chance would look like
         disease.
         """
-        # Half way to the other class, or one standard deviation of the cohort's numbers.
-        telling, parts = 0.5 if self.classes else float(self.cohort_values.std()), self.explanation
+        telling, parts = self.telling_change, self.explanation
         if parts is None or abs(parts.shares).sum() < NEGLIGIBLE_SHARES * telling:
             return None
         return 1 / min(max(abs(parts.raw - parts.baseline) / telling, FAINTEST_HEAT), 1)
@@ -169,21 +207,13 @@ class Score(Result):
             for at in np.argsort(-shares, kind="stable").tolist()
         ]
 
-    def breakdown(self, listed: int = 0) -> list[tuple[str, float | None, float]]:
-        """Return all that adds up to the raw output, as (name, the scan's figure, share).
-
-        The `listed` largest parts are named, and the others are summed.
-        """
+    def breakdown(self) -> list[tuple[str, float | None, float]]:
+        """Return all that adds up to the raw output, as (name, the scan's figure, share)."""
         if (parts := self.explanation) is None:
             return []
-        shown, rest = np.split((-abs(parts.shares)).argsort(), [listed])
-        noun = self.part_name
         typical = f"Baseline: a typical “{self.classes[0]}”" if self.classes else "Baseline"
         rows: list[tuple[str, float | None, float]] = [(typical, None, parts.baseline)]
-        rows += [(f"{self.part_title} {at + 1}", None, float(parts.shares[at])) for at in shown]
-        if len(rest):
-            others = f"{len(rest):,} other {noun}s" if listed else f"All {len(rest):,} {noun}s"
-            rows.append((others, None, float(parts.shares[rest].sum())))
+        rows.append((f"All {len(parts.shares):,} {self.part_name}s", None, parts.shares.sum()))
         terms = zip(self.terms.items(), parts.terms.tolist(), strict=True)
         for (name, figure), share in sorted(terms, key=lambda term: -abs(term[1])):
             title = f"{title_of(name)}: unknown" if figure is None else title_of(name)
@@ -217,6 +247,8 @@ class Score(Result):
             "neighbours": self.neighbours,
             "left_out": self.left_out,
             "accuracy": self.accuracy,
+            "typical_score": self.typical_score,
+            "reasons": self.reasons,
             "explanation": parts
             and vars(parts) | {"terms": dict(zip(self.terms, parts.terms, strict=True))},
         }
@@ -229,6 +261,10 @@ class Score(Result):
             return Table(header, [row])
         gaps = (self.gap.plain, self.gap.corrected) if self.gap else (None, None)
         return Table([*header, "gap", "corrected_gap"], [(*row, *gaps)])
+
+
+def _decimals_for(spread: float, digits: int) -> int:
+    return max(0, digits - 1 - math.floor(math.log10(spread or 1)))
 
 
 def score(
@@ -288,7 +324,7 @@ def _scored(
     from engine.cohort.prediction.evaluation_data import figures_of
     from engine.cohort.prediction.scoring_grounds import is_synthetic
     from engine.learn.calibration import Margin
-    from engine.learn.explanation import explain
+    from engine.learn.explanation import explain, on_score_scale
     from engine.learn.statistics import with_interval
     from engine.learn.targets import as_number
 
@@ -357,14 +393,24 @@ def _scored(
         trend = trained.calibration.trend
         corrected = float(trend.gaps(predicted, actual))
         gap = Gap(actual, predicted - actual, corrected, trend.gap_sd, trend.slope)
+    outputs = [
+        explain(trained.model, trained.reference, parts, terms, output=n, matched=labelled.has_bags)
+        for n in range(len(scores))
+    ]
+    scaled = on_score_scale(outputs, trained.calibration.scores, output)
+    aspect = ASPECTS.get(cohort.settings.kind, "")
+    reasons = [
+        *region_reasons(scaled, result.places, aspect, result.part_name),
+        *figure_reasons(scaled, result.terms, trained.reference.terms.tolist()),
+    ]
     return replace(
         result,
         gap=gap,
+        typical_score=scaled.baseline,
+        reasons=tuple(sorted(reasons, key=lambda reason: -abs(reason.adds))),
         score=predicted,
         interval=(low, high),
         figure=with_interval(scores[output], (low, high), 2),
         by_class=dict(zip(target.output_classes, scores.tolist(), strict=False)),
-        explanation=explain(
-            trained.model, trained.reference, parts, terms, output=output, matched=labelled.has_bags
-        ),
+        explanation=outputs[output],
     )

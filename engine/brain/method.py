@@ -12,7 +12,7 @@ from engine.brain.align.normalisation import Normalised, normalise
 from engine.brain.align.template import GRID, template
 from engine.brain.align.thumbnail import outline_thumbnail
 from engine.brain.pyramid import matching
-from engine.brain.pyramid.anatomy import cell_names, named_regions
+from engine.brain.pyramid.anatomy import cell_names, cell_regions, named_regions
 from engine.brain.pyramid.cells import Pyramid, pyramid
 from engine.brain.pyramid.codebook import learn_codebook, shipped_codebook
 from engine.brain.pyramid.comparison import PyramidComparison, compare_pyramids
@@ -129,7 +129,8 @@ class BrainMethod:
             f"{name[0].upper()}{name[1:]}, level {level}"
             for name, level in zip(cell_names(cells), cells.levels.tolist(), strict=True)
         ]
-        return Places(grid.index_to_patient_mm(centres), sizes * grid.spacing_mm, names)
+        centres_mm = grid.index_to_patient_mm(centres)
+        return Places(centres_mm, sizes * grid.spacing_mm, names, cell_regions(cells))
 
     def heat_map(
         self, shares: Matrix, arrays: Arrays, volume: Volume, mask: NDArray[Any] | None = None

@@ -23,8 +23,6 @@ from engine.cli.output import progress_bar, show
 if TYPE_CHECKING:
     from engine.api.scoring import Score
 
-# The JSON has them all.
-MOST_SHARES_PRINTED = 5
 
 
 def score(
@@ -86,10 +84,9 @@ def _readable(found: "Score") -> Iterator[Table | str]:
     )
     yield from (*found.withheld, *found.captions, "")
     if found.explanation:
-        title = "Where the score comes from"
-        if found.classes:
-            title += f" (a positive share speaks for {found.class_name})"
-        yield Table(["from", "this scan", "share"], found.breakdown(MOST_SHARES_PRINTED), title)
+        reasons = [(each.text, found.amount_of(each)) for each in found.leading_reasons()]
+        yield found.typical_sentence
+        yield Table(["reason", "adds"], reasons, "Why this score (--json gives all)")
     nearest = [
         [each.id, each.dissimilarity, each.labels[found.column]] for each in found.neighbours
     ]

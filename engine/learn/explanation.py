@@ -1,5 +1,6 @@
 """A linear model's output, taken apart exactly into what each part of a scan adds."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from engine.learn.model import LinearModel, TermScale, Vector
 from engine.learn.targets import Target
 from engine.method import Matrix
+
+# A sigmoid's mean slope is integrated at this many points, each by a difference this wide.
+PATH_POINTS, NUDGE = 96, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +73,24 @@ def explain(
     return Explanation(
         float(raw), float(baseline), shares, (own - usual) * model.term_weights[:, output]
     )
+
+
+def on_score_scale(
+    outputs: Sequence[Explanation], scores_of: Callable[[Matrix], Matrix], output: int
+) -> Explanation:
+    """Turn the explanations of all raw `outputs` into one whose parts add up to one's score.
+
+    Each raw output counts by the score's mean slope on the way from the typical scan to this one.
+    """
+    start, end = np.transpose([(each.baseline, each.raw) for each in outputs])
+    points, weights = np.polynomial.legendre.leggauss(PATH_POINTS)
+    path = start + np.outer((points + 1) / 2, end - start)
+    slopes = np.array(
+        [
+            weights @ (scores_of(path + nudge) - scores_of(path - nudge))[:, output] / (4 * NUDGE)
+            for nudge in NUDGE * np.eye(len(outputs))
+        ]
+    )
+    own, typical = scores_of(np.stack([end, start]))[:, output].tolist()
+    shares = slopes @ np.array([each.shares for each in outputs])
+    return Explanation(own, typical, shares, slopes @ np.array([each.terms for each in outputs]))

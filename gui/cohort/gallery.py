@@ -37,9 +37,10 @@ class Card:
 class Thumbnails(QObject):
     arrived = Signal()
 
-    def __init__(self, cohort: OpenCohort) -> None:
+    def __init__(self, cohort: OpenCohort, *, tissue: bool = False) -> None:
+        """Pictures of the masks, or else of the bare `tissue`."""
         super().__init__(cohort)
-        self._cohort = cohort
+        self._cohort, self._tissue = cohort, tissue
         self._images: dict[object, QImage | None] = {}
         self._wanted: dict[str, object] = {}
         self._gathering = QTimer(self, singleShot=True)
@@ -69,7 +70,7 @@ class Thumbnails(QObject):
                 self._images.pop(key, None)
 
         if folder := self._cohort.folder:
-            task = api_task(thumbnails, folder, list(wanted))
+            task = api_task(thumbnails, folder, list(wanted), tissue=self._tissue)
             self._cohort.session.jobs.submit(
                 "Reading pictures", task, lane="cohort", done=keep, failed=str, cancelled=forget
             )

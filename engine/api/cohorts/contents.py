@@ -141,14 +141,30 @@ def is_outdated(folder: str | Path, *, progress: Progress = silent) -> bool:
 
 
 def thumbnails(
-    folder: str | Path, ids: Sequence[str], *, progress: Progress = silent
+    folder: str | Path, ids: Sequence[str], *, tissue: bool = False, progress: Progress = silent
 ) -> dict[str, NDArray[np.uint8]]:
-    """Return an RGB picture of each scan's mask or alignment. A shared cohort has none."""
+    """Return an RGB picture of each scan's mask, or a grey one of its `tissue`.
+
+    A shared cohort has none.
+    """
     cohort, found = open_cohort(Path(folder)), {}
     for name in ids:
         with suppress(CohortError, KeyError):
-            found[name] = cohort.arrays(cohort[name], ["thumbnail"])["thumbnail"]
+            found[name] = _thumbnail(cohort, cohort[name], tissue)
     return found
+
+
+def _thumbnail(cohort: Cohort, entry: Entry, tissue: bool) -> NDArray[np.uint8]:
+    if tissue and cohort.settings.kind == "brain":
+        from engine.brain.align.thumbnail import tissue_thumbnail
+
+        return tissue_thumbnail(cohort.arrays(entry, ["aligned"])["aligned"])
+    stored = cohort.arrays(entry, ["thumbnail"])["thumbnail"]
+    if tissue:
+        from engine.lung.anatomy.thumbnail import without_tint
+
+        return without_tint(stored)
+    return stored
 
 
 def _listing(cohort: Cohort) -> Table:

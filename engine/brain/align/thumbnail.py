@@ -1,4 +1,4 @@
-"""A small picture of the brain's outline on the head, which a cohort stores."""
+"""Small pictures of a brain: its outline on the head, which a cohort stores, and its tissue."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.brain.align.intensity import BRIGHTEST
 from engine.brain.align.template import GRID, SPACING_MM
 from engine.registration.imaging import Image, Mask
 
@@ -29,6 +30,11 @@ def outline_thumbnail(head: Image, brain: Mask) -> NDArray[np.uint8]:
         view[inside != (away_mm < OUTLINE_MM)] = OUTLINE_RGB
         views.append(view)
     return np.hstack(views)
+
+
+def tissue_thumbnail(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """An axial slice of the stripped brain that a signature stores, which holds no face."""
+    return np.asarray((levels[AXIAL] * (BRIGHTEST / TISSUE_WHITE)).clip(0, 255), np.uint8)
 
 
 def _slices(image: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from engine.brain.pyramid.cells import Cells, Pyramid
 from engine.brain.segment.atlas import LEFT, cell_contents
-from engine.brain.segment.names import table_rows
+from engine.brain.segment.names import structures, table_rows
 
 # White matter borders on nearly everything, so it names a cell only where it has little company.
 WHITE_WEIGHT = 0.25
@@ -28,6 +28,17 @@ def cell_names(cells: Pyramid) -> tuple[str, ...]:
         held = _contents(cells, level) @ np.array(list(members.values())).T * weights
         names += [titles[row.argmax()] if row.any() else "edge of the brain" for row in held]
     return tuple(names)
+
+
+@cache
+def cell_regions(cells: Pyramid) -> tuple[str, ...]:
+    """Each cell's lobe or deep structure. The walls of the ventricles belong to the ventricles."""
+    broader = {each.title: each.region for each in structures().values()}
+    regions = [broader.get(name, name) for name in cell_names(cells)]
+    for cell in cells.around_ventricles().tolist():
+        if "white matter" in regions[cell]:
+            regions[cell] = "ventricles"
+    return tuple(regions)
 
 
 @cache

@@ -31,6 +31,13 @@ class Structure:
     def title(self) -> str:
         return f"{self.side} {self.name}" if self.side else self.name
 
+    @property
+    def region(self) -> str:
+        """Where a reader would place it: a gyrus in its lobe, and a deep nucleus by itself."""
+        if self.group.endswith(("lobe", "insula")):
+            return f"{self.side} {self.group}"
+        return self.title if self.group == "deep grey matter" else self.group
+
 
 @cache
 def table_rows() -> tuple[dict[str, str], ...]:

@@ -13,6 +13,8 @@ THUMBNAIL_SIDE = 160
 SIDE_COLOURS = {RIGHT: (230, 159, 0), LEFT: (86, 180, 233)}
 TINT = 0.4
 WINDOW_HU = (-1050, 250)
+# Bare lung is shown from black to white over this range, in which holes stand out.
+TISSUE_WINDOW_HU = (-1030, -250)
 
 
 def mask_thumbnail(volume: Volume, mask: LungMask) -> NDArray[np.uint8]:
@@ -41,3 +43,12 @@ def mask_thumbnail(volume: Volume, mask: LungMask) -> NDArray[np.uint8]:
         tinted = labels[pixels] == side
         picture[tinted] += TINT * (colour - picture[tinted])
     return np.asarray(picture * seen[..., None], np.uint8)
+
+
+def without_tint(thumbnail: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """[row, column]: the tissue under a `mask_thumbnail`'s tint, in a window for the lung."""
+    red, grey, blue = np.moveaxis(thumbnail.astype(np.float32), 2, 0)
+    for side, tinted in ((RIGHT, red > blue), (LEFT, red < blue)):
+        grey[tinted] = (grey[tinted] - TINT * SIDE_COLOURS[side][1]) / (1 - TINT)
+    hu = np.interp(grey, (0, 255), WINDOW_HU)
+    return np.asarray(np.interp(hu, TISSUE_WINDOW_HU, (0, 255)), np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 from engine.api.reporting import ScanFindings
 from engine.api.scoring import Score
 from engine.report.colours import COLOURS, FAINT, INK
-from engine.report.layout.blocks import Beside, Text, heading
+from engine.report.layout.blocks import Beside, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks
 from engine.report.layout.drawings import Legend
 from engine.report.layout.page import Block
@@ -40,7 +40,11 @@ def score_section(findings: ScanFindings, heat_map: Sequence[Block]) -> list[Blo
         Text(f"By {score.accuracy.scheme}.", NOTE),
     ]
     columns: list[list[Block]] = [words, [chart, Legend(keys)]]
-    return [heading(f"Score: {score.column}"), Beside(columns, (1, 1)), *_heat(score, heat_map)]
+    if reasons := [(each.text, score.amount_of(each)) for each in score.leading_reasons()]:
+        table = TextTable((score.typical_sentence, ""), reasons, numeric=(1,))
+        columns.append([Text("Why this score", STRONG), table])
+    beside = Beside(columns, (4, 4, 5)[: len(columns)])
+    return [heading(f"Score: {score.column}"), beside, *_heat(score, heat_map)]
 
 
 def _groups(score: Score) -> list[tuple[str, str]]:
@@ -80,17 +84,7 @@ def heat_scale(score: Score) -> ColourScale | None:
 
 
 def _heat(score: Score, pictures: Sequence[Block]) -> list[Block]:
-    if score.explanation is None:
-        return []
-    parts = score.explanation
-    typical = f"typical “{score.classes[0]}”" if score.classes else "typical"
-    caption = (
-        f"Against a {typical} scan, the regions add {parts.shares.sum():+z.2f} to the raw output"
-    )
-    if score.terms:
-        caption += f", and whole-scan figures, which are not drawn, {parts.terms.sum():+z.2f}"
-    totals = Text(f"{caption}.", NOTE)
     if not (pictures and (scale := heat_scale(score))):
-        return [totals]
+        return []
     legend = Legend([scale.legend("Each region’s share of the score", "lowers", "raises")])
-    return [*pictures, legend, totals]
+    return [*pictures, legend]

@@ -25,8 +25,6 @@ PATCH_WIDTHS, LEAST_PATCH_MM = 1.5, 45.0
 @dataclass(frozen=True, eq=False)
 class Heat:
     codes: NDArray[np.uint8]
-    # The share at either end of the scale.
-    reach: float
     peak_zyx: tuple[int, ...]
 
 
@@ -38,7 +36,7 @@ def paint_heat(score: Score, scan: Volume, mask: Volume | None, progress: Progre
     codes = np.empty(heat.shape, np.uint8)
     for plane, shares in zip(codes, heat, strict=True):
         plane[:] = shares * ((ZERO_HEAT - 1) / reach) + (ZERO_HEAT + 0.5)
-    return Heat(codes, reach, tuple(map(int, np.unravel_index(heat.argmax(), heat.shape))))
+    return Heat(codes, tuple(map(int, np.unravel_index(heat.argmax(), heat.shape))))
 
 
 def write_heat(

@@ -121,7 +121,7 @@ class NeighbourSection(Section):
     def __init__(self, placing: CohortPlacement, thumbnails: Thumbnails) -> None:
         self._placing = placing
         tip = "The cohort's scans, most alike first. Choose one to compare it."
-        self.gallery = Gallery(tip, thumbnails.get, QSize(92, 56))
+        self.gallery = Gallery(tip, thumbnails.get, QSize(92, 76))
         self.gallery.setFixedHeight(GALLERY_ROWS * self.gallery.card_height_px + 4)
         self.gallery.chosen.connect(lambda name: compare_with(placing, name))
         self.gallery.opened.connect(lambda name: compare_with(placing, name))

@@ -1,4 +1,4 @@
-"""Where a score comes from: the heat map, the ranked parts, and what each resembles."""
+"""Where a score comes from: its reasons, the heat map, the ranked parts, and what each resembles."""
 
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,13 @@ from engine.api.scoring import Score
 from gui.cohort.gallery import Gallery
 from gui.cohort.scoring.placement import CohortPlacement
 from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, write_heat
+from gui.cohort.scoring.reason_list import ReasonList
 from gui.cohort.scoring.score_section import cards_of
 from gui.shell.results import Section
 from gui.slices.overlays import Boxes, Overlay, Tint
 from gui.state.scan import OpenScan
 from gui.theme import CHOSEN, SKY, ramp
-from gui.widgets.controls import column
+from gui.widgets.controls import button, column, row
 from gui.widgets.dialogs import NIFTI, ask_output
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
@@ -36,7 +37,7 @@ def heat_overlay(heat: Heat) -> Tint:
     """Clear at zero, so that only the parts that matter are coloured."""
     colours = ramp(HEAT_COLOURS).copy()
     colours[:, 3] = np.interp(abs(np.arange(256) - ZERO_HEAT), (0, ZERO_HEAT), (0, FULL_ALPHA))
-    key = Key(f"Lowers the score −{heat.reach:.2g}", HEAT_COLOURS, f"+{heat.reach:.2g} raises it")
+    key = Key("Lowers the score", HEAT_COLOURS, "raises it")
     return Tint(HEAT_MAP, [key], lambda cut: cut.of(heat.codes), colours)
 
 
@@ -52,7 +53,7 @@ class SharesSection(Section):
         )
         self.ranked = TableView("score-shares", "Largest share first. Choose one to go there.")
         self.ranked.setFixedHeight((LISTED_ROWS + 1) * ROW_PX + 6)
-        self.ranked.chosen.connect(lambda row: self.choose(self._ranked[row]))
+        self.ranked.chosen.connect(lambda rank: self.choose(self._ranked[rank]))
         tip = "The most similar regions in other subjects. Choose one to open its scan there."
         self.similar = Gallery(tip, self._patch_of, QSize(92, 84))
         self.similar.setFixedHeight(self.similar.card_height_px + 4)
@@ -60,7 +61,13 @@ class SharesSection(Section):
         self.likeness = Label(role="caption", wrap=True)
         self.pending = Pending(column(self.similar), compact=True)
         self.failure = Label(role="warning", wrap=True)
-        parts = self.failure, self.ranked, self.likeness, self.pending, self.sum
+        self.typical, self.reasons = Label(role="caption", wrap=True), ReasonList(self.choose)
+        tip = "Show or hide every share of the classifier's raw output"
+        self.details_button = button("Details", tip, self._toggle_details, "link")
+        self.details = column(self.ranked, self.sum)
+        self.details.hide()
+        hint = row((self.likeness, 1), self.details_button)
+        parts = self.failure, self.typical, self.reasons, hint, self.pending, self.details
         super().__init__("Why this score", *parts, export=self.export)
         for view in self._window.view_page.views:
             view.clicked.connect(self._choose_at)
@@ -71,6 +78,9 @@ class SharesSection(Section):
         self._placing.choose_part(part)
         if self._shown and self._shown.places:
             self._window.view_page.viewpoint.move_to_mm(self._shown.places.centres_mm[part])
+
+    def _toggle_details(self) -> None:
+        self.details.setVisible(self.details.isHidden())
 
     def show_peak(self, heat: Heat) -> None:
         self._window.session.display.show_overlay(HEAT_MAP, True)
@@ -101,7 +111,7 @@ class SharesSection(Section):
         self.failure.say(placing.heat.message if placing.heat.state == "failed" else "")
         self.pending.setVisible(part is not None)
         if part is None:
-            self.likeness.setText("Choose a row, or click a slice, to find similar regions.")
+            self.likeness.setText("Click a region or a slice to find similar regions.")
         else:
             self.likeness.setText("The most similar regions in labelled scans:")
             self.pending.show_answer(placing.similar, "No similar regions")
@@ -114,6 +124,8 @@ class SharesSection(Section):
         self._ranked = []
         if not (scored and scored.explanation):
             return
+        self.typical.setText(scored.typical_sentence)
+        self.reasons.show_score(scored)
         parts = scored.ranked_parts()
         self._ranked = [part - 1 for part, _, _ in parts]
         self.ranked.show_rows(

@@ -55,6 +55,11 @@ def test_shares_add_up_and_ignore_the_order_of_the_rois(cohort, column):
     assert parts.baseline + parts.shares.sum() + parts.terms.sum() == pytest.approx(
         parts.raw, abs=1e-6
     )
+    adds = [reason.adds for reason in found.reasons]
+    assert adds == sorted(adds, key=abs, reverse=True)
+    for listed in (found.reasons, found.leading_reasons()):
+        total = found.typical_score + sum(reason.adds for reason in listed)
+        assert total == pytest.approx(found.score, abs=1e-6)
     again = scored(cohort, replace(signature, features=signature.features[order]), Goal(column))
     np.testing.assert_allclose(again.explanation.shares, parts.shares[order], atol=1e-6)
     if column == "fev1":

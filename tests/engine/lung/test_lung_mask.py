@@ -8,7 +8,7 @@ from engine.demo.emphysema import Emphysema, plant_emphysema
 from engine.errors import ScanError
 from engine.lung.anatomy.coarse_grid import grow, shrink
 from engine.lung.anatomy.mask import LEFT, RIGHT, lung_mask
-from engine.lung.anatomy.thumbnail import mask_thumbnail
+from engine.lung.anatomy.thumbnail import mask_thumbnail, without_tint
 from engine.lung.measurement import measure_lungs
 from engine.scans.read import read_labels, read_scan
 from engine.scans.volume import Acquisition, Grid, Volume
@@ -160,6 +160,14 @@ def test_the_thumbnail_shows_the_right_lung_on_the_left(volume):
     orange = picture[..., 0] - picture[..., 2]
     assert orange[:, :75].max() > 50 > -50 > orange[:, 85:].min()
     assert orange[:, :75].min() == orange[:, 85:].max() == 0
+
+
+def test_a_thumbnails_tint_comes_off():
+    mask = lung_mask(CHEST)
+    bare = mask_thumbnail(CHEST, replace(mask, labels=np.where(mask.labels, 9, 0)))
+    assert not np.ptp(bare, axis=2).any()
+    found = without_tint(mask_thumbnail(CHEST, mask)).astype(int)
+    assert abs(found - without_tint(bare)).max() <= 4
 
 
 def test_agrees_with_the_contours_of_lctsc(real):

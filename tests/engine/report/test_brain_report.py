@@ -36,7 +36,7 @@ def test_volumes_are_those_of_segment_and_the_score_that_of_score(
     scored = kinscan("score", brains.folder, scan, "--target", "growth", "--json").json
     assert f"Dissimilarity {scored['neighbours'][0]['dissimilarity']:.4f}" in pdf.text
     assert f"{scored['score']:.1f}" in pdf.text or f"{scored['score']:.2f}" in pdf.text
-    assert "raw output" in pdf.text
+    assert scored["reasons"][0]["text"] in pdf.text
     assert ["SYNTHETIC" in page for page in pdf.pages] == [True, True]
 
 

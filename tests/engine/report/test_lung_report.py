@@ -190,7 +190,7 @@ def test_a_withheld_score_gives_its_reasons_and_no_heat_map(report, slices, tmp_
     pdf, result = report(scan, "--cohort", slices.folder)
     assert result["score"] is None
     assert "This scan is synthetic, and the cohort’s scans are real." in pdf.text
-    assert "raw output" not in pdf.text
+    assert "Why this score" not in pdf.text
     assert all("SYNTHETIC" in page for page in pdf.pages)
 
 

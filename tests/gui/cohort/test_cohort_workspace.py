@@ -88,6 +88,7 @@ def test_a_member_without_an_image_is_scored_and_the_terms_add_up(launch, plante
     *terms, total = (row[1] for row in views.shares.sum.rows)
     assert sum(terms) == pytest.approx(total, abs=1e-6)
     assert sum(row[2] for row in views.shares.ranked.rows) == pytest.approx(terms[1], abs=1e-6)
+    driver.click(views.shares.details_button)
     driver.click_row(views.shares.ranked, 0)
     driver.settle()
     assert [card.detail.endswith(HOSTILE) for card in views.shares.similar.cards] == [True] * 3

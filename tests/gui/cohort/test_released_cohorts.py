@@ -12,6 +12,7 @@ def test_the_workspace_scores_a_released_cohorts_member_as_it_did(launch, tmp_pa
     driver.settle()
     assert [card.id for card in views.neighbours.gallery.cards[:3]] == list(then["neighbours"])
     assert views.score.figure.text() == f"{then['score']['score']:.2f}"
+    driver.click(views.shares.details_button)
     driver.click_row(views.shares.ranked, 0)
     driver.settle()
     assert len(views.shares.similar.cards) == 3

@@ -133,7 +133,8 @@ def test_a_new_scan_is_scored_explained_and_reported(launch, chest_study, chest_
     disease = uniform_filter(np.load(chest_study / "lesions.npy").astype(float), 13)
     assert np.corrcoef(heat[heat != 0], disease[heat != 0])[0, 1] > 0.4
 
-    driver.click_row(views.shares.ranked, 0)
+    assert not views.shares.ranked.isVisible()
+    driver.click(next(row for row in views.shares.reasons.rows if row.reason.region))
     driver.settle()
     assert disease[viewpoint.cursor] > np.median(disease[heat != 0])
     driver.press("Ctrl+R")
