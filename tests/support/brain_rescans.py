@@ -36,6 +36,14 @@ def biased(volume):
     return with_voxels(volume, 3.3 * volume.voxels * np.exp(0.3 * (x + y - z) + 0.2 * x * x))
 
 
+def rescanned(volume, seed=0):
+    """In another pose, under a bias field, and with noise of 3% of the bright tissue."""
+    random = np.random.default_rng(seed)
+    moved = biased(reposed(volume, random.uniform(-8, 8, 3), random.uniform(-4, 4, 3)))
+    noise = random.normal(0, 0.03 * np.percentile(moved.voxels, 95), moved.voxels.shape)
+    return with_voxels(moved, moved.voxels + noise)
+
+
 CHANGES = {
     "nodded 20°": lambda volume: reposed(volume, (20, 0, 0)),
     "turned 20° obliquely and shifted": lambda volume: reposed(volume, (-12, 12, 11), (9, -12, 7)),

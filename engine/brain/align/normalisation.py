@@ -69,6 +69,10 @@ class Normalised:
     def mask(self) -> Mask:
         return self.levels > 0
 
+    def stood_in(self) -> Mask:
+        """Where the scan did not reach, so that the image holds the template's own levels."""
+        return blur(self.mask & (abs(self.image - _stand_in()) < LEVEL_STEP), 1.0) > 0.5
+
     def posed(self, volume: Volume) -> Posed:
         """The stripped and corrected scan at full detail, with its fit to the template."""
         return Posed(self.native(volume), volume.grid, self.affine)

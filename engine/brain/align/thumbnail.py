@@ -14,7 +14,7 @@ from engine.registration.imaging import Image, Mask
 AXIAL, SAGITTAL = 52, 44
 # The head is shown this far around the brain: skull and scalp, but no eyes, nose or mouth.
 SHOWN_MM = 14.0
-WHITE = 1.5
+WHITE, TISSUE_WHITE = 1.5, 1.25
 # Two pixels, so that the outline outlasts being shown small.
 OUTLINE_MM = 2.1 * SPACING_MM
 OUTLINE_RGB = (86, 180, 233)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.brain.pyramid.presets import Parameters
+from engine.brain.pyramid.scale import SCALES, Scale
 
 # The window draws a comparison without SciPy, which the cells' geometry needs.
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Level:
     matches: float  # I_l, the histogram intersection
     new_matches: float  # N_l: those that the next finer level did not make
     similarity: float  # w_l N_l, normalised. The levels' sum is the normalised kernel.
+    cell_mm: float
+    unmatched_edges: float  # the share that finds no like edge in a cell of this size
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +41,8 @@ class PyramidComparison:
     parameters: Parameters
     cell_levels: NDArray[np.int64]
     positions_zyx: NDArray[np.int64]
-    # The cells of each named region, and the width of the one cell of level 0.
+    # The cells of each named region.
     regions: Mapping[str, frozenset[int]]
-    side_mm: float
     cell_names: tuple[str, ...]
     octant_names: tuple[str, ...]
     codes: int
@@ -50,6 +52,11 @@ class PyramidComparison:
     cell_similarities: NDArray[np.float64]  # sum to the normalised kernel
     levels: tuple[Level, ...]
     dissimilarity: float
+
+    @property
+    def scale(self) -> Scale | None:
+        """The usual dissimilarities, if they were measured for these parameters."""
+        return SCALES.get(self.parameters)
 
     @property
     def pyramid(self) -> "Pyramid":
@@ -97,17 +104,21 @@ def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidCompa
     norm = np.sqrt(a.sum(dtype=float) * b.sum(dtype=float))
     matches = np.bincount(cells.levels, similarities) * norm / np.diff(weights, prepend=0)
     new = -np.diff(matches, append=0)
-    table = np.transpose([weights, matches, new, weights * new / norm]).tolist()
+    codes = a.shape[1] - (len(OCTANT_NAMES) if parameters.tissue_weight else 0)
+    side_mm = float(GRID.shape[0] * GRID.spacing_mm[0])
+    edges = a[:, :codes], b[:, :codes]
+    apart = np.bincount(cells.levels, abs(edges[0] - edges[1]).sum(axis=1))
+    unmatched = apart / np.bincount(cells.levels, (edges[0] + edges[1]).sum(axis=1))
+    cells_mm = side_mm / 2 ** np.arange(len(weights))
+    table = np.transpose([weights, matches, new, weights * new / norm, cells_mm, unmatched]).tolist()
     levels = tuple(Level(level, *row) for level, row in enumerate(table))
     dissimilarity = 0.0 if np.array_equal(a, b) else float(1 - similarities.sum())
-    codes = a.shape[1] - (len(OCTANT_NAMES) if parameters.tissue_weight else 0)
     return PyramidComparison(
         parameters=parameters,
         cell_levels=cells.levels,
         positions_zyx=cells.positions_zyx,
         regions={name: frozenset(own.tolist()) for name, own in named_regions(cells).items()},
         cell_names=cell_names(cells),
-        side_mm=float(GRID.shape[0] * GRID.spacing_mm[0]),
         octant_names=OCTANT_NAMES,
         codes=codes,
         counts_a=cells.counts(a),

@@ -34,9 +34,12 @@ class Structure:
     @property
     def region(self) -> str:
         """Where a reader would place it: a gyrus in its lobe, and a deep nucleus by itself."""
-        if self.group.endswith(("lobe", "insula")):
+        if self.group.endswith("lobe"):
             return f"{self.side} {self.group}"
-        return self.title if self.group == "deep grey matter" else self.group
+        if self.name.endswith("cingulate"):
+            return f"{self.side} cingulate gyrus"
+        is_named = self.group == "deep grey matter" or self.name == "insula"
+        return self.title if is_named else self.group
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Where two aligned brains differ, and the words for it."""

@@ -1,0 +1,124 @@
+"""The voxels of one aligned brain for which the other has nothing alike nearby."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from engine.brain.align.normalisation import Normalised
+from engine.brain.align.template import GRID, SPACING_MM, template
+from engine.brain.difference.findings import SHOWN_FROM, BrainDifference, Kind, RegionDifference
+from engine.brain.difference.regions import VENTRICLES, region_names, regions_around
+from engine.brain.pyramid.cells import around_ventricles
+from engine.compute.gaussian import blur
+from engine.method import Signature
+from engine.registration.imaging import Image, Mask, dilate
+
+# White matter is at 1 and grey matter at 0.65. All below the first level is fluid or was stripped
+# away. What varies from the second to the third is the scanner's: stripes and leftover bias.
+DARKEST, WHITE_FROM, BRIGHT_FROM = 0.35, 0.9, 1.2
+FLUID_BELOW = 0.5
+NOISE_SIGMA_MM = 1.2
+# A patch must be about this wide to show.
+PATCH_SIGMA_MM = 2.0
+# This far beyond the other scan's levels, a voxel is three quarters unmatched.
+TELLING_EXCESS = 0.25
+# Left out: the rim, which depends on how closely each scan was stripped, and this much around
+# what only one of the scans can show.
+MARGIN_MM = 3.0
+# With more than this share unmatched within one voxel, the gyri lie differently. A match for the
+# cortex may then lie two voxels away, or every sulcus would show.
+OTHER_FOLDS_SHARE = 0.03
+CORTEX_FROM = 0.2
+# A region is listed from the first volume. One scan has something there if it leads the other by
+# the second, which must also be this share of all that is unmatched there.
+LISTED_ML, LEAD_ML, ONE_SIDED = 0.5, 1.5, 0.6
+
+
+def difference_of(a: Signature, b: Signature) -> BrainDifference:
+    """Map and measure where two brains differ, from the aligned images in their signatures."""
+    brains = [Normalised.from_arrays(scan.arrays) for scan in (a, b)]
+    images = [_compared_levels(brain.image) for brain in brains]
+    inside = template().grown(-MARGIN_MM)
+    for part in _shown_by_one_alone((a, b), brains):
+        inside &= ~dilate(part, MARGIN_MM / SPACING_MM)
+    ranges = [_widened(image, image) for image in images]
+    maps = _unmatched(images, ranges, inside)
+    has_other_folds = bool((abs(maps[0][inside]) >= SHOWN_FROM).mean() > OTHER_FOLDS_SHARE)
+    if has_other_folds:
+        cortex = (template().grey > CORTEX_FROM) & ~around_ventricles()
+        ranges = [np.where(cortex, _widened(*near), near) for near in ranges]
+        maps = _unmatched(images, ranges, inside)
+    regions = sorted(
+        _regions(images, np.maximum(abs(maps[0]), abs(maps[1])), inside),
+        key=lambda each: (each.scan is None, -each.unmatched_percent),
+    )
+    return BrainDifference(maps, tuple(regions), has_other_folds)
+
+
+def _compared_levels(image: Image) -> Image:
+    levels = image.clip(DARKEST, WHITE_FROM) + np.maximum(image - BRIGHT_FROM, 0)
+    return blur(levels, NOISE_SIGMA_MM / SPACING_MM)
+
+
+def _shown_by_one_alone(scans: Sequence[Signature], brains: Sequence[Normalised]) -> Iterator[Mask]:
+    """Yield what lies outside a scan, and what is enhanced if only one had contrast."""
+    traits = [scan.facts.traits for scan in scans]
+    for own, other, brain in zip(traits, traits[::-1], brains, strict=True):
+        if own.get("cut_off"):
+            yield brain.stood_in()
+        if own.get("contrast") and not other.get("contrast"):
+            yield brain.image > BRIGHT_FROM
+
+
+def _widened(low: Image, high: Image) -> Image:
+    """[2, z, y, x]: the lowest of `low` and the highest of `high` within a voxel."""
+    near = ndimage.generate_binary_structure(3, 2)
+    return np.stack(
+        [ndimage.minimum_filter(low, footprint=near), ndimage.maximum_filter(high, footprint=near)]
+    )
+
+
+def _unmatched(
+    images: Sequence[Image], ranges: Sequence[Image], inside: Mask
+) -> tuple[Image, Image]:
+    """Return how far each image lies below the other's range, or if negative above it."""
+    a, b = (
+        blur((own.clip(*other) - own) * inside, PATCH_SIGMA_MM / SPACING_MM) / TELLING_EXCESS
+        for own, other in zip(images, ranges[::-1], strict=True)
+    )
+    return np.tanh(a), np.tanh(b)
+
+
+def _regions(images: Sequence[Image], strength: Image, inside: Mask) -> Iterator[RegionDifference]:
+    darker, brighter = np.minimum(*images), np.maximum(*images)
+    regions = regions_around(darker < FLUID_BELOW)
+    shown = np.flatnonzero((strength >= SHOWN_FROM) & inside)
+    sizes = np.bincount(regions[inside])
+    for number, name in enumerate(region_names()):
+        own = shown[regions.flat[shown] == number]
+        if len(own) * GRID.voxel_ml < LISTED_ML:
+            continue
+        percent = float(100 * len(own) / sizes[number])
+        is_b = images[1].flat[own] < images[0].flat[own]
+        side = int(is_b.mean() > 0.5)
+        lead = abs(2 * np.count_nonzero(is_b) - len(own))
+        is_one_sided = lead * GRID.voxel_ml >= LEAD_ML and lead >= ONE_SIDED * len(own)
+        own = own[is_b == side]
+        peak = np.unravel_index(own[strength.flat[own].argmax()], GRID.shape)
+        centre_mm = tuple(GRID.index_to_patient_mm(peak).round(1).tolist())
+        if not is_one_sided:
+            yield RegionDifference(name, percent, centre_mm)
+            continue
+        kind = _kind(name, darker.flat[own], brighter.flat[own])
+        scan = "BA"[side] if kind == "brighter tissue" else "AB"[side]
+        yield RegionDifference(name, percent, centre_mm, scan, kind)
+
+
+def _kind(region: str, darker: Image, brighter: Image) -> Kind:
+    """Name a difference by the levels that the darker and the brighter scan have in it."""
+    if np.median(brighter) > WHITE_FROM + 0.02:
+        return "brighter tissue"
+    if region == VENTRICLES:
+        return "larger"
+    return "more fluid" if np.median(darker) < FLUID_BELOW else "darker tissue"
