@@ -11,6 +11,8 @@ import numpy as np
 from engine.api.chest_difference import ChestDifference, TissueGrid, difference_of, tissue_of
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
+from engine.brain.difference.findings import SHOWN_FROM as BRAIN_SHOWN_FROM
+from engine.brain.difference.findings import BrainDifference, RegionDifference
 from engine.brain.pyramid.comparison import Level, PyramidComparison
 from engine.compute.progress import Progress, part_of, silent
 from engine.compute.threads import thread_map
@@ -24,6 +26,7 @@ from engine.scans.read import list_series
 from engine.scans.volume import Volume
 
 __all__ = [
+    "BRAIN_SHOWN_FROM",
     "BagComparison",
     "BrainComparison",
     "LungComparison",
@@ -41,6 +44,8 @@ __all__ = [
 # A pair is at its loudest if it costs this many times what those of two people do. One that holds
 # unmatched tissue is loud even if that is too small to make it costly.
 LOUD_COST, MARKED_LOUDNESS = 2.5, 0.7
+LEADING_STRUCTURES = 6
+NO_MAPS = "The maps need both scans' voxels. Compare their files."
 MAP_FILES = ("a.nii.gz", "b.nii.gz")
 FINDING_KEYS = ("scan", "kind", "percent", "places", "centre_mm")
 
@@ -58,9 +63,6 @@ class _Comparison(Result, Generic[Matching]):
     def __getstate__(self) -> dict[str, object]:
         """Another process gets no `scans`, which would make it import all the analysis."""
         return {**vars(self), "scans": ()}
-
-    def json_fields(self) -> Mapping[str, object]:
-        return {"dissimilarity": self.dissimilarity, **self.matching.summary()}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -144,7 +146,7 @@ class LungComparison(_Comparison[BagComparison]):
     def maps(self) -> tuple[Volume, Volume]:
         """Return a map on each scan's grid: 0 where the other has tissue alike, and up to 1."""
         if not (self.difference and self.scans):
-            raise InputError("The maps need both scans' voxels. Compare their files.")
+            raise InputError(NO_MAPS)
         return self.difference.on_grid(0, self.scans[0]), self.difference.on_grid(1, self.scans[1])
 
     def json_fields(self) -> Mapping[str, object]:
@@ -191,7 +193,52 @@ class BrainComparison(_Comparison[PyramidComparison]):
 
     # For each scan, from the template to the patient. A shared cohort keeps none.
     affines: tuple[Matrix, ...] = field(default=(), repr=False)
-    sentence: str = "0 for the same shape. It is 1 minus the levels' similarity."
+    difference: BrainDifference | None = field(default=None, repr=False)
+    # [code, 5]: each edge code's direction from dark to bright (z, y, x), and its two curvatures.
+    codebook: Matrix = field(repr=False)
+
+    @property
+    def summary(self) -> str:
+        """What each scan has that the other lacks, or else how alike they are."""
+        return self.difference.sentence() if self.difference else self.sentence
+
+    @property
+    def sentence(self) -> str:
+        """How the dissimilarity compares with typical ones."""
+        scale = self.matching.scale
+        return scale.reading(self.dissimilarity) if scale else "It is 0 for the same shape."
+
+    @property
+    def structures(self) -> tuple[RegionDifference, ...]:
+        """The lobes and structures that differ, the most telling first."""
+        return self.difference.regions if self.difference else ()
+
+    @property
+    def leading_structures(self) -> tuple[RegionDifference, ...]:
+        return self.structures[:LEADING_STRUCTURES]
+
+    def maps(self) -> tuple[Volume, Volume]:
+        """Return a map on each scan's grid: 0 where the other has tissue alike, and up to 1."""
+        from engine.registration.imaging import moved, resample
+
+        if not (self.difference and self.scans):
+            raise InputError(NO_MAPS)
+        volumes = [scan.located.volume() for scan in self.scans]
+        a, b = (
+            replace(own, voxels=resample(abs(found.voxels), moved(found.grid, affine), own.grid))
+            for own, found, affine in zip(volumes, self.difference.maps, self.affines, strict=True)
+        )
+        return a, b
+
+    def json_fields(self) -> Mapping[str, object]:
+        scale = self.matching.scale
+        return {
+            "summary": self.summary,
+            "dissimilarity": self.dissimilarity,
+            "scale": scale and {"rescan": scale.rescan, "strangers": scale.strangers},
+            "structures": self.structures,
+            **self.matching.summary(),
+        }
 
     def rows(self) -> Table:
         header = [each.name for each in fields(Level)]
@@ -220,8 +267,6 @@ def compare(
     inputs = [path for scan in scans for path in scan.files]
     outputs = _map_files(Path(maps).expanduser(), inputs) if maps else []
     method = method_for(thread_map(LocatedScan.volume, scans)[0], kind, preset, seed)
-    if outputs and method.settings.kind != "lung":
-        raise InputError("Only two chest CTs have maps.", argument="maps")
     first, second = on_both(
         lambda scan, shown: examine(scan, method, progress=shown),
         scans,
@@ -229,7 +274,7 @@ def compare(
     )
     progress("Matching", 0.9)
     found = compare_examined(first, second, warnings_of_pair(first.warnings, second.warnings))
-    if outputs and isinstance(found, LungComparison):
+    if outputs:
         from engine.scans.write import write_volume
 
         outputs[0].parent.mkdir(exist_ok=True)
@@ -278,11 +323,15 @@ def compare_signatures(
             warnings=warnings,
             settings=settings,
         )
+    from engine.brain.difference import unmatched
+
     assert isinstance(found, PyramidComparison)
     return BrainComparison(
         dissimilarity=found.dissimilarity,
         matching=found,
         affines=tuple(np.array(s.arrays["affine"]) for s in (a, b) if "affine" in s.arrays),
+        difference=unmatched.difference_of(a, b) if a.arrays and b.arrays else None,
+        codebook=np.array(spec.method().vocabulary["codebook"], float),
         warnings=warnings,
         settings=settings,
     )

@@ -13,7 +13,6 @@ from engine.planes import AXIAL, CORONAL
 from engine.scans.volume import Grid, Volume
 
 if TYPE_CHECKING:
-    from engine.brain.pyramid.comparison import PyramidComparison
     from engine.lung.measurement import LungMeasurement
 
 
@@ -93,14 +92,6 @@ def brain_heat(shares: Matrix, scan: ExaminedScan) -> Volume:
     on_template = replace(template_brain(), grid=Grid(GRID.shape, arrays["affine"] @ GRID.affine))
     heat = scan.spec.method().heat_map(shares, arrays, on_template)
     return replace(on_template, voxels=heat / abs(heat).max())
-
-
-def finest_cells(comparison: "PyramidComparison") -> tuple[Volume, NDArray[np.int64]]:
-    """Return each template voxel's finest cell or -1, and the cells that hold template brain."""
-    from engine.brain.align.template import GRID, template
-
-    cells = comparison.pyramid.cell_map(comparison.pyramid.depth)
-    return Volume(cells, GRID), np.unique(cells[template().mask])
 
 
 def _part_of(volume: Volume, start_zyx: Sequence[float], voxels: NDArray[Any]) -> Volume:

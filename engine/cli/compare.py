@@ -16,7 +16,7 @@ from engine.cli.options import (
 from engine.cli.output import progress_bar, show
 
 if TYPE_CHECKING:
-    from engine.api.comparing import LungComparison
+    from engine.api.comparing import BrainComparison, LungComparison
 
 # The JSON has them all.
 MOST_ROWS_PRINTED = 12
@@ -55,14 +55,33 @@ def compare(
             maps=maps,
             progress=progress,
         )
-    readable: list[Table | str] = [f"Dissimilarity: {found.dissimilarity:.4g}. {found.sentence}\n"]
-    table = found.rows()
     if isinstance(found, comparing.LungComparison):
         readable, table = _readable_chests(found), _named_matches(found)
+    else:
+        readable, table = _readable_brains(found), _named_levels(found)
     if len(table.rows) > MOST_ROWS_PRINTED:
         title = f"{table.title} ({MOST_ROWS_PRINTED} of {len(table.rows)}; --json gives all)"
         table = Table(table.header, table.rows[:MOST_ROWS_PRINTED], title)
     show(found, as_json, [*readable, table])
+
+
+def _readable_brains(found: "BrainComparison") -> list[Table | str]:
+    words = f"Dissimilarity: {found.dissimilarity:.4g}. {found.sentence}"
+    if scale := found.matching.scale:
+        words += f" A rescan gives about {scale.rescan:g}, and two people {scale.strangers:g}."
+    readable: list[Table | str] = [f"{found.summary}\n", f"{words}\n"]
+    rows = [(s.name, s.words(), round(s.unmatched_percent, 1)) for s in found.leading_structures]
+    if rows:
+        readable.append(Table(("Structure", "Difference", "Unmatched %"), rows, "Differing most"))
+    return readable
+
+
+def _named_levels(found: "BrainComparison") -> Table:
+    rows = [
+        (at.level, at.cell_mm, at.weight, round(100 * at.unmatched_edges, 1), at.similarity)
+        for at in found.matching.levels
+    ]
+    return Table(("Level", "Cell, mm", "Weight", "Unmatched edges %", "Similarity"), rows, "Levels")
 
 
 def _readable_chests(found: "LungComparison") -> list[Table | str]:

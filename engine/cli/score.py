@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from engine.api.scoring import Score
 
 
-
 def score(
     folder: CohortArgument,
     scan: QueryArgument,

@@ -155,7 +155,8 @@ class LungMethod(BagMeasures):
         names = [f"ROI {roi + 1}" for roi in range(len(centres))]
         for roi, place in enumerate(_place_names(arrays)):
             names[roi] = f"{place.capitalize()}, {names[roi]}"
-        return Places(centres, np.broadcast_to(arrays["roi_size_mm"], centres.shape), names)
+        sizes_mm = np.broadcast_to(arrays["roi_size_mm"], centres.shape)
+        return Places(centres, sizes_mm, names, _place_names(arrays) or ["lungs"] * len(names))
 
     def regions(self, signature: Signature) -> Mapping[str, Parts]:
         places = signature.arrays.get("roi_places", np.empty(0))

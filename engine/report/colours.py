@@ -14,5 +14,9 @@ THRESHOLD_COLOUR = "#b58cff"
 AIRWAY_COLOUR, DENSE_COLOUR, FISSURE_COLOUR = "#00d9c0", "#6fd13a", "#ffffff"
 # Tissue of one chest for which another has no match.
 UNMATCHED_COLOURS = {"holes": HOLE_COLOURS[1], "dense": DENSE_COLOUR}
+BRAIN_UNMATCHED_COLOURS = {
+    "Darker than the other brain nearby": UNMATCHED_COLOURS["holes"],
+    "Brighter": UNMATCHED_COLOURS["dense"],
+}
 # From a cheap pair of ROIs to a costly one, without the green of dense lung.
 COST_COLOURS = ("#3f55a8", "#9a9fae", "#fde725")

@@ -57,9 +57,9 @@ def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]
             )
             mark = " (SYNTHETIC)" if any(scan.synthetic for scan in result.scans) else ""
             title = f"Dissimilarity {result.dissimilarity:.4g}{mark}"
+            title = f"{fill(result.summary, TITLE_CHARACTERS)}\n{title}"
             if not isinstance(result, LungComparison):
                 return {"matching": _drawn(panel, title)}
-            title = f"{fill(result.summary, TITLE_CHARACTERS)}\n{title}"
             panels = {"matching": panel, "findings": lung_findings(result, ("A", "B"))}
             return {name: _drawn(each, title) for name, each in panels.items() if each.pictures}
     return {}

@@ -1,4 +1,4 @@
-"""Compare, for brains: both in template space, under the pyramid's cells."""
+"""Compare, for brains: the answer, and both in template space under their maps or cells."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,22 +9,19 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from engine.api.brain_measures import capitalised
-from engine.api.comparing import BrainComparison
 from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import PLANE_NAMES
 from engine.scans.volume import Volume
-from gui.brain.overlays import Cells, edges_overlay
+from gui.brain.overlays import Cells, Edges, Unmatched
 from gui.brain.pair import STAGES, BrainPair
 from gui.brain.plots import MatchPlots
-from gui.shell.results import Section
 from gui.slices.overlay_bar import OverlayBar
 from gui.slices.overlays import Overlay
 from gui.slices.view import SliceView
 from gui.slices.viewpoint import Viewpoint
 from gui.widgets.controls import Choice, button, column, fill, row, toolbar
 from gui.widgets.pending import Pending
-from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Line
 
 # White matter is at 1. Under the codes it is dimmed, so that their colours stand out.
@@ -41,8 +38,15 @@ class BrainCompare(QWidget):
         self.viewpoints = Viewpoint(), Viewpoint()
         self.views = [SliceView(each, pair.session.display) for each in self.viewpoints]
         self._sides = [Pending(view) for view in self.views]
-        names = [f"{number}. {name.capitalize()}" for number, name in enumerate(STAGES, 1)]
-        tip = "The steps from a scan to its signature (, and .)"
+        self.answer = Label(role="answer", wrap=True)
+        tip = "Show or hide the edges and cells that the dissimilarity comes from"
+        self.method = button("", tip, self._toggle_method, "link")
+        top = row((self.answer, 1), self.method, margins=(10, 3, 4, 3), role="bar")
+        top.setMinimumHeight(34)
+        names = [
+            f"{n}. {name.capitalize()}" if n else "Differences" for n, name in enumerate(STAGES)
+        ]
+        tip = "The answer, or the steps from a scan to its signature (, and .)"
         self.stage = Choice(tip, lambda index: pair.set_stage(list(STAGES)[index]), names)
         self.plane = Choice("The plane of both slices", self._choose_plane, PLANE_NAMES)
         self.level = Choice("The pyramid's level, with the width of its cells", pair.set_level)
@@ -61,13 +65,16 @@ class BrainCompare(QWidget):
         self.caption, self.plots = Line(role="caption"), MatchPlots(pair)
         slices = row(*((side, 1) for side in self._sides), spacing=1)
         caption = column(self.caption, margins=(8, 3, 8, 0), role="panel")
-        overlays = OverlayBar(self.viewpoints[0], pair.session.display)
-        fill(self, bar, (slices, 1), caption, overlays, self.plots)
+        overlays = OverlayBar(self.viewpoints[0], pair.session.display, one_row=True)
+        fill(self, top, bar, (slices, 1), caption, overlays, self.plots)
         for side, view in enumerate(self.views):
             view.viewpoint.moved.connect(partial(self._follow_cursor, side))
             view.clicked.connect(self._toggle_if_asked)
         pair.changed.connect(self._reflect)
         self._reflect()
+
+    def _toggle_method(self) -> None:
+        self._pair.set_stage("differences" if self._pair.shows_method else "codes")
 
     def _choose_plane(self, axis: int) -> None:
         for view in self.views:
@@ -113,11 +120,14 @@ class BrainCompare(QWidget):
         self._reflecting = False
         self.stage.reflect(list(STAGES).index(pair.stage))
         self.caption.setText(f"{STAGES[pair.stage]}.{'' if pair.stage == 'original' else SPACE}")
+        self.answer.setText(pair.comparison.summary if pair.comparison else "Comparing…")
+        self.method.setText("Back to the differences" if pair.shows_method else "How it is matched")
+        for part in (self.level, self.worst, self.plots):
+            part.setVisible(pair.shows_method)
         self.worst.setEnabled(matched is not None)
         self._searching.setVisible(pair.cohorts.cohort.kind == "brain")
         if matched:
-            levels = range(len(matched.levels))
-            names = (f"Level {at}: {matched.side_mm / 2**at:.0f} mm" for at in levels)
+            names = (f"Level {at.level}: {at.cell_mm:.0f} mm" for at in matched.levels)
             self.level.reflect(pair.level, names)
             regions = self._regions()
             if pair.region not in regions.values():
@@ -134,17 +144,27 @@ class BrainCompare(QWidget):
             return shown
         return replace(image, synthetic=marks[0], sides_known=marks[1])
 
+    def _overlays(self, side: int, volume: Volume) -> list[Overlay]:
+        pair, images = self._pair, self._pair.images(side)
+        if (found := pair.comparison) is None:
+            return []
+        overlays: list[Overlay] = []
+        if found.difference and not pair.shows_method:
+            overlays.append(Unmatched(found.difference.maps[side]))
+        if pair.shows_method or pair.region:
+            chosen = pair.level, pair.cell, pair.region
+            overlays.append(Cells(found.matching, volume.grid.shape, *chosen, pair.shows_method))
+        if pair.stage == "codes" and "codes" in images:
+            overlays.append(Edges(images["codes"], images["filtered"], found.matching.codes))
+        return overlays
+
     def _show_side(self, side: int) -> None:
         pair, viewpoint = self._pair, self.viewpoints[side]
-        scan, images, matched = pair.scans[side], pair.images(side), pair.matched
-        wanted = "aligned" if pair.stage == "codes" else pair.stage
+        scan, images = pair.scans[side], pair.images(side)
+        wanted = "aligned" if pair.stage in ("differences", "codes") else pair.stage
         stage = next((name for name in (wanted, "aligned", "original") if name in images), "")
         volume = self._dress(side, images.get(stage))
-        overlays: list[Overlay] = []
-        if volume and matched and stage != "original":
-            overlays.append(Cells(matched, volume.grid.shape, pair.level, pair.cell, pair.region))
-            if pair.stage == "codes" and "codes" in images:
-                overlays.append(edges_overlay(images["codes"], matched.codes))
+        overlays = self._overlays(side, volume) if volume and stage != "original" else []
         viewpoint.show(volume, overlays, scan.alias or f"{'AB'[side]}: {scan.name}")
         if volume and (volume, pair.stage) != self._levelled[side]:
             self._levelled[side] = volume, pair.stage
@@ -156,42 +176,3 @@ class BrainCompare(QWidget):
             self._sides[side].show_content()
         else:
             self._sides[side].show_answer(scan.reading, f"{scan.name} is not open")
-
-
-class MatchSection(Section):
-    def __init__(self, pair: BrainPair) -> None:
-        self._pair = pair
-        self._shown: object = None
-        self.figure = Label(role="figure")
-        caption = Label(BrainComparison.sentence, "caption", wrap=True)
-        self.pending = Pending(row(self.figure, (caption, 1), spacing=10), compact=True)
-        super().__init__("Dissimilarity", self.pending)
-        self.table = TableView("levels", "The pyramid match kernel, level by level", fitted=True)
-        self.table.chosen.connect(pair.set_level)
-        self.levels = Section("Levels", self.table, export=self.table.export)
-        pair.changed.connect(self._reflect)
-
-    def _reflect(self) -> None:
-        pair, matched = self._pair, self._pair.matched
-        self.setVisible(bool(pair.scans))
-        self.levels.setVisible(bool(pair.scans and matched))
-        if matched is None and pair.matching.state == "empty":
-            self.pending.show_busy("Analysing both brains")
-        elif matched is None:
-            self.pending.show_answer(pair.matching, "No matching")
-        else:
-            self.pending.show_content()
-            if matched is not self._shown:
-                self._shown = matched
-                self.figure.setText(f"{matched.dissimilarity:.4f}")
-                columns = [
-                    Column("Level", "d"),
-                    Column("Weight", ".3g", "What a match first made at this level is worth"),
-                    Column("Gained", ",.0f", "Matches that the next finer level did not make"),
-                    Column("Similarity", ".4f", "Weighted and normalised"),
-                ]
-                rows = [
-                    (at.level, at.weight, at.new_matches, at.similarity) for at in matched.levels
-                ]
-                self.table.show_rows(columns, rows)
-            self.table.reflect(pair.level)

@@ -11,8 +11,9 @@ from gui.shell.window import MainWindow
 
 if TYPE_CHECKING:
     from gui.brain.cohort_tabs import AgreementTab, VolumesTab
-    from gui.brain.compare_page import BrainCompare, MatchSection
+    from gui.brain.compare_page import BrainCompare
     from gui.brain.pair import BrainPair
+    from gui.brain.pair_sections import MatchSection
     from gui.brain.segment import SegmentSection
     from gui.brain.structures import StructuresSection
 
@@ -38,8 +39,10 @@ class Brains(QObject):
         window = self._window
         if self._has_views or all(scan.kind != "brain" for scan in window.session.shown):
             return
-        from gui.brain.compare_page import BrainCompare, MatchSection
+        from gui.brain.compare_page import BrainCompare
+        from gui.brain.edge_codes import CodesSection
         from gui.brain.pair import BrainPair
+        from gui.brain.pair_sections import MatchSection
         from gui.brain.segment import SegmentSection
         from gui.brain.structures import StructuresSection
 
@@ -49,6 +52,8 @@ class Brains(QObject):
         self.segment, self._has_views = SegmentSection(self._cohorts.cohort), True
         window.compare_page.add_page("brain", self.compare)
         window.results.add(self.match, ["compare"], 10)
+        window.results.add(CodesSection(self.pair), ["compare"], 10)
+        window.results.add(self.match.structures, ["compare"], 10)
         window.results.add(self.match.levels, ["compare"], 20)
         self.structures = StructuresSection(self._cohorts.cohort)
         window.results.add(self.structures, ["view"], 10)

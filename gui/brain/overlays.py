@@ -1,46 +1,80 @@
-"""The pyramid's cells and the edges' codes, as drawn over a brain in template space."""
+"""What is drawn over a brain in template space: what is unmatched, the edges and the cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath
 
-from engine.api.comparing import PyramidComparison
+from engine.api.comparing import BRAIN_SHOWN_FROM, PyramidComparison
 from engine.planes import IN_PLANE
+from engine.report.colours import BRAIN_UNMATCHED_COLOURS
 from engine.scans.volume import Volume
-from gui.slices.overlays import Cut, Tint, palette, thin_pen
+from gui.brain.edge_codes import code_colours
+from gui.slices.overlays import Cut, thin_pen
 from gui.theme import CHOSEN, MUTED, PANEL, YELLOW, colour_at, faded, ramp
 from gui.widgets.legend import Key
 from gui.widgets.pictures import as_image
 
-# Cool colours for the edges leave the warm ones to the cells, so that neither hides the other.
-CODE_COLOURS = ("#8a5cff", "#2f7bff", "#19c3e6", "#22d68a", "#c9f2c7", "#f2a7e0")
 MISMATCH_COLOUR = "#ff8c1a"
 # The tint grows with the square of the mismatch, so that the worst cells stand out.
 TINTS = tuple(colour_at((PANEL, MISMATCH_COLOUR), at**2).name() for at in np.linspace(0, 1, 5))
 # A scale that ended sooner would show a rescan's noise in full colour.
 LEAST_TELLING_MISMATCH = 0.1
 FULL_COLOUR_PERCENTILE = 97
+# The map's values, and the tint's alpha at each. The tissue must still be seen under it.
+UNMATCHED_ALPHAS = (0.8 * BRAIN_SHOWN_FROM, 1.2 * BRAIN_SHOWN_FROM, 1), (0, 90, 220)
+STROKE_SIGMA_VOXELS, FULL_STROKE_SLOPE = 1.2, 0.02
 
 
-@cache
-def code_colours(codes: int) -> tuple[str, ...]:
-    return tuple(colour_at(CODE_COLOURS, at).name() for at in np.linspace(0, 1, codes))
+@dataclass(frozen=True, eq=False)
+class Unmatched:
+    """One brain's map of what the other has nothing like."""
 
-
-class Edges(Tint):
-    """A tint that is more opaque than others: thin lines would vanish at the usual opacity."""
+    signed: Volume
+    name: str = "No match"
+    keys: Sequence[Key] = tuple(Key(*each) for each in BRAIN_UNMATCHED_COLOURS.items())
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
-        super().paint(painter, cut, min(1, 1.6 * opacity))
+        signed = cut.of(self.signed.voxels)
+        rgba = ramp(tuple(BRAIN_UNMATCHED_COLOURS.values()), 2)[(signed < 0).astype(np.intp)]
+        rgba[..., 3] = opacity * np.interp(abs(signed), *UNMATCHED_ALPHAS)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(QRectF(-0.5, -0.5, *signed.shape[::-1]), as_image(rgba))
+        painter.restore()
 
 
-def edges_overlay(image: Volume, codes: int) -> Edges:
-    keys = [Key("Edge code 1", code_colours(codes), str(codes))]
-    colours = palette(dict(enumerate(code_colours(codes), 1)))
-    return Edges("Edge codes", keys, lambda cut: cut.of(image.voxels), colours)
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Each edge voxel as a thin stroke along its edge, in the colour of its code."""
+
+    codes: Volume
+    image: Volume
+    count: int
+    name: str = "Edge codes"
+
+    @property
+    def keys(self) -> list[Key]:
+        return [Key("Edges, by", code_colours(self.count), "code")]
+
+    def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        codes = cut.of(self.codes.voxels)
+        smooth = pg.gaussianFilter(cut.of(self.image.voxels), STROKE_SIGMA_VOXELS)
+        rows, columns = np.nonzero(codes)
+        down, across = (slope[rows, columns] for slope in np.gradient(smooth))
+        # An edge that lies nearly in the slice has little slope there, and shrinks to a dot.
+        along = (down - 1j * across) / np.maximum(np.hypot(down, across), FULL_STROKE_SLOPE)
+        ends = (columns + 1j * rows)[:, None] + along[:, None] * (-0.55, 0.55)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for code, colour in enumerate(code_colours(self.count), 1):
+            if len(own := ends[codes[rows, columns] == code].ravel()):
+                painter.setPen(thin_pen(faded(colour, min(1, 1.6 * opacity))))
+                painter.drawPath(pg.arrayToQPath(own.real, own.imag, "pairs", finiteCheck=False))
+        painter.restore()
 
 
 @dataclass(frozen=True)
@@ -50,6 +84,8 @@ class Cells:
     level: int
     chosen: int | None
     region: frozenset[int]
+    # Without the grid and its tint, only the region that is searched is drawn.
+    has_grid: bool = True
     name: str = "Cells"
 
     @property
@@ -62,7 +98,7 @@ class Cells:
     def keys(self) -> list[Key]:
         scale = Key("Unmatched in a cell 0", TINTS, f"{self.reach:.0%}+")
         region = [Key("Region searched", YELLOW)] if self.region else []
-        return [scale, Key("Chosen cell", CHOSEN), *region]
+        return [scale, Key("Chosen cell", CHOSEN), *region] if self.has_grid else region
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         matched, reach = self.matched, self.reach
@@ -79,16 +115,17 @@ class Cells:
         shares = np.clip(matched.mismatch[own] / reach, 0, 1)
         tint[*matched.positions_zyx[own][:, [down, across]].T, 3] = 255 * opacity * shares**2
         whole = QRectF(-0.5, -0.5, self.shape[across], self.shape[down])
-        painter.drawImage(whole, as_image(tint))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.setPen(thin_pen(faded(MUTED, 0.4 * opacity)))
-        painter.drawRects([QRectF(*box) for box in boxes[own].tolist()])
+        if self.has_grid:
+            painter.drawImage(whole, as_image(tint))
+            painter.setPen(thin_pen(faded(MUTED, 0.4 * opacity)))
+            painter.drawRects([QRectF(*box) for box in boxes[own].tolist()])
         outline = QPainterPath()
         outline.setFillRule(Qt.FillRule.WindingFill)
         for cell in (cell for cell in self.region if crossing[cell]):
             outline.addRect(QRectF(*boxes[cell]))
         painter.setPen(thin_pen(YELLOW, 2))
         painter.drawPath(outline.simplified())
-        if self.chosen is not None and crossing[self.chosen]:
+        if self.has_grid and self.chosen is not None and crossing[self.chosen]:
             painter.setPen(thin_pen(CHOSEN, 2))
             painter.drawRect(QRectF(*boxes[self.chosen]))

@@ -17,6 +17,7 @@ from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 
 STAGES = {
+    "differences": "What the other brain has nothing like nearby, once both are aligned",
     "original": "The scan as it was read",
     "aligned": "Stripped, corrected for bias, and aligned with the template",
     "filtered": "Smoothed, with its edges kept",
@@ -37,13 +38,15 @@ class BrainPair(QObject):
         # From the cohort's stored signatures, while a member is still being read.
         self._stored: Answer[PicturedBrains] = Answer(self.session.jobs, "cohort")
         self.scans: tuple[OpenScan, ...] = ()
-        self.stage, self._level = "codes", 4
+        self.stage, self._level = "differences", 4
         # As parts of the template's grid, from 0 to 1.
         self.point = np.array(START_ZYX)
         self.region: frozenset[int] = frozenset()
         self._visited = -1
-        self.matching.changed.connect(self.changed)
-        self._stored.changed.connect(self.changed)
+        # The pair whose largest difference has been gone to.
+        self._opened: tuple[OpenScan, ...] = ()
+        self.matching.changed.connect(self._open_on_answer)
+        self._stored.changed.connect(self._open_on_answer)
         self.session.changed.connect(self._follow)
         cohorts.cohort.changed.connect(self._follow)
         self._follow()
@@ -56,6 +59,11 @@ class BrainPair(QObject):
     @property
     def matched(self) -> PyramidComparison | None:
         return self.comparison.matching if self.comparison else None
+
+    @property
+    def shows_method(self) -> bool:
+        """Whether the pyramid is on screen, rather than the answer."""
+        return self.stage != "differences"
 
     @property
     def level(self) -> int:
@@ -101,9 +109,17 @@ class BrainPair(QObject):
         self.point = np.clip(point, 0, np.nextafter(1, 0))
         self.changed.emit()
 
+    def go_to_region(self, number: int) -> None:
+        """Go to where one of the comparison's `structures` differs most."""
+        if (found := self.comparison) and found.difference:
+            grid = found.difference.maps[0].grid
+            index = grid.patient_mm_to_index(found.structures[number].centre_mm)
+            self.move_to((index + 0.5) / grid.shape)
+
     def next_worst(self) -> None:
         """Go to this level's least alike cell or, from there, to the next least alike."""
         if matched := self.matched:
+            self.stage = self.stage if self.shows_method else "codes"
             cells = np.flatnonzero(matched.cell_levels == self.level)
             order = cells[np.argsort(-matched.mismatch[cells])].tolist()
             place = (
@@ -126,6 +142,13 @@ class BrainPair(QObject):
         """Rank the cohort on these cells alone. None at all is the whole brain."""
         self.region = cells
         self.cohorts.views.placing.search_within(cells)
+        self.changed.emit()
+
+    def _open_on_answer(self) -> None:
+        if (found := self.comparison) and self._opened != self.scans:
+            self._opened = self.scans
+            if found.structures and not self.shows_method:
+                self.go_to_region(0)
         self.changed.emit()
 
     def _follow(self) -> None:

@@ -1,4 +1,4 @@
-"""Under the two brains: the matches gained per level, and the chosen cell's histograms."""
+"""Under the two brains: the edges that each level leaves unmatched, and the chosen cell's histograms."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,37 +6,44 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QGraphicsPixmapItem, QWidget
 
 from engine.api.brain_measures import capitalised
 from engine.api.comparing import PyramidComparison
+from engine.method import Matrix
+from gui.brain.edge_codes import PICTURE_PX, code_colours, code_picture, code_words
 from gui.brain.pair import BrainPair
-from gui.theme import DISABLED, ORANGE, SKY, TEXT
+from gui.theme import DISABLED, ORANGE, SKY, TEXT, YELLOW
 from gui.widgets.controls import fill, row
 from gui.widgets.legend import Key
 from gui.widgets.plot import Plot
+from gui.widgets.text import as_markup
 
-HEIGHT_PX = 168
+HEIGHT_PX = 186
+# Room under the bars for three lines of words, or a picture.
+NAMES_PX = 44
+MARGIN_BARS = 0.6
 BOTH = "#8894a4"
 
 
 class Bars(Plot):
     def __init__(self, title: str, x: str = "") -> None:
         super().__init__(title, x=x)
+        self.item.getAxis("bottom").setHeight(NAMES_PX)
         self.bars = pg.BarGraphItem(x=[], height=[], width=1, pen=pg.mkPen(None))
         self.item.addItem(self.bars)
         self.item.getAxis("left").setWidth(36)
 
     def name_bars(self, names: Sequence[str]) -> None:
         self.item.getAxis("bottom").setTicks([list(enumerate(names))])
-        self.item.setXRange(-0.6, len(names) - 0.4, padding=0)
+        self.item.setXRange(-MARGIN_BARS, len(names) - 1 + MARGIN_BARS, padding=0)
 
 
 class Histograms(Bars):
     """Two histograms side by side. What they have in common is grey."""
 
-    def __init__(self, title: str, x: str) -> None:
-        super().__init__(title, x)
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
         self.common = pg.BarGraphItem(x=[], height=[], width=0.8, pen=pg.mkPen(None), brush=BOTH)
         self.item.addItem(self.common)
         self._brushes = [pg.mkBrush(SKY), pg.mkBrush(ORANGE)]
@@ -50,6 +57,40 @@ class Histograms(Bars):
         self.common.setOpts(x=places, height=counts.min(axis=0))
         self.name_bars(names)
         self.item.setYRange(0, float(counts.max()) or 1, padding=0.08)
+        top, whole = float(counts.max()), counts.sum() / 2
+        ticks = [(top, f"{top / whole:.0%}")] if top else []
+        self.item.getAxis("left").setTicks([[(0, "0"), *ticks]])
+
+
+class CodeHistograms(Histograms):
+    """Histograms over the edge codes, with each code's picture under its bars."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self._pictures: list[QGraphicsPixmapItem] = []
+        self._shown = b""
+        self.item.vb.sigResized.connect(self._place_pictures)
+
+    def show_codes(self, codebook: Matrix) -> None:
+        if codebook.tobytes() == self._shown:
+            return
+        self._shown = codebook.tobytes()
+        for picture in self._pictures:
+            self.canvas.scene().removeItem(picture)
+        self._pictures = []
+        for code, colour in zip(codebook, code_colours(len(codebook)), strict=True):
+            self._pictures.append(self.canvas.scene().addPixmap(code_picture(code, colour)))
+            self._pictures[-1].setToolTip(as_markup(code_words(code)))
+        self._place_pictures()
+
+    def _place_pictures(self) -> None:
+        area = self.item.vb.sceneBoundingRect()
+        step_px = area.width() / (len(self._pictures) + 2 * MARGIN_BARS - 1)
+        side_px = min(PICTURE_PX, step_px - 1)
+        for place, picture in enumerate(self._pictures):
+            picture.setScale(side_px / PICTURE_PX)
+            middle = area.left() + (place + MARGIN_BARS) * step_px
+            picture.setPos(middle - side_px / 2, area.bottom() + 6)
 
 
 class MatchPlots(QWidget):
@@ -57,12 +98,16 @@ class MatchPlots(QWidget):
         super().__init__()
         self._pair = pair
         self._drawn: object = None
-        self.levels = Bars("Matches gained per level, %", "Level")
-        self.levels.legend.show_keys([Key("Level shown", TEXT)])
+        self.levels = Bars("Edges without a match, %", "Cell size, mm")
+        self._usual = pg.BarGraphItem(x=[], height=0, width=0.9, pen=pg.mkPen(YELLOW, width=2))
+        self.levels.item.addItem(self._usual)
+        self.levels.legend.show_keys(
+            [Key("Shown", TEXT), Key("Two people", YELLOW, stroke="solid")]
+        )
         self.levels.canvas.scene().sigMouseClicked.connect(self._choose_level)
-        self.codes = Histograms("Edges in the cell", "Edge code")
-        self.tissue = Histograms("Tissue in its eighths", "Lower/upper, front/back, right/left")
-        plots = (self.levels, 4), (self.codes, 5), (self.tissue, 5)
+        self.codes = CodeHistograms()
+        self.tissue = Histograms("Tissue in the cell’s eighths")
+        plots = (self.levels, 5), (self.codes, 8), (self.tissue, 8)
         fill(self, row(*plots, margins=(8, 0, 8, 2), spacing=12, role="panel"))
         self.setFixedHeight(HEIGHT_PX)
         pair.changed.connect(self._reflect)
@@ -82,7 +127,8 @@ class MatchPlots(QWidget):
             bars.setVisible(matched is not None)
         for bars in (self.tissue.bars, self.tissue.common):
             bars.setVisible(matched is not None)
-        if matched:
+        if matched and self._pair.comparison:
+            self.codes.show_codes(self._pair.comparison.codebook)
             synthetic = any(scan.volume and scan.volume.synthetic for scan in self._pair.scans)
             for plot in (self.levels, self.codes, self.tissue):
                 plot.mark_synthetic(synthetic)
@@ -90,25 +136,30 @@ class MatchPlots(QWidget):
             self._draw_cell(matched, cell)
 
     def _draw_levels(self, matched: PyramidComparison, level: int) -> None:
-        edges = (matched.counts_a[0].sum() + matched.counts_b[0].sum()) / 2
-        percent = 100 * np.array([at.new_matches for at in matched.levels]) / edges
+        percent = 100 * np.array([at.unmatched_edges for at in matched.levels])
+        usual = 100 * np.array(matched.scale.strangers_unmatched if matched.scale else ())
         places = np.arange(len(percent))
         brushes = [TEXT if place == level else DISABLED for place in places]
         self.levels.bars.setOpts(x=places, height=percent, width=0.7, brushes=brushes)
-        self.levels.name_bars(list(map(str, places)))
-        self.levels.item.setYRange(0, 100, padding=0.08)
+        self._usual.setOpts(x=places[: len(usual)], y0=usual)
+        self.levels.name_bars([f"{at.cell_mm:.0f}" for at in matched.levels])
+        self.levels.item.setYRange(0, max(1, *percent, *usual), padding=0.08)
 
     def _draw_cell(self, matched: PyramidComparison, cell: int | None) -> None:
         counts = np.zeros((2, matched.counts_a.shape[1]))
         if cell is not None:
             counts[:] = matched.counts_a[cell], matched.counts_b[cell]
         edges, tissue = counts[:, : matched.codes], counts[:, matched.codes :]
-        self.codes.show_counts(edges, [str(code + 1) for code in range(matched.codes)])
-        share = f": {2 * edges.min(axis=0).sum() / edges.sum():.0%} matched" if edges.any() else ""
+        self.codes.show_counts(edges, [""] * matched.codes)
+        share = (
+            f": {2 * edges.min(axis=0).sum() / edges.sum():.0%} of edges match"
+            if edges.any()
+            else ""
+        )
         self.codes.title.setText(
             "Click a cell" if cell is None else capitalised(matched.cell_names[cell]) + share
         )
         self.tissue.setVisible(bool(tissue.size))
         if tissue.size:
-            initials = ["".join(word[0] for word in name.split()) for name in matched.octant_names]
-            self.tissue.show_counts(tissue, initials)
+            names = [name.replace(" ", "\n") for name in matched.octant_names]
+            self.tissue.show_counts(tissue, names)

@@ -147,8 +147,8 @@ def tour_of(kind: str, cohorts: Cohorts, a: ScanRef, b: ScanRef) -> list[Step]:
         )
         return [Step(matching, pair), nearest, overview, heat]
     matching = (
-        "Two synthetic brains: A's ventricles were enlarged. Edges are matched cell by cell, and "
-        "orange cells match worst. Click one to see why."
+        "Two synthetic brains: A's ventricles were enlarged. Colour marks what the other brain "
+        "has nothing like. “How it is matched” shows the edges and cells behind the number."
     )
     region = (
         "Now the cohort is ranked on the ventricles alone. Ctrl+click cells for your own region."

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from engine.api.comparing import LungComparison
 from gui.lung.comparing import MEASURES, Comparing
 from gui.lung.roi_histograms import RoiHistograms
-from gui.lung.scale_bar import ScaleBar
 from gui.lung.tasks import measures_of
 from gui.shell.results import Section
 from gui.widgets.controls import row
+from gui.widgets.scale_bar import ScaleBar
 from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label
 
@@ -43,7 +43,7 @@ class DissimilaritySection(Section):
     def __init__(self, comparing: Comparing) -> None:
         self._comparing = comparing
         self.value, self.measure = Label(role="figure"), Label(role="muted")
-        self.scale, self.reading = ScaleBar(), Label(wrap=True)
+        self.scale, self.reading = ScaleBar("same scan, resampled"), Label(wrap=True)
         self.verdicts = [Label(role="caption", wrap=True) for _ in range(2)]
         top = row(self.value, self.measure, None, spacing=10)
         super().__init__("Dissimilarity", top, self.scale, self.reading, *self.verdicts)

@@ -23,7 +23,7 @@ from engine.cohort.store import open_cohort
 from engine.method import Settings
 from engine.scans.read import read_scan
 from tests.support.brain_rescans import rescanned
-from tests.support.real_data import data_folder
+from tests.support.real_data import real_path
 
 RESCANS, SENTENCES = 6, 60
 
@@ -37,7 +37,9 @@ def scale(name, strangers, rescans):
         image = Normalised.from_arrays(scan.arrays).image
         return code_edges(image, parameters, shipped_codebook(parameters)).features()
 
-    people = [compare_pyramids(*two, parameters) for two in combinations(map(features, strangers), 2)]
+    people = [
+        compare_pyramids(*two, parameters) for two in combinations(map(features, strangers), 2)
+    ]
     same = [compare_pyramids(*map(features, two), parameters).dissimilarity for two in rescans]
     values = [each.dissimilarity for each in people]
     levels = np.median([[at.unmatched_edges for at in each.levels] for each in people], axis=0)
@@ -69,7 +71,7 @@ def main(folder):
         (head, method.analyse(rescanned(read_scan(scan.path), seed)).signature)
         for seed, (scan, head) in enumerate(zip(cohort.scans[:RESCANS], heads, strict=False))
     ]
-    visits = (data_folder() / f"brain/clinic/ms01-visit{n}.nii.gz" for n in (1, 2))
+    visits = (real_path(f"brain/clinic/ms01-visit{n}.nii.gz") for n in (1, 2))
     rescans.append([method.analyse(read_scan(path)).signature for path in visits])
     for pair in rescans:
         print(compare_signatures(cohort.recipe, *pair).summary)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from engine.scans.volume import Volume
 
 Kind = Literal["larger", "more fluid", "darker tissue", "brighter tissue"]
 
@@ -28,6 +27,7 @@ class RegionDifference:
     kind: Kind | None = None
 
     def words(self, names: Sequence[str] = "AB") -> str:
+        """Say in short what differs, calling the scans by these `names`."""
         return f"{names['AB'.index(self.scan)]}: {self.kind}" if self.scan else "other shape"
 
 
@@ -37,7 +37,7 @@ class BrainDifference:
 
     # A's and B's, on the template's grid: up to 1 where a scan is darker than all of the other
     # nearby, and down to −1 where it is brighter.
-    maps: tuple[NDArray[np.float32], NDArray[np.float32]]
+    maps: tuple[Volume, Volume]
     # Those that a scan has something in come first, and among them the least matched.
     regions: tuple[RegionDifference, ...]
     # Whether the gyri lie differently, as those of two people do.

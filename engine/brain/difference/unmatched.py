@@ -13,6 +13,7 @@ from engine.brain.pyramid.cells import around_ventricles
 from engine.compute.gaussian import blur
 from engine.method import Signature
 from engine.registration.imaging import Image, Mask, dilate
+from engine.scans.volume import Volume
 
 # White matter is at 1 and grey matter at 0.65. All below the first level is fluid or was stripped
 # away. What varies from the second to the third is the scanner's: stripes and leftover bias.
@@ -53,7 +54,9 @@ def difference_of(a: Signature, b: Signature) -> BrainDifference:
         _regions(images, np.maximum(abs(maps[0]), abs(maps[1])), inside),
         key=lambda each: (each.scan is None, -each.unmatched_percent),
     )
-    return BrainDifference(maps, tuple(regions), has_other_folds)
+    return BrainDifference(
+        (Volume(maps[0], GRID), Volume(maps[1], GRID)), tuple(regions), has_other_folds
+    )
 
 
 def _compared_levels(image: Image) -> Image:

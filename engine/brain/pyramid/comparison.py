@@ -19,8 +19,6 @@ Image = NDArray[np.float32]
 
 # Of the cells of a level, many lie at the rim and are half empty. This one is full.
 FULL_PERCENTILE = 80
-# In a cell with less than this, beside its level's mean, the share of matches is chance.
-LEAST_FILLING = 0.15
 
 
 @dataclass(frozen=True)
@@ -80,14 +78,6 @@ class PyramidComparison:
         """[cell, bin]: the matches."""
         return np.minimum(self.counts_a, self.counts_b)
 
-    @property
-    def agreement(self) -> Image:
-        """How well each cell matches, from 0 to 1; NaN where it holds next to nothing."""
-        mean = (self.counts_a + self.counts_b).sum(axis=1) / 2
-        matches, levels = self.intersections.sum(axis=1), self.cell_levels
-        filled = mean > LEAST_FILLING * (np.bincount(levels, mean) / np.bincount(levels))[levels]
-        return np.asarray(np.divide(matches, mean, np.full_like(mean, np.nan), where=filled))
-
     def summary(self) -> dict[str, object]:
         return {"kernel": 1 - self.dissimilarity, "levels": [vars(one) for one in self.levels]}
 
@@ -110,7 +100,9 @@ def compare_pyramids(a: Image, b: Image, parameters: Parameters) -> PyramidCompa
     apart = np.bincount(cells.levels, abs(edges[0] - edges[1]).sum(axis=1))
     unmatched = apart / np.bincount(cells.levels, (edges[0] + edges[1]).sum(axis=1))
     cells_mm = side_mm / 2 ** np.arange(len(weights))
-    table = np.transpose([weights, matches, new, weights * new / norm, cells_mm, unmatched]).tolist()
+    table = np.transpose(
+        [weights, matches, new, weights * new / norm, cells_mm, unmatched]
+    ).tolist()
     levels = tuple(Level(level, *row) for level, row in enumerate(table))
     dissimilarity = 0.0 if np.array_equal(a, b) else float(1 - similarities.sum())
     return PyramidComparison(

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.api.brain_measures import Structure
-from engine.api.comparing import BrainComparison, aligned_brain
+from engine.api.comparing import BRAIN_SHOWN_FROM, BrainComparison, aligned_brain
 from engine.api.examining import ExaminedScan
-from engine.api.picturing import finest_cells, stripped_brain, template_brain
+from engine.api.picturing import stripped_brain, template_brain
 from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import AXIAL, PLANE_NAMES
+from engine.report.colours import BRAIN_UNMATCHED_COLOURS
 from engine.report.pictures.slices import (
-    RISING,
     ColourScale,
+    LegendEntry,
     Panel,
     Picture,
     SlicePlane,
@@ -28,9 +29,6 @@ WINDOW = Levels(1.25, 0.65)
 KEY_POINT_MM = (3.0, 16.0, 12.0)
 SIDE_MM, PIXEL_MM = 210.0, 0.6
 TINT_OPACITY = 0.45
-# Cells of two people's brains differ by about this much at most. A scale that ended sooner would
-# show a rescan's noise in full colour.
-TELLING_MISMATCH = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,26 +77,29 @@ class BrainSlices:
 
 
 def brain_matching(comparison: BrainComparison, names: Sequence[str]) -> Panel:
-    """Return an axial slice of each scan that has an image, its cells tinted by their mismatch."""
-    frame, (cell_map, inner) = template_brain(), finest_cells(comparison.matching)
-    mismatch = 1 - comparison.matching.agreement
-    # Cells at the rim hold so little that their share is mostly chance.
-    high = max(TELLING_MISMATCH, float(np.nanpercentile(mismatch[inner], 95)))
-    scale, pictures = ColourScale(RISING, 0, high), []
-    for scan, name in zip(comparison.scans, names, strict=True):
+    """Return an axial slice of each scan that has an image, through their largest difference."""
+    frame, difference, pictures = template_brain(), comparison.difference, []
+    centre_mm = _centre_mm(AXIAL)
+    if comparison.structures:
+        centre_mm[2] = comparison.structures[0].centre_mm[2]
+    for side, (scan, name) in enumerate(zip(comparison.scans, names, strict=True)):
         if not scan.signature.arrays:
             continue
-        plane = _template_plane(AXIAL, scan.located.sides_known)
+        marked = replace(frame, sides_known=scan.located.sides_known)
+        plane = SlicePlane.around(marked, AXIAL, centre_mm, (SIDE_MM, SIDE_MM), PIXEL_MM)
         image = aligned_brain(scan.signature).voxels * frame.voxels
         shades = plane.sample(replace(frame, voxels=image))
-        cells = plane.sample(cell_map, smooth=False, outside=-1)
-        tinted = (cells >= 0) & np.isfinite(mismatch[cells]) & (shades > 0)
-        borders = (cells != np.roll(cells, 1, 0)) | (cells != np.roll(cells, 1, 1))
         picture = plane.picture(shades, WINDOW, f"{name}: axial, in template space")
-        picture = picture.tinted(scale.colours(mismatch[cells]), TINT_OPACITY * tinted)
+        if difference:
+            signed = plane.sample(difference.maps[side])
+            for sign, colour in zip((1, -1), BRAIN_UNMATCHED_COLOURS.values(), strict=True):
+                shown = sign * signed >= BRAIN_SHOWN_FROM
+                picture = picture.tinted(colour, TINT_OPACITY * shown * abs(signed))
+                picture = picture.outlined(colour, shown)
         # Template space stretches a brain, so a scale bar would not be true.
-        pictures.append(replace(picture.tinted("#000000", 0.4 * borders), width_mm=None))
-    return Panel(pictures, [scale.legend("Unmatched share of a cell", "0", f"{high:.0%} or more")])
+        pictures.append(replace(picture, width_mm=None))
+    keys = [LegendEntry(name, [colour]) for name, colour in BRAIN_UNMATCHED_COLOURS.items()]
+    return Panel(pictures, keys if difference else [])
 
 
 def _centre_mm(axis: int) -> Matrix:

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.api.brain_measures import CURVE_CENTILES, BrainMeasures, capitalised
 from engine.api.comparing import BrainComparison
-from engine.api.picturing import brain_heat, template_brain
+from engine.api.picturing import brain_heat
 from engine.api.reporting import ScanFindings
 from engine.api.segmenting import Segmentation
 from engine.report.colours import COLOURS
@@ -12,7 +12,7 @@ from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, hea
 from engine.report.layout.charts import Chart, Marks
 from engine.report.layout.drawings import Legend, Pictures
 from engine.report.layout.page import Block
-from engine.report.layout.text import NOTE
+from engine.report.layout.text import NOTE, STRONG
 from engine.report.pictures.brain import BrainSlices, brain_matching
 from engine.report.pictures.slices import LegendEntry
 from engine.report.sections.common import KindSections, matching_section, number
@@ -27,9 +27,8 @@ NUCLEI = ("hippocampus", "amygdala", "thalamus", "caudate", "putamen", "pallidum
 CHARTED = ("hippocampus", "lateral ventricle", "thalamus")
 # A cohort's own labels stand in so many columns.
 LABEL_COLUMNS = 2
-MATCHING_METHOD = (
-    "The brains are matched cell by cell in template space, from fine cells to coarse."
-)
+STRUCTURES_LISTED = 4
+MATCHING_METHOD = "The brains are matched in template space, in cells of five sizes."
 
 
 def brain_sections(findings: ScanFindings) -> KindSections:
@@ -129,13 +128,24 @@ def _segmentation(found: Segmentation, slices: BrainSlices) -> list[Block]:
 
 
 def _matching(comparison: BrainComparison, findings: ScanFindings) -> list[Block]:
-    grid = template_brain().grid
-    width_mm = float(grid.shape[0] * grid.spacing_mm[0])
-    rows = [
-        (str(each.level), number(width_mm / 2**each.level), number(each.similarity, 3))
-        for each in reversed(comparison.matching.levels)
-    ]
-    levels = TextTable(("Level", "Cell, mm", "Similarity"), rows, numeric=(1, 2))
-    panel = brain_matching(comparison, ("This scan", findings.other_name))
-    details: list[Block] = [levels, Text(MATCHING_METHOD, NOTE)]
-    return matching_section(comparison, findings.other_name, panel, details, (3, 2))
+    names = "This scan", findings.other_name
+    details: list[Block] = []
+    if scale := comparison.matching.scale:
+        usual = f"A rescan gives about {scale.rescan:g}, and two people {scale.strangers:g}."
+        details.append(Text(usual, NOTE))
+    if structures := comparison.leading_structures[:STRUCTURES_LISTED]:
+        rows = [
+            (capitalised(each.name), each.words(names), number(each.unmatched_percent))
+            for each in structures
+        ]
+        details.append(TextTable(("Differing most", "How", "Unmatched, %"), rows, numeric=(2,)))
+    levels = (
+        f"{at.unmatched_edges:.0%} at {at.cell_mm:.0f} mm" for at in comparison.matching.levels
+    )
+    details.append(Text(f"{MATCHING_METHOD} Edges without a match: {', '.join(levels)}.", NOTE))
+    panel = brain_matching(comparison, names)
+    title, *matching = matching_section(comparison, findings.other_name, panel, details, (1, 1))
+    if not comparison.difference:
+        return [title, *matching]
+    summary = comparison.difference.sentence(("This scan", f"The {findings.other_name.lower()}"))
+    return [title, Text(summary, STRONG), *matching]

@@ -1,4 +1,4 @@
-"""A dissimilarity on a scale that runs from one scan sampled twice to two different people."""
+"""A dissimilarity on a scale that runs from one person seen twice to two different people."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
@@ -9,8 +9,9 @@ from gui.widgets.text import set_tip
 
 
 class ScaleBar(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, same_name: str) -> None:
         super().__init__()
+        self._same_name = same_name
         self.marks = 0.0, 0.0, 1.0
         self.setFixedHeight(46)
         set_tip(self, "The dot is this pair. The ticks are typical values among a few real scans.")
@@ -32,7 +33,7 @@ class ScaleBar(QWidget):
             painter.setPen(QPen(QColor(MUTED), 1))
             # One name above the bar and one below, so that they never collide.
             for x, top, text in (
-                (same_x, 31, f"same scan, resampled: {same_scan:.3g}"),
+                (same_x, 31, f"{self._same_name}: {same_scan:.3g}"),
                 (people_x, 2, f"different people: {different_people:.3g}"),
             ):
                 painter.drawLine(QPointF(x, 16), QPointF(x, 30))
