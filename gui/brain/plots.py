@@ -1,4 +1,4 @@
-"""Under the two brains: the edges that each level leaves unmatched, and the chosen cell's histograms."""
+"""Under the two brains: each level's unmatched edges, and the chosen cell's histograms."""
 
 from collections.abc import Sequence
 from typing import Any

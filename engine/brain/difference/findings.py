@@ -1,7 +1,7 @@
 """What differs between two brains, structure by structure, and the sentence that says so."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,7 +53,7 @@ class BrainDifference:
         if not places and self.has_other_folds:
             return "No structure stands out: the two brains differ in how they are folded."
         sentences = [
-            f"{names['AB'.index(scan)]} has {', and '.join(map(_phrase, kinds, kinds.values()))}."
+            f"{names['AB'.index(scan)]} has {_listed(map(_phrase, kinds, kinds.values()), ', and ')}."
             for scan, kinds in places.items()
         ]
         return " ".join(sentences) or "Neither brain has anything that the other lacks."
@@ -62,8 +62,13 @@ class BrainDifference:
 def _phrase(kind: Kind, regions: Sequence[str]) -> str:
     if kind == "larger":
         return f"larger {regions[0]}"
-    *others, last = dict.fromkeys(_place(name, regions) for name in regions)
-    return f"{kind} in {', '.join(others)} and {last}" if others else f"{kind} in {last}"
+    where = "in or around" if kind == "more fluid" else "in"
+    return f"{kind} {where} {_listed((_place(name, regions) for name in regions), ' and ')}"
+
+
+def _listed(items: Iterable[str], before_last: str) -> str:
+    *others, last = dict.fromkeys(items)
+    return f"{', '.join(others)}{before_last}{last}" if others else last
 
 
 def _place(name: str, among: Sequence[str]) -> str:

@@ -18,7 +18,8 @@ from engine.scans.volume import Volume
 # White matter is at 1 and grey matter at 0.65. All below the first level is fluid or was stripped
 # away. What varies from the second to the third is the scanner's: stripes and leftover bias.
 DARKEST, WHITE_FROM, BRIGHT_FROM = 0.35, 0.9, 1.2
-FLUID_BELOW = 0.5
+# On the compared levels, which leave out that middle stretch.
+FLUID_BELOW, BRIGHT_ABOVE = 0.5, 0.92
 NOISE_SIGMA_MM = 1.2
 # A patch must be about this wide to show.
 PATCH_SIGMA_MM = 2.0
@@ -34,6 +35,10 @@ CORTEX_FROM = 0.2
 # A region is listed from the first volume. One scan has something there if it leads the other by
 # the second, which must also be this share of all that is unmatched there.
 LISTED_ML, LEAD_ML, ONE_SIDED = 0.5, 1.5, 0.6
+# Ventricles that only lie elsewhere are unmatched too. Larger ones hold this much more fluid.
+LARGER_FACTOR = 1.1
+# Between two people, darker tissue is mostly a sulcus, unless it lies where none reaches.
+DEEP_WHITE_FROM = 0.9
 
 
 def difference_of(a: Signature, b: Signature) -> BrainDifference:
@@ -51,7 +56,7 @@ def difference_of(a: Signature, b: Signature) -> BrainDifference:
         ranges = [np.where(cortex, _widened(*near), near) for near in ranges]
         maps = _unmatched(images, ranges, inside)
     regions = sorted(
-        _regions(images, np.maximum(abs(maps[0]), abs(maps[1])), inside),
+        _regions(images, np.maximum(abs(maps[0]), abs(maps[1])), inside, has_other_folds),
         key=lambda each: (each.scan is None, -each.unmatched_percent),
     )
     return BrainDifference(
@@ -93,7 +98,9 @@ def _unmatched(
     return np.tanh(a), np.tanh(b)
 
 
-def _regions(images: Sequence[Image], strength: Image, inside: Mask) -> Iterator[RegionDifference]:
+def _regions(
+    images: Sequence[Image], strength: Image, inside: Mask, has_other_folds: bool
+) -> Iterator[RegionDifference]:
     darker, brighter = np.minimum(*images), np.maximum(*images)
     regions = regions_around(darker < FLUID_BELOW)
     shown = np.flatnonzero((strength >= SHOWN_FROM) & inside)
@@ -110,17 +117,25 @@ def _regions(images: Sequence[Image], strength: Image, inside: Mask) -> Iterator
         own = own[is_b == side]
         peak = np.unravel_index(own[strength.flat[own].argmax()], GRID.shape)
         centre_mm = tuple(GRID.index_to_patient_mm(peak).round(1).tolist())
-        if not is_one_sided:
-            yield RegionDifference(name, percent, centre_mm)
-            continue
         kind = _kind(name, darker.flat[own], brighter.flat[own])
-        scan = "BA"[side] if kind == "brighter tissue" else "AB"[side]
-        yield RegionDifference(name, percent, centre_mm, scan, kind)
+        if kind == "larger":
+            dark, other = (
+                np.mean(images[n][regions == number] < FLUID_BELOW) for n in (side, 1 - side)
+            )
+            is_one_sided &= bool(dark > LARGER_FACTOR * other)
+        elif kind == "darker tissue" and has_other_folds:
+            deep = np.count_nonzero(template().white.flat[own] > DEEP_WHITE_FROM)
+            is_one_sided &= deep * GRID.voxel_ml >= LEAD_ML
+        if is_one_sided:
+            scan = "BA"[side] if kind == "brighter tissue" else "AB"[side]
+            yield RegionDifference(name, percent, centre_mm, scan, kind)
+        else:
+            yield RegionDifference(name, percent, centre_mm)
 
 
 def _kind(region: str, darker: Image, brighter: Image) -> Kind:
     """Name a difference by the levels that the darker and the brighter scan have in it."""
-    if np.median(brighter) > WHITE_FROM + 0.02:
+    if np.median(brighter) > BRIGHT_ABOVE:
         return "brighter tissue"
     if region == VENTRICLES:
         return "larger"

@@ -17,8 +17,7 @@ Rgb = NDArray[np.float32]  # [row, column, channel], from 0 to 1
 
 # Under the strongest tint the anatomy still shows.
 MOST_OPACITY = 0.75
-# Both show on dark lung and on bright brain, and survive colour blindness.
-RISING = ("#3f55a8", "#2fb0a0", "#fde725")
+# These show on dark lung and on bright brain, and survive colour blindness.
 SIGNED = ("#1f9bff", "#5fb4f5", "#9a9a9a", "#f5a040", "#ff8c00")
 SCALE_BARS_MM = (10, 20, 50, 100)
 

@@ -1,4 +1,4 @@
-"""Where a score comes from: its reasons, the heat map, the ranked parts, and what each resembles."""
+"""Where a score comes from: its reasons, its heat map, and what each part resembles."""
 
 from functools import partial
 from pathlib import Path
