@@ -52,8 +52,8 @@ class Brains(QObject):
         self.segment, self._has_views = SegmentSection(self._cohorts.cohort), True
         window.compare_page.add_page("brain", self.compare)
         window.results.add(self.match, ["compare"], 10)
-        window.results.add(CodesSection(self.pair), ["compare"], 10)
         window.results.add(self.match.structures, ["compare"], 10)
+        window.results.add(CodesSection(self.pair), ["compare"], 10)
         window.results.add(self.match.levels, ["compare"], 20)
         self.structures = StructuresSection(self._cohorts.cohort)
         window.results.add(self.structures, ["view"], 10)

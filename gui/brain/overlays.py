@@ -25,7 +25,7 @@ TINTS = tuple(colour_at((PANEL, MISMATCH_COLOUR), at**2).name() for at in np.lin
 LEAST_TELLING_MISMATCH = 0.1
 FULL_COLOUR_PERCENTILE = 97
 # The map's values, and the tint's alpha at each. The tissue must still be seen under it.
-UNMATCHED_ALPHAS = (0.8 * BRAIN_SHOWN_FROM, 1.2 * BRAIN_SHOWN_FROM, 1), (0, 90, 220)
+UNMATCHED_ALPHAS = (0.8 * BRAIN_SHOWN_FROM, 1.2 * BRAIN_SHOWN_FROM, 1), (0, 160, 255)
 STROKE_SIGMA_VOXELS, FULL_STROKE_SLOPE = 1.2, 0.02
 
 
@@ -58,7 +58,7 @@ class Edges:
 
     @property
     def keys(self) -> list[Key]:
-        return [Key("Edges, by", code_colours(self.count), "code")]
+        return [Key("Edge codes", code_colours(self.count))]
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         codes = cut.of(self.codes.voxels)

@@ -98,7 +98,7 @@ class MatchPlots(QWidget):
         super().__init__()
         self._pair = pair
         self._drawn: object = None
-        self.levels = Bars("Edges without a match, %", "Cell size, mm")
+        self.levels = Bars("Unmatched edges, %", "Cell size, mm")
         self._usual = pg.BarGraphItem(x=[], height=0, width=0.9, pen=pg.mkPen(YELLOW, width=2))
         self.levels.item.addItem(self._usual)
         self.levels.legend.show_keys(
@@ -107,7 +107,7 @@ class MatchPlots(QWidget):
         self.levels.canvas.scene().sigMouseClicked.connect(self._choose_level)
         self.codes = CodeHistograms()
         self.tissue = Histograms("Tissue in the cell’s eighths")
-        plots = (self.levels, 5), (self.codes, 8), (self.tissue, 8)
+        plots = (self.levels, 11), (self.codes, 17), (self.tissue, 16)
         fill(self, row(*plots, margins=(8, 0, 8, 2), spacing=12, role="panel"))
         self.setFixedHeight(HEIGHT_PX)
         pair.changed.connect(self._reflect)
@@ -151,14 +151,10 @@ class MatchPlots(QWidget):
             counts[:] = matched.counts_a[cell], matched.counts_b[cell]
         edges, tissue = counts[:, : matched.codes], counts[:, matched.codes :]
         self.codes.show_counts(edges, [""] * matched.codes)
-        share = (
-            f": {2 * edges.min(axis=0).sum() / edges.sum():.0%} of edges match"
-            if edges.any()
-            else ""
-        )
-        self.codes.title.setText(
-            "Click a cell" if cell is None else capitalised(matched.cell_names[cell]) + share
-        )
+        title = "Click a cell" if cell is None else capitalised(matched.cell_names[cell])
+        if edges.any():
+            title = f"{2 * edges.min(axis=0).sum() / edges.sum():.0%} of edges match · {title}"
+        self.codes.title.setText(title)
         self.tissue.setVisible(bool(tissue.size))
         if tissue.size:
             names = [name.replace(" ", "\n") for name in matched.octant_names]

@@ -52,10 +52,10 @@ class BrainDifference:
                 places[each.scan][each.kind].append(each.name)
         if not places and self.has_other_folds:
             return "No structure stands out: the two brains differ in how they are folded."
-        sentences = [
-            f"{names['AB'.index(scan)]} has {_listed(map(_phrase, kinds, kinds.values()), ', and ')}."
-            for scan, kinds in places.items()
-        ]
+        sentences = []
+        for scan, kinds in places.items():
+            phrases = _listed(map(_phrase, kinds, kinds.values()), ", and ")
+            sentences.append(f"{names['AB'.index(scan)]} has {phrases}.")
         return " ".join(sentences) or "Neither brain has anything that the other lacks."
 
 

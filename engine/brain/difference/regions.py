@@ -6,21 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from engine.brain.align.template import GRID
+from engine.brain.align.template import GRID, axes_mm
 from engine.brain.segment import atlas
 from engine.brain.segment.names import codes_of, structures
 from engine.registration.imaging import Mask
 
 Regions = NDArray[np.uint8]
 
-VENTRICLES = "ventricles"
+VENTRICLES, CALLOSUM = "ventricles", "corpus callosum"
+# The atlas does not label it: it is what is left within this of the midline, and in this range of
+# height and of depth from the front.
+CALLOSUM_SIDE_MM, CALLOSUM_Z_MM, CALLOSUM_Y_MM = 14, (4, 34), (-34, 48)
 # White matter, and fluid outside the ventricles, belong to the nearest of these.
 SURROUNDING = ("lobe", "cerebellum", "brainstem")
 
 
 @cache
 def region_names() -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.region for each in structures().values()))
+    return (*dict.fromkeys(each.region for each in structures().values()), CALLOSUM)
 
 
 def regions_around(fluid: Mask) -> Regions:
@@ -51,7 +54,11 @@ def _atlas_regions() -> tuple[Regions, Mask]:
     table = np.full(max(structures()) + 1, names.index("white matter"), np.uint8)
     for label, structure in structures().items():
         table[label] = names.index(structure.region)
-    regions = table[labels]
+    regions, (z, y, x) = table[labels], axes_mm(GRID)
+    middle = (
+        (abs(x) < CALLOSUM_SIDE_MM) & (z == z.clip(*CALLOSUM_Z_MM)) & (y == y.clip(*CALLOSUM_Y_MM))
+    )
+    regions[middle & (regions == names.index("white matter"))] = names.index(CALLOSUM)
     sources = np.array([name.endswith(SURROUNDING) for name in names])[regions]
     nearest = ndimage.distance_transform_edt(~sources, return_distances=False, return_indices=True)
     regions = np.where(regions == names.index("white matter"), regions[*nearest], regions)

@@ -1,4 +1,4 @@
-"""What dissimilarities are usual, from a rescan to a stranger. tests/studies/brain_pairs.py."""
+"""The usual dissimilarities from a rescan to a stranger, by tests/studies/brain_pairs.py."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ class Scale:
     # The medians for one head scanned twice, and for two people.
     rescan: float
     strangers: float
-    # The largest for one person, the smallest for two, and the 95th percentile for two.
+    # Just above the largest for one person, just below the smallest for two, and two people's
+    # 95th percentile.
     furthest_rescan: float
     nearest_strangers: float
     far_strangers: float
@@ -28,6 +29,6 @@ class Scale:
 
 
 SCALES = {
-    PRESETS["default"]: Scale(0.01, 0.1, 0.03, 0.06, 0.12, (0, 0, 0, 0, 0)),
-    PRESETS["paper"]: Scale(0.01, 0.1, 0.03, 0.06, 0.12, (0, 0, 0, 0, 0)),
+    PRESETS["default"]: Scale(0.015, 0.094, 0.03, 0.07, 0.111, (0.025, 0.047, 0.088, 0.162, 0.272)),
+    PRESETS["paper"]: Scale(0.11, 0.28, 0.15, 0.25, 0.305, (0.026, 0.053, 0.105, 0.211, 0.423)),
 }

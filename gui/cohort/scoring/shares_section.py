@@ -111,7 +111,7 @@ class SharesSection(Section):
         self.failure.say(placing.heat.message if placing.heat.state == "failed" else "")
         self.pending.setVisible(part is not None)
         if part is None:
-            self.likeness.setText("Click a region or a slice to find similar regions.")
+            self.likeness.setText("Click a slice to find similar regions.")
         else:
             self.likeness.setText("The most similar regions in labelled scans:")
             self.pending.show_answer(placing.similar, "No similar regions")

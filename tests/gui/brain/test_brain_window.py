@@ -10,6 +10,7 @@ from engine.cohort.candidates import Candidate
 from engine.cohort.store import open_cohort
 from engine.demo.cohorts import DEMOS
 from engine.scans.read import read_scan
+from gui.brain.edge_codes import code_picture, code_words
 from gui.brain.feature import Brains
 from gui.cohort.scoring.shares_section import HEAT_MAP
 from gui.demo.demos import Demos
@@ -30,7 +31,13 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
     assert brains.match.figure.text() == f"{expected:.4f}"
     assert sum(row[3] for row in brains.match.table.rows) == pytest.approx(1 - expected, abs=1e-5)
 
-    click_plot(driver, page.plots.levels, 2, 50)
+    assert page.answer.text().startswith("A has larger ventricles")
+    assert brains.match.differing.rows[0][:2] == ("Ventricles", "A: larger")
+    assert pair.comparison.difference.maps[0].voxels[page.viewpoints[0].cursor] > 0.5
+    assert not page.plots.isVisible()
+    driver.click(page.method)
+    driver.settle().window.grab()
+    click_plot(driver, page.plots.levels, 2, 1)
     driver.click(page.views[1], page.views[1].to_screen((page.views[1].index, 90, 30)))
     assert pair.matched.positions_zyx[pair.cell].tolist() == [2, 3, 1]
     assert page.viewpoints[0].cursor == page.viewpoints[1].cursor
@@ -46,6 +53,7 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
 
     scan, places_mm = driver.session.pair[0], []
     images = {**scan.analysed.images, "original": scan.volume}
+    driver.click(page.method)
     for stage in ("original", "aligned", "filtered", "edges"):
         driver.press(".")
         assert page.viewpoints[0].volume.voxels is images[stage].voxels
@@ -73,6 +81,19 @@ def test_two_brains_compare_and_segment_without_a_cohort(launch, kinscan, tmp_pa
     counted = np.bincount(labels.voxels.ravel())[1:] * labels.grid.voxel_ml
     assert [row.cells[0] for row in rows] == [f"{ml:.1f}" for ml in counted]
     assert (labels.voxels == truth.voxels)[truth.voxels > 0].mean() > 0.75
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "bright", "dark"),
+    [
+        ((0, 0.1, 0.9, 0.5, 0), "Bright left, bulging (axial)", (17, 11), (4, 11)),
+        ((0.9, 0.1, 0, 0, -0.6), "Bright above, hollow (sagittal)", (11, 4), (11, 17)),
+    ],
+)
+def test_an_edge_code_is_named_and_drawn_as_a_radiologist_sees_it(qapp, code, words, bright, dark):
+    assert code_words(np.array(code)) == words
+    picture = code_picture(np.array(code), "red").toImage()
+    assert picture.pixelColor(*bright).green() > 200 > 50 > picture.pixelColor(*dark).green()
 
 
 def test_the_cohort_is_ranked_on_the_chosen_cells(launch):
