@@ -8,7 +8,7 @@ from scipy import ndimage
 from engine.brain.align.normalisation import Normalised
 from engine.brain.align.template import GRID, SPACING_MM, template
 from engine.brain.difference.findings import SHOWN_FROM, BrainDifference, Kind, RegionDifference
-from engine.brain.difference.regions import VENTRICLES, region_names, regions_around
+from engine.brain.difference.regions import VENTRICLES, Regions, region_names, regions_around
 from engine.brain.pyramid.cells import around_ventricles
 from engine.compute.gaussian import blur
 from engine.method import Signature
@@ -37,6 +37,8 @@ CORTEX_FROM = 0.2
 LISTED_ML, LEAD_ML, ONE_SIDED = 0.5, 1.5, 0.6
 # Ventricles that only lie elsewhere are unmatched too. Larger ones hold this much more fluid.
 LARGER_FACTOR = 1.1
+# Their walls and thin horns are part fluid, and would pass for darker tissue this far out.
+WALL_MM = 6.0
 # Between two people, darker tissue is mostly a sulcus, unless it lies where none reaches.
 DEEP_WHITE_FROM = 0.9
 
@@ -102,7 +104,7 @@ def _regions(
     images: Sequence[Image], strength: Image, inside: Mask, has_other_folds: bool
 ) -> Iterator[RegionDifference]:
     darker, brighter = np.minimum(*images), np.maximum(*images)
-    regions = regions_around(darker < FLUID_BELOW)
+    regions, larger_side = _regions_and_larger_side(images)
     shown = np.flatnonzero((strength >= SHOWN_FROM) & inside)
     sizes = np.bincount(regions[inside])
     for number, name in enumerate(region_names()):
@@ -117,12 +119,11 @@ def _regions(
         own = own[is_b == side]
         peak = np.unravel_index(own[strength.flat[own].argmax()], GRID.shape)
         centre_mm = tuple(GRID.index_to_patient_mm(peak).round(1).tolist())
-        kind = _kind(name, darker.flat[own], brighter.flat[own])
+        # The weaker half is mostly the halo that smoothing gives.
+        core = own[strength.flat[own] >= np.median(strength.flat[own])]
+        kind = _kind(name, darker.flat[core], brighter.flat[core])
         if kind == "larger":
-            dark, other = (
-                np.mean(images[n][regions == number] < FLUID_BELOW) for n in (side, 1 - side)
-            )
-            is_one_sided &= bool(dark > LARGER_FACTOR * other)
+            is_one_sided &= side == larger_side
         elif kind == "darker tissue" and has_other_folds:
             deep = np.count_nonzero(template().white.flat[own] > DEEP_WHITE_FROM)
             is_one_sided &= deep * GRID.voxel_ml >= LEAD_ML
@@ -131,6 +132,19 @@ def _regions(
             yield RegionDifference(name, percent, centre_mm, scan, kind)
         else:
             yield RegionDifference(name, percent, centre_mm)
+
+
+def _regions_and_larger_side(images: Sequence[Image]) -> tuple[Regions, int | None]:
+    """Return each voxel's region, and the scan that has the larger ventricles, if either has."""
+    fluids = [image < FLUID_BELOW for image in images]
+    regions, number = regions_around(fluids[0] | fluids[1]), region_names().index(VENTRICLES)
+    ventricles = regions == number
+    sizes = [np.count_nonzero(fluid & ventricles) for fluid in fluids]
+    if max(sizes) <= LARGER_FACTOR * min(sizes):
+        return regions, None
+    side = int(sizes[1] > sizes[0])
+    regions[dilate(ventricles, WALL_MM / SPACING_MM) & (images[side] < images[1 - side])] = number
+    return regions, side
 
 
 def _kind(region: str, darker: Image, brighter: Image) -> Kind:

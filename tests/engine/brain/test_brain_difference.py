@@ -60,6 +60,7 @@ def test_grown_ventricles_are_named(heads, against):
     grown = painted(heads[1], ndimage.binary_dilation(template().ventricles, iterations=3), 0.25)
     found = difference_of(heads[against], grown)
     assert found.sentence().startswith("B has larger ventricles")
+    assert against == 3 or found.sentence() == "B has larger ventricles."
     assert difference_of(grown, heads[against]).sentence().startswith("A has larger ventricles")
 
 

@@ -46,7 +46,8 @@ def test_a_member_without_its_file_gets_a_score_but_no_volumes(report, brains, t
         share(brains.folder, tmp_path / "c", targets=["growth"])
     else:
         relabelled(tmp_path / "c", brains, path=str(tmp_path / "gone.nii"))
-    pdf, result = report("scan-0001" if how == "shared" else "brain4", "--cohort", tmp_path / "c")
+    member = "scan-0001" if how == "shared" else "brain4"
+    pdf, result = report(member, "--cohort", tmp_path / "c", "--target", "growth")
     assert result["target"] == "growth"
     assert " mL" not in pdf.text
     assert bool(pdf.pictures) == (how == "moved")
