@@ -175,14 +175,14 @@ class Score(Result):
         return 2 if self.classes else _decimals_for(self.telling_change, 3)
 
     def leading_reasons(self) -> list[Reason]:
-        """Return the largest reasons, the largest region among them, and the sum of the others."""
+        """Return the largest reasons, the largest region, and the sum of the others."""
         large = [each for each in self.reasons if round(each.adds, self._decimals)]
         shown = large[:LEADING_REASONS]
         if (region := next((each for each in large if each.region), None)) and region not in shown:
-            shown[-1] = region
-        if not (rest := [each for each in self.reasons if each not in shown]):
-            return shown
-        return [*shown, Reason("All else" if shown else "All", sum(each.adds for each in rest))]
+            shown.append(region)
+        if len(rest := [each for each in self.reasons if each not in shown]) < 2:
+            return shown + rest
+        return [*shown, Reason(f"{len(rest)} smaller reasons", sum(each.adds for each in rest))]
 
     def amount_of(self, reason: Reason) -> str:
         """Return what a reason adds, as text."""

@@ -89,7 +89,7 @@ def brain_matching(comparison: BrainComparison, names: Sequence[str]) -> Panel:
         plane = SlicePlane.around(marked, AXIAL, centre_mm, (SIDE_MM, SIDE_MM), PIXEL_MM)
         image = aligned_brain(scan.signature).voxels * frame.voxels
         shades = plane.sample(replace(frame, voxels=image))
-        picture = plane.picture(shades, WINDOW, f"{name}: axial, in template space")
+        picture = plane.picture(shades, WINDOW, f"{name}, in template space")
         if difference:
             signed = plane.sample(difference.maps[side])
             for sign, colour in zip((1, -1), BRAIN_UNMATCHED_COLOURS.values(), strict=True):

@@ -43,7 +43,7 @@ def score_section(findings: ScanFindings, heat_map: Sequence[Block]) -> list[Blo
     if reasons := [(each.text, score.amount_of(each)) for each in score.leading_reasons()]:
         table = TextTable((score.typical_sentence, ""), reasons, numeric=(1,))
         columns.append([Text("Why this score", STRONG), table])
-    beside = Beside(columns, (4, 4, 5)[: len(columns)])
+    beside = Beside(columns, (6, 5, 6)[: len(columns)])
     return [heading(f"Score: {score.column}"), beside, *_heat(score, heat_map)]
 
 

@@ -48,7 +48,7 @@ class ReasonRow(QWidget):
 class ReasonList(QWidget):
     def __init__(self, choose_part: Callable[[int], None]) -> None:
         super().__init__()
-        self.rows = [ReasonRow(choose_part) for _ in range(LEADING_REASONS + 1)]
+        self.rows = [ReasonRow(choose_part) for _ in range(LEADING_REASONS + 2)]
         fill(self, *self.rows, spacing=4)
 
     def show_score(self, score: Score) -> None:
