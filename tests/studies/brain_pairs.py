@@ -25,7 +25,7 @@ from engine.scans.read import read_scan
 from tests.support.brain_rescans import rescanned
 from tests.support.real_data import real_path
 
-RESCANS, SENTENCES = 6, 60
+RESCANS = 6
 
 
 def scale(name, strangers, rescans):
@@ -50,8 +50,8 @@ def scale(name, strangers, rescans):
 
 def sentences(cohort, heads):
     counts = Counter()
-    for a in range(SENTENCES):
-        pair = a % len(heads), (a + 1 + a // len(heads)) % len(heads)
+    for a in range(len(heads)):
+        pair = a, (a + 1) % len(heads)
         found = compare_signatures(cohort.recipe, *(heads[at] for at in pair))
         ages = [float(cohort.scans[at].labels["age"]) for at in pair]
         sizes = [heads[at].facts.figures["ventricle_percent"] for at in pair]

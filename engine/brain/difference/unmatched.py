@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.brain.align.normalisation import Normalised
@@ -39,7 +40,7 @@ LISTED_ML, LEAD_ML, ONE_SIDED = 0.5, 1.5, 0.6
 LARGER_FACTOR = 1.1
 # Their walls and thin horns are part fluid, and would pass for darker tissue this far out.
 WALL_MM = 6.0
-# Between two people, darker tissue is mostly a sulcus, unless it lies where none reaches.
+# Between two people, darker tissue is mostly a sulcus, unless one patch lies where none reaches.
 DEEP_WHITE_FROM = 0.9
 
 
@@ -125,8 +126,9 @@ def _regions(
         if kind == "larger":
             is_one_sided &= side == larger_side
         elif kind == "darker tissue" and has_other_folds:
-            deep = np.count_nonzero(template().white.flat[own] > DEEP_WHITE_FROM)
-            is_one_sided &= deep * GRID.voxel_ml >= LEAD_ML
+            is_one_sided &= (
+                _largest_patch_ml(own[template().white.flat[own] > DEEP_WHITE_FROM]) >= LEAD_ML
+            )
         if is_one_sided:
             scan = "BA"[side] if kind == "brighter tissue" else "AB"[side]
             yield RegionDifference(name, percent, centre_mm, scan, kind)
@@ -145,6 +147,14 @@ def _regions_and_larger_side(images: Sequence[Image]) -> tuple[Regions, int | No
     side = int(sizes[1] > sizes[0])
     regions[dilate(ventricles, WALL_MM / SPACING_MM) & (images[side] < images[1 - side])] = number
     return regions, side
+
+
+def _largest_patch_ml(voxels: NDArray[np.intp]) -> float:
+    """Return the volume of the largest connected piece among these flat indices into GRID."""
+    marked = np.zeros(GRID.shape, bool)
+    marked.flat[voxels] = True
+    pieces = ndimage.label(marked)[0].flat[voxels]
+    return float(np.bincount(pieces, minlength=1).max() * GRID.voxel_ml)
 
 
 def _kind(region: str, darker: Image, brighter: Image) -> Kind:
