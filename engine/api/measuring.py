@@ -293,7 +293,7 @@ def measure(
         write_csv(out, table.header, table.rows, found.files)
     if dicom_out:
         filed = filing.chest_filing(
-            measures, lungs.mask.outline, lungs.lobes and lungs.lobes.labels
+            measures, lungs.mask.outline, lungs.lobes.labels if lungs.lobes else None
         )
         filing.file_results(Path(dicom_out), found, filed)
         return replace(measures, warnings=(*measures.warnings, filing.IDENTIFIED))

@@ -172,6 +172,7 @@ class Session(QObject):
         """Analyse a scan with a mask, and keep its present mask and figures unless that works."""
         loaded, method = scan.loaded, scan.analysing.key
         if loaded is None or not isinstance(method, MethodSpec | Settings):
+            self.set_mask(scan, mask)  # There are no figures to keep.
             return
         source = replace(scan.source, mask=mask)
 

@@ -2,17 +2,20 @@
 
 import re
 import unicodedata
+from base64 import b64encode
 from html import escape
 from importlib.metadata import distribution
+from io import BytesIO
 
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfbase.pdfmetrics import getFont, registerFont
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.platypus import Paragraph
 
 from engine.report.colours import COLOURS, INK
+from engine.report.layout.other_scripts import BELOW, EM_PX, picture_of
 
 # ReportLab's own fonts are Latin only, so these are matplotlib's, found without importing it.
 REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"
@@ -24,6 +27,8 @@ EAST_ASIAN = {
 }
 # Words of Hebrew or Arabic letters.
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef]+(?: [\u0590-\u065f\u066e-\u06ef]+)*")
+# A word without Latin letters, in pieces that are short enough to wrap.
+BEYOND_LATIN = re.compile("[^\\x00-\u02ff]{1,24}")
 GAP = 1.2 * mm
 
 for _name in (REGULAR, BOLD):
@@ -46,7 +51,25 @@ FIGURE = _style(13, font=BOLD, spaceAfter=0)
 
 def paragraph(text: str, style: ParagraphStyle = BODY, **changes: object) -> Paragraph:
     """Return the text as it stands, in the style with any `changes` to it."""
-    return Paragraph(markup(text), style.clone("", **changes) if changes else style)
+    style = style.clone("", **changes) if changes else style
+    marked = BEYOND_LATIN.sub(lambda word: _printable(word[0], style.fontSize), markup(text))
+    return Paragraph(marked, style)
+
+
+def _printable(word: str, size: float) -> str:
+    """Return the word, or markup for a picture of it if the report's fonts lack its letters."""
+    picture = picture_of(word, INK) if any(map(_is_unprintable, word)) else None
+    if picture is None:
+        return word
+    picture.save(png := BytesIO(), "PNG")
+    width, height = (size * pixels / EM_PX for pixels in picture.size)
+    place = f'width="{width}" height="{height}" valign="{-BELOW * size}"'
+    return f'<img src="data:image/png;base64,{b64encode(png.getvalue()).decode()}" {place}/>'
+
+
+def _is_unprintable(letter: str) -> bool:
+    is_east_asian = any(script.match(letter) for script in EAST_ASIAN.values())
+    return not (is_east_asian or ord(letter) in getFont(REGULAR).face.charToGlyph)
 
 
 def markup(text: str) -> str:

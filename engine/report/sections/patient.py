@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.api.reading import Identity
-from engine.report.layout.blocks import Text, TextTable, heading
+from engine.report.layout.blocks import TextTable
 from engine.report.layout.page import Block
 
 # So that both fit the line at the top of each page. The table has them whole.
@@ -35,8 +35,8 @@ class Identification:
         rows = [_row(self.patient)]
         if self.second:
             header, rows = ["", *header], [["Scan", *rows[0]], ["Second scan", *_row(self.second)]]
-        remarks = [Text(line) for line in self.remarks.splitlines() if line.strip()]
-        return [TextTable(header, rows), *([heading("Remarks"), *remarks] if remarks else [])]
+        remarks = [[line] for line in self.remarks.splitlines() if line.strip()]
+        return [TextTable(header, rows), *([TextTable(["Remarks"], remarks)] if remarks else [])]
 
 
 def _row(who: Identity) -> list[str]:
