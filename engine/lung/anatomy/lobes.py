@@ -112,13 +112,9 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
     return Lobes(labels, fissures, seen_share, False, warnings)
 
 
-def _divide(
-    volume: Volume, mask: LungMask, prior: Prior, side: int, labels: Labels, fissures: Labels
-) -> dict[str, float]:
-    """Write one lung's lobes and fissures, and return the share of each fissure that shows."""
-    coarse, box = prior.coarse, bounding_box(prior.sides == side, margin=2)
-    cells, parts = prior.sides[box] == side, prior.parts[box]
-    voxel_box = coarse.voxel_box(box, volume.voxels.shape)
+def _sheets(volume: Volume, prior: Prior, side: int, box: Box, voxel_box: Box) -> list[Sheet]:
+    """One lung's oblique fissure, and then its horizontal one if it is the right lung."""
+    coarse, cells, parts = prior.coarse, prior.sides[box] == side, prior.parts[box]
     lung = _lung(volume, coarse, box, voxel_box, cells)
 
     def places_mm(where: Cells) -> Points:
@@ -137,10 +133,19 @@ def _divide(
     guess = Sheet.through(points_mm, np.array([1, -1, 0]), lung_mm).raised(OBLIQUE_RISE_MM)
     if side == RIGHT:
         horizontal = _usual_horizontal(border_mm(parts == upper, parts == middle), lung_mm)
-        sheets = _right_fissures(lung, guess, horizontal, region, places_mm(region))
-    else:
-        sheets = [trace(lung, trace(lung, guess, region, ROUGH), region, CLOSE)]
+        return _right_fissures(lung, guess, horizontal, region, places_mm(region))
+    return [trace(lung, trace(lung, guess, region, ROUGH), region, CLOSE)]
 
+
+def _divide(
+    volume: Volume, mask: LungMask, prior: Prior, side: int, labels: Labels, fissures: Labels
+) -> dict[str, float]:
+    """Write one lung's lobes and fissures, and return the share of each fissure that shows."""
+    box = bounding_box(prior.sides == side, margin=2)
+    voxel_box = prior.coarse.voxel_box(box, volume.voxels.shape)
+    sheets = _sheets(volume, prior, side, box, voxel_box)
+
+    upper, middle, lower = LOBES_OF[side]
     spacing_mm = volume.grid.spacing_mm
     corner_mm = np.array([span.start for span in voxel_box]) * spacing_mm
     own = (mask.outline[voxel_box] == side).view(np.uint8) * np.uint8(upper)
