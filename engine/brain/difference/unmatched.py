@@ -40,8 +40,8 @@ LISTED_ML, LEAD_ML, ONE_SIDED = 0.5, 1.5, 0.6
 LARGER_FACTOR = 1.1
 # Their walls and thin horns are part fluid, and would pass for darker tissue this far out.
 WALL_MM = 6.0
-# Between two people, darker tissue is mostly a sulcus, unless one patch lies where none reaches.
-DEEP_WHITE_FROM = 0.9
+# Two people differ in their sulci. A patch where none reaches counts by itself.
+DEEP_WHITE_FROM = 0.96
 
 
 def difference_of(a: Signature, b: Signature) -> BrainDifference:
@@ -117,7 +117,12 @@ def _regions(
         side = int(is_b.mean() > 0.5)
         lead = abs(2 * np.count_nonzero(is_b) - len(own))
         is_one_sided = lead * GRID.voxel_ml >= LEAD_ML and lead >= ONE_SIDED * len(own)
-        own = own[is_b == side]
+        deep = template().white.flat[own] > DEEP_WHITE_FROM
+        patches = [_largest_patch(own[deep & (is_b == n)]) for n in range(2)]
+        patch = max(patches, key=len)
+        is_focal = name != VENTRICLES and len(patch) * GRID.voxel_ml >= LEAD_ML
+        side = int(patch is patches[1]) if is_focal else side
+        own = patch if is_focal else own[is_b == side]
         peak = np.unravel_index(own[strength.flat[own].argmax()], GRID.shape)
         centre_mm = tuple(GRID.index_to_patient_mm(peak).round(1).tolist())
         # The weaker half is mostly the halo that smoothing gives.
@@ -126,10 +131,8 @@ def _regions(
         if kind == "larger":
             is_one_sided &= side == larger_side
         elif kind == "darker tissue" and has_other_folds:
-            is_one_sided &= (
-                _largest_patch_ml(own[template().white.flat[own] > DEEP_WHITE_FROM]) >= LEAD_ML
-            )
-        if is_one_sided:
+            is_one_sided = False
+        if is_one_sided or is_focal:
             scan = "BA"[side] if kind == "brighter tissue" else "AB"[side]
             yield RegionDifference(name, percent, centre_mm, scan, kind)
         else:
@@ -149,12 +152,14 @@ def _regions_and_larger_side(images: Sequence[Image]) -> tuple[Regions, int | No
     return regions, side
 
 
-def _largest_patch_ml(voxels: NDArray[np.intp]) -> float:
-    """Return the volume of the largest connected piece among these flat indices into GRID."""
+def _largest_patch(voxels: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the largest connected piece among these flat indices into GRID."""
+    if len(voxels) * GRID.voxel_ml < LEAD_ML:
+        return voxels[:0]
     marked = np.zeros(GRID.shape, bool)
     marked.flat[voxels] = True
     pieces = ndimage.label(marked)[0].flat[voxels]
-    return float(np.bincount(pieces, minlength=1).max() * GRID.voxel_ml)
+    return np.asarray(voxels[pieces == np.bincount(pieces).argmax()])
 
 
 def _kind(region: str, darker: Image, brighter: Image) -> Kind:

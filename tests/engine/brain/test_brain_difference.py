@@ -73,6 +73,7 @@ def test_a_lesion_is_named_by_its_kind_and_lobe_unless_both_have_it(heads, level
     found = difference_of(heads[2], own)
     assert found.sentence() == f"B has {words} the left frontal lobe."
     assert np.linalg.norm(np.subtract(found.regions[0].centre_mm, LEFT_FRONTAL_MM)) < 9
+    assert "left frontal lobe" in difference_of(heads[3], own).sentence()
     assert difference_of(again, own).sentence() == NOTHING
 
 
