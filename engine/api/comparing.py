@@ -273,7 +273,7 @@ def compare(
         part_of(progress, 0.3, 0.9),
     )
     progress("Matching", 0.9)
-    found = compare_examined(first, second, warnings_of_pair(first.warnings, second.warnings))
+    found = compare_examined(first, second)
     if outputs:
         from engine.scans.write import write_volume
 
@@ -293,11 +293,10 @@ def _map_files(folder: Path, inputs: Sequence[Path]) -> list[Path]:
     return paths
 
 
-def compare_examined(
-    a: ExaminedScan, b: ExaminedScan, warnings: tuple[str, ...] = ()
-) -> LungComparison | BrainComparison:
+def compare_examined(a: ExaminedScan, b: ExaminedScan) -> LungComparison | BrainComparison:
     """Compare two scans as fully as their analyses allow, and keep them to draw pictures from."""
     tissues = thread_map(tissue_of, (a, b)) if a.analysis and b.analysis else ()
+    warnings = warnings_of_pair(a.warnings, b.warnings)
     found = compare_signatures(a.spec, a.signature, b.signature, warnings, tissues)
     return replace(found, scans=(a, b))
 

@@ -64,7 +64,7 @@ def upright_grid(file_grid: Grid) -> Grid:
 def file_order_view(upright: NDArray[Any], file_grid: Grid) -> NDArray[Any]:
     """A view, in the file's axis order, of voxels [..., z, y, x] on `upright_grid(file_grid)`."""
     order, backwards = _upright_axes(file_grid)
-    flipped = np.flip(upright, [axis - 3 for axis, back in enumerate(backwards) if back])
+    flipped = np.flip(upright, tuple(axis - 3 for axis, back in enumerate(backwards) if back))
     return np.moveaxis(flipped, (-3, -2, -1), np.subtract(order, 3).tolist())
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.api.chest_difference import TissueGrid, Unmatched
 from engine.api.chest_images import MARGIN_MM, LungImages
-from engine.api.comparing import LungComparison, Side, compare_signatures
+from engine.api.comparing import LungComparison, Side, compare_signatures, warnings_of_pair
 from engine.api.examining import member_signature
 from engine.api.measuring import LungMeasures
 from engine.compute.progress import Progress
@@ -60,7 +60,9 @@ def lungs_of(analysed: Analysed | None) -> LungImages | None:
 
 def match(scans: Sequence[tuple[Volume, Analysed]], progress: Progress) -> PicturedMatch:
     """Match two scans that have been analysed."""
-    found = _compare(scans[0][1], scans[1][1].signature, [each.tissue for _, each in scans])
+    (_, first), (_, second) = scans
+    warnings = warnings_of_pair(first.warnings, second.warnings)
+    found = _compare(first, second.signature, warnings, (first.tissue, second.tissue))
     maps = found.difference.maps if found.difference else (None, None)
     a, b = found.matching.a, found.matching.b
     return PicturedMatch(found, (_picture(*scans[0], a, maps[0]), _picture(*scans[1], b, maps[1])))
@@ -75,9 +77,12 @@ def match_stored(
 
 
 def _compare(
-    a: Analysed, b: Signature, tissues: Sequence[TissueGrid | None] = ()
+    a: Analysed,
+    b: Signature,
+    warnings: tuple[str, ...] = (),
+    tissues: Sequence[TissueGrid | None] = (),
 ) -> LungComparison:
-    found = compare_signatures(a.recipe, a.signature, b, tissues=tissues)
+    found = compare_signatures(a.recipe, a.signature, b, warnings, tissues)
     assert isinstance(found, LungComparison)
     return found
 

@@ -19,6 +19,8 @@ from gui.state.session import MOST_SCANS_IN_MEMORY
 ACTIONS = int(os.environ.get("KINSCAN_SOAK", "120"))
 KEYS = [*"][120SOXREWC", "Ctrl+1", "Ctrl+2", "Ctrl+2", "Ctrl+3", "Ctrl+W", "Ctrl+W", "Down"]
 MOST_GROWTH_MB = 30
+# A scan's voxels, mask and two painted volumes; a pair's two maps on each scan.
+MOST_MAPPED_FILES = 4 * MOST_SCANS_IN_MEMORY + 4
 
 
 def act(user, paths, chance):
@@ -89,6 +91,6 @@ def test_random_use_leaves_nothing_stale_and_nothing_behind(launch, small, worke
     user.window.compare_page.tabs.setCurrentIndex(0)
     user.drop(small.healthy, small.diseased)
     assert user.settle().find(MatchingPage).comparing.match is not None
-    assert len(set(worker.folder.iterdir()) - of_other_tests) <= 3 * MOST_SCANS_IN_MEMORY
+    assert len(set(worker.folder.iterdir()) - of_other_tests) <= MOST_MAPPED_FILES
     workers = {p.pid for p in psutil.Process().children(True) if "spawn_main" in str(p.cmdline())}
     assert workers <= {lane.pid for lane in worker.lanes.values()}

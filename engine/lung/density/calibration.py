@@ -108,6 +108,9 @@ def _outside_air_hu(hu: NDArray[Any], lung: NDArray[np.bool_], pixel_mm: float) 
     # The corners outside a round field of view are filled with a constant, which is no clipping.
     y, x = (np.abs(np.arange(count) - (count - 1) / 2) + 1 for count in body.shape[1:])
     in_field = np.hypot(y[:, None], x) < min(body.shape[1:]) / 2
+    # Those corners can pass for air once a scan has been resampled or its noise changed.
+    if hu.shape[1] == hu.shape[2]:
+        air &= in_field
     if air.sum() < max(FEWEST_PATCHES, 3 * np.count_nonzero(stuck & in_field)):
         return None
     # Medians, because most scanners cut off the dark half of the noise.

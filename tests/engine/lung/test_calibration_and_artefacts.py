@@ -114,3 +114,12 @@ def test_metal_without_streaks_costs_nothing_and_streaks_everywhere_withhold():
     verdict = measure_lungs(with_metal(range(5, 35), 400)).verdict
     assert verdict.quote is None
     assert "Streaks from metal" in verdict.sentence
+
+
+def test_filled_corners_are_not_taken_for_air_even_with_noise_on_them(real):
+    scan = read_scan(real("lung/gapped/lctsc-s1-103.nii.gz"))
+    y, x = np.indices(scan.voxels.shape[1:]) - 255.5
+    noise = np.random.default_rng(0).normal(-1030, 10, scan.voxels.shape)
+    cornered = painted(scan, np.hypot(y, x) > 256, noise)
+    expected, found = (measure_lungs(each).facts.figures["air_hu"] for each in (scan, cornered))
+    assert found == expected == pytest.approx(-1000, abs=12)

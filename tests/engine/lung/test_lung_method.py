@@ -74,7 +74,8 @@ def test_paper_histograms_are_those_of_a_plain_whole_volume_version(form):
     volume, analysis = chest(form), analysed("paper", form)
     lung = analysis.images["mask"].voxels > 0
     edges = method("paper").vocabulary["edges_2d" if form == "single" else "edges_3d"]
-    for roi, centre in enumerate(centre_voxels(analysis.signature, volume)[:2]):
+    errors, count = [], 20 if form == "single" else 2
+    for roi, centre in enumerate(centre_voxels(analysis.signature, volume)[:count]):
         # Beyond 30 mm from the ROI nothing counts, and the plain version is slow.
         near = tuple(slice(max(0, i - 45), i + 46) for i in centre)
         box = tuple(
@@ -91,7 +92,10 @@ def test_paper_histograms_are_those_of_a_plain_whole_volume_version(form):
             for values, own in zip(plain, edges, strict=True)
         ]
         expected = np.concatenate(counts) / inside[box].sum()
-        assert np.abs(analysis.signature.features[roi] - expected).sum() < 0.04
+        errors.append(np.abs(analysis.signature.features[roi] - expected).sum())
+    # In one slice, an ROI has few voxels, and each that lies on a bin's edge counts for much.
+    assert np.mean(errors) < 0.03
+    assert max(errors) < (0.045 if form == "single" else 0.04)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -117,7 +117,7 @@ def test_the_preview_shows_which_scans_are_one_person(launch, chest_study, tmp_p
     driver = launch()
     dialog = fill_in(driver, chest_study / "scans", tmp_path / "twins.csv")
     choose(driver, dialog.subject, "who")
-    driver.qtbot.waitUntil(lambda: "Named subjects: 5" in dialog.summary.text(), timeout=60_000)
+    driver.qtbot.waitUntil(lambda: "of 5 people" in dialog.summary.text(), timeout=60_000)
     assert [row[2] for row in dialog.table.rows[:3]] == ["p0", "p0", "p1"]
     driver.press("Escape", dialog)
 
