@@ -41,7 +41,7 @@ def test_open_recent_items_and_preferences_are_remembered(launch, small):
     user.click(user.window.welcome.recent[0])
     assert user.settle().session.current.volume.grid.shape == (20, 64, 128)
     look, (axial, others) = user.session.display.look, user.window.view_page.splitter.sizes()
-    assert (look.neurological, look.hidden_overlays) == (True, ())
+    assert (look.neurological, look.hidden_overlays) == (True, ("Disagreement",))
     assert axial < others
 
 
