@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from engine.api.chest_difference import ChestDifference, TissueGrid, difference_of, tissue_of
+from engine.api.chest.difference import ChestDifference, TissueGrid, difference_of, tissue_of
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.result import Result, Table, settings_of
 from engine.brain.difference.findings import SHOWN_FROM as BRAIN_SHOWN_FROM

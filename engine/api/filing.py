@@ -17,7 +17,7 @@ from engine.files import check_output, whole_file
 from engine.scans.filing.regions import Anatomy, FiledRegion, Quantity, Unit, fileable
 
 if TYPE_CHECKING:
-    from engine.api.brain_measures import BrainMeasures, StructureVolume
+    from engine.api.brain.measures import BrainMeasures, StructureVolume
     from engine.api.examining import ExaminedScan, LocatedScan
     from engine.api.measuring import LungMeasures
 

@@ -144,7 +144,7 @@ def _chest(scan: LocatedScan, examined: ExaminedScan | None, progress: Progress)
 
 
 def _brain(scan: LocatedScan, examined: ExaminedScan | None, progress: Progress) -> "BrainVisit":
-    from engine.api.measuring_brain import measure_brain
+    from engine.api.brain.measuring import measure_brain
     from engine.brain.align.normalisation import Normalised
     from engine.brain.follow_up.course import Visit
 

@@ -24,7 +24,7 @@ class MeasuredChest:
     lungs: "LungMeasurement"
 
     def codes_of(self, axis: int, index: int) -> Volume:
-        """Return one slice as `engine.api.chest_images` unpacks it."""
+        """Return one slice as `engine.api.chest.images` unpacks it."""
         from engine.lung.pictures import HOLE_REACH_MM, painted
 
         grid = self.volume.grid

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Exit, Option, echo
 
-from engine.api import agreement as api
+from engine.api.brain import agreement as api
 from engine.api.result import Table
 from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, SeedOption
 from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show

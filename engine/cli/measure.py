@@ -80,7 +80,7 @@ def measure(
     A brain: kinscan measure t1.nii.gz --age 71 --sex F --labels-out structures.nii.gz
     """
     from engine.api import measuring
-    from engine.api.brain_measures import BrainMeasures
+    from engine.api.brain.measures import BrainMeasures
 
     with progress_bar() as progress:
         found = measuring.measure(

@@ -21,7 +21,7 @@ from engine.cli.options import (
 from engine.cli.output import progress_bar, show
 
 if TYPE_CHECKING:
-    from engine.api.scoring import Score
+    from engine.api.queries.score_result import Score
 
 
 def score(
@@ -52,7 +52,7 @@ def score(
 
     Example: kinscan score study new-scan/ --target diagnosis --heat-map shares.nii.gz
     """
-    from engine.api.scoring import score
+    from engine.api.queries.scoring import score
 
     with progress_bar() as progress:
         found = score(

@@ -40,7 +40,7 @@ def search(
 
     Example: kinscan search study new-scan/ -k 10
     """
-    from engine.api.searching import search
+    from engine.api.queries.searching import search
 
     with progress_bar() as progress:
         found = search(

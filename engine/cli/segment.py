@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from engine.api import segmenting
-from engine.api.cohort_volumes import CohortVolumes, cohort_volumes
+from engine.api.brain import segmenting
+from engine.api.brain.cohort_volumes import CohortVolumes, cohort_volumes
 from engine.api.cohorts import is_cohort
 from engine.api.result import Table
 from engine.cli.options import (

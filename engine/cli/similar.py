@@ -38,7 +38,7 @@ def similar(
 
     Example: kinscan similar study new-scan/ --part 12
     """
-    from engine.api.similar import similar_regions
+    from engine.api.queries.similar import similar_regions
 
     with progress_bar() as progress:
         found = similar_regions(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from engine.api.agreement_result import Agreement
+from engine.api.brain.agreement_result import Agreement
 from engine.api.result import Table
 from engine.files import write_csv
 from engine.report.colours import COLOURS, FAINT

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from engine.api.brain_measures import capitalised
+from engine.api.brain.measures import capitalised
 from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import PLANE_NAMES

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from engine.api.alignment import AlignmentPart, save_alignment
+from engine.api.brain.alignment import AlignmentPart, save_alignment
 from gui.shell.exports import write_in_worker
 from gui.shell.window import MainWindow
 from gui.state.scan import OpenScan

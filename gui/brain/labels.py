@@ -11,7 +11,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from engine.api.brain_measures import Structure, capitalised
+from engine.api.brain.measures import Structure, capitalised
 from gui.cohort.dialogs.forms import text_field
 from gui.shell.window import MainWindow
 from gui.slices.overlays import Cut, Outline, Tint, palette

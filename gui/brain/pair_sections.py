@@ -1,6 +1,6 @@
 """What the results panel says of two brains."""
 
-from engine.api.brain_measures import capitalised
+from engine.api.brain.measures import capitalised
 from gui.brain.pair import BrainPair
 from gui.shell.results import Section
 from gui.widgets.controls import column, row

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtWidgets import QGraphicsPixmapItem, QWidget
 
-from engine.api.brain_measures import capitalised
+from engine.api.brain.measures import capitalised
 from engine.api.comparing import PyramidComparison
 from engine.method import Matrix
 from gui.brain.edge_codes import PICTURE_PX, code_colours, code_picture, code_words

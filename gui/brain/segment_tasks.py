@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api import segmenting
-from engine.api.agreement_result import Agreement
-from engine.api.brain_measures import BrainMeasures
+from engine.api.brain import segmenting
+from engine.api.brain.agreement_result import Agreement
+from engine.api.brain.measures import BrainMeasures
 from engine.api.examining import ExaminedScan, ScanRef, locate
-from engine.api.measuring_brain import measure_brain
+from engine.api.brain.measuring import measure_brain
 from engine.compute.progress import Progress
 from engine.method import Signature
 from engine.methods import MethodSpec

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QRegularExpressionValidator
 
-from engine.api.brain_measures import (
+from engine.api.brain.measures import (
     CURVE_CENTILES,
     BrainMeasures,
     StructureVolume,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 
-from engine.api.chest_difference import PLACE_NAMES, Finding
+from engine.api.chest.difference import PLACE_NAMES, Finding
 from engine.api.comparing import LungComparison
 from engine.report.colours import COST_COLOURS
 from gui.lung.tasks import PicturedMatch, match, match_stored

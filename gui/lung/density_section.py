@@ -6,8 +6,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider, QTabBar
 
-from engine.api import chest_tables
-from engine.api.chest_images import HIGHEST_THRESHOLD_HU, LOWEST_THRESHOLD_HU, LungImages
+from engine.api.chest import tables as chest_tables
+from engine.api.chest.images import HIGHEST_THRESHOLD_HU, LOWEST_THRESHOLD_HU, LungImages
 from engine.api.measuring import LungMeasures
 from engine.report.colours import HOLE_COLOURS, SIDE_COLOURS, THRESHOLD_COLOUR
 from gui.lung.overlays import EMPHYSEMA, emphysema_overlay

@@ -2,7 +2,7 @@
 
 from weakref import WeakSet
 
-from engine.api.chest_images import LOBE, SIDE, Codes, LungImages
+from engine.api.chest.images import LOBE, SIDE, Codes, LungImages
 from engine.planes import SAGITTAL, has_plane
 from gui.lung.answer_bar import AnswerBar
 from gui.lung.comparing import Comparing

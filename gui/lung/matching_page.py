@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from engine.api.chest_difference import Finding
+from engine.api.chest.difference import Finding
 from engine.planes import AXIAL
 from gui.lung.comparing import Comparing
 from gui.lung.matching_band import MatchingBand

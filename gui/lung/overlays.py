@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtGui import QPainter
 
-from engine.api.chest_images import (
+from engine.api.chest.images import (
     HOLES,
     IS_GUESSED,
     LOBE,

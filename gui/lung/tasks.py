@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api.chest_difference import TissueGrid, Unmatched
-from engine.api.chest_images import MARGIN_MM, LungImages
+from engine.api.chest.difference import TissueGrid, Unmatched
+from engine.api.chest.images import MARGIN_MM, LungImages
 from engine.api.comparing import LungComparison, Side, compare_signatures, warnings_of_pair
 from engine.api.examining import member_signature
 from engine.api.measuring import LungMeasures

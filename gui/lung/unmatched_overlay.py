@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtGui import QPainter
 
-from engine.api.chest_difference import SHOWN_FROM, Unmatched
+from engine.api.chest.difference import SHOWN_FROM, Unmatched
 from engine.report.colours import UNMATCHED_COLOURS
 from gui.slices.overlays import Borders, Cut, Tint, palette, thin_pen
 from gui.theme import faded

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QPlainTextEdit
 
-from engine.api.brain_measures import BrainMeasures
+from engine.api.brain.measures import BrainMeasures
 from engine.api.filing import IDENTIFIED
 from engine.files import unused_path
 from gui.cohort.dialogs.forms import FORM_PX, Form

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api.chest_difference import TissueGrid, tissue_of
+from engine.api.chest.difference import TissueGrid, tissue_of
 from engine.api.comparing import locate_pair
 from engine.api.examining import ScanRef, examine
 from engine.api.measuring import LungMeasures, announce_whole_lungs, measures_of

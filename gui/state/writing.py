@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.api import filing
-from engine.api.brain_measures import BrainMeasures
-from engine.api.chest_images import LOBE, SIDE
+from engine.api.brain.measures import BrainMeasures
+from engine.api.chest.images import LOBE, SIDE
 from engine.api.examining import ScanRef, locate
 from engine.api.measuring import LungMeasures
 from engine.compute.progress import Progress

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from engine.api.searching import opened, search
+from engine.api.queries.searching import opened, search
 
 OLD_ABOVE = 65
 

@@ -10,7 +10,12 @@ from warnings import warn
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api import agreement, cohort_volumes, scoring, searching, segmenting, similar
+from engine.api.brain import agreement
+from engine.api.brain import cohort_volumes
+from engine.api.queries import scoring
+from engine.api.queries import searching
+from engine.api.brain import segmenting
+from engine.api.queries import similar
 from engine.api.cohorts import (
     adding,
     contents,

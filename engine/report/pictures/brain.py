@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.api.brain_measures import Structure
+from engine.api.brain.measures import Structure
 from engine.api.comparing import BRAIN_SHOWN_FROM, BrainComparison, aligned_brain
 from engine.api.examining import ExaminedScan
 from engine.api.picturing import stripped_brain, template_brain

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from engine.api import chest_tables
-from engine.api.chest_images import LungImages
+from engine.api.chest import tables as chest_tables
+from engine.api.chest.images import LungImages
 from engine.api.comparing import LungComparison
 from engine.api.measuring import LungMeasures
 from engine.api.reporting import ScanFindings

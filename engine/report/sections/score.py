@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.api.reporting import ScanFindings
-from engine.api.scoring import Score
+from engine.api.queries.score_result import Score
 from engine.report.colours import COLOURS, FAINT, INK
 from engine.report.layout.blocks import Beside, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
-from engine.api.scoring import Score, score
-from engine.api.searching import AnalysedFile, Neighbours, search
-from engine.api.similar import SimilarRegions, similar_regions
+from engine.api.queries.score_result import Score
+from engine.api.queries.scoring import score
+from engine.api.queries.searching import AnalysedFile, Neighbours, search
+from engine.api.queries.similar import SimilarRegions, similar_regions
 from engine.methods import KIND_NAMES
 from engine.scans.volume import Volume
 from gui.cohort.scoring import placement_tasks as tasks

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api.scoring import Score
-from engine.api.similar import SimilarRegions
+from engine.api.queries.score_result import Score
+from engine.api.queries.similar import SimilarRegions
 from engine.compute.progress import Progress
 from engine.errors import InputError
 from engine.levels import PRESETS, automatic, in_hounsfield_units

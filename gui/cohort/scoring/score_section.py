@@ -6,8 +6,8 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSize
 
-from engine.api.scoring import Score
-from engine.api.searching import Neighbour
+from engine.api.queries.score_result import Score
+from engine.api.queries.searching import Neighbour
 from gui.cohort.colouring import by_label
 from gui.cohort.gallery import Card, Gallery, Thumbnails
 from gui.cohort.scoring.placement import CohortPlacement

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage
 
-from engine.api.scoring import Score
+from engine.api.queries.score_result import Score
 from gui.cohort.gallery import Gallery
 from gui.cohort.scoring.placement import CohortPlacement
 from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, write_heat

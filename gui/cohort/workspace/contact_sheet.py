@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
 
-from engine.api.chest_tables import DOUBTFUL_FROM
+from engine.api.chest.tables import DOUBTFUL_FROM
 from engine.api.cohorts import Entry
 from gui.cohort.gallery import Card, Gallery, Thumbnails
 from gui.cohort.state import OpenCohort

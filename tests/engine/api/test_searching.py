@@ -9,9 +9,9 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from engine.api.scoring import score
-from engine.api.searching import search
-from engine.api.similar import similar_regions
+from engine.api.queries.scoring import score
+from engine.api.queries.searching import search
+from engine.api.queries.similar import similar_regions
 from engine.cohort.adding import add_scans
 from engine.cohort.candidates import Candidate
 from engine.cohort.records import Entry

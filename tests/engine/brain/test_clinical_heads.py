@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
-from engine.api.alignment import save_alignment
+from engine.api.brain.alignment import save_alignment
 from engine.brain.align.normalisation import Normalised
 from engine.brain.align.suitability import check_outline
 from engine.brain.align.template import GRID, fine_template, template

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pypdf import PdfReader
 
-from engine.api.agreement import agreement
+from engine.api.brain.agreement import agreement
 from engine.cli.app import build_app
 from engine.cohort.atlases import reference_distances
 from engine.cohort.store import open_cohort

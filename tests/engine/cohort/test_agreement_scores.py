@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.api.agreement_result import Agreement
+from engine.api.brain.agreement_result import Agreement
 from engine.cohort.atlases.agreement import named_references
 from engine.cohort.atlases.agreement_scores import DiceCurves, neighbour_scores
 from engine.errors import InputError

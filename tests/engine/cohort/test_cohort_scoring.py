@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from engine.api.cohorts.evaluation import evaluate
 from engine.api.examining import ExaminedScan, LocatedScan
-from engine.api.scoring import score
+from engine.api.queries.scoring import score
 from engine.cohort.prediction import scoring
 from engine.cohort.prediction.evaluation_data import Goal
 from tests.support.planted_cohorts import (

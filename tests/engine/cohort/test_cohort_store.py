@@ -11,7 +11,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from engine.api.searching import search
+from engine.api.queries.searching import search
 from engine.cohort.index import INDEX_NAME
 from engine.cohort.query import shared_subjects
 from engine.cohort.records import Entry

@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import linregress, pearsonr
 
 from engine.api.cohorts.evaluation import evaluate
-from engine.api.scoring import score
-from engine.api.searching import search
+from engine.api.queries.scoring import score
+from engine.api.queries.searching import search
 from engine.cohort.records import Entry
 from engine.errors import InputError
 from engine.method import Signature

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from engine.api.cohorts.evaluation import evaluate
-from engine.api.scoring import score
+from engine.api.queries.scoring import score
 from engine.cohort.prediction.evaluation_data import Goal, Labelled
 from engine.errors import CohortError
 from engine.learn.near_copies import CopyRule

@@ -9,7 +9,7 @@ from matplotlib import rcParams
 from engine.api.cohorts.evaluation import evaluate
 from engine.api.comparing import compare
 from engine.api.measuring import measure
-from engine.api.searching import search
+from engine.api.queries.searching import search
 from engine.errors import InputError
 from engine.report.figures import figure_of, figures_of
 from tests.support.reports import one_slice

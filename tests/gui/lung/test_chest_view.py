@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from pypdf import PdfReader
 from PySide6.QtTest import QTest
 
-from engine.api.chest_images import LOBE, TISSUE, Tissue
+from engine.api.chest.images import LOBE, TISSUE, Tissue
 from engine.api.measuring import measure
 from engine.scans.read import read_scan
 from engine.scans.write import write_volume

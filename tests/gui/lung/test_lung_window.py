@@ -3,7 +3,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF
 from scipy.optimize import linear_sum_assignment
 
-from engine.api.chest_images import HOLES, TISSUE
+from engine.api.chest.images import HOLES, TISSUE
 from engine.scans.read import read_scan
 from gui.lung.density_section import DensitySection
 from gui.lung.matching_page import MatchingPage

@@ -5,7 +5,7 @@ from pydicom import dcmread
 from pypdf import PdfReader
 from PySide6.QtWidgets import QPlainTextEdit
 
-from engine.api.chest_images import LOBE
+from engine.api.chest.images import LOBE
 from engine.scans.masks import read_mask
 from gui.cohort.dialogs.forms import Form
 from tests.support.dicom_phantom import PATIENT_ID

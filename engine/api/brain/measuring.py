@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.api import filing
-from engine.api.brain_measures import BrainMeasures
+from engine.api.brain.measures import BrainMeasures
 from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
 from engine.api.result import settings_of
 from engine.compute.progress import Progress, part_of, silent

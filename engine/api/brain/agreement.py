@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from engine.api.agreement_result import Agreement
+from engine.api.brain.agreement_result import Agreement
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.atlases.agreement_scores import CHANCE, neighbour_scores
 from engine.cohort.store import open_cohort

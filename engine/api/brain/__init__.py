@@ -1,0 +1,1 @@
+"""Use cases that only brain MRIs have, and their results."""

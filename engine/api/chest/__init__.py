@@ -1,0 +1,1 @@
+"""What results show of a chest CT: its images, tables and differences."""

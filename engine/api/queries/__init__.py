@@ -1,0 +1,1 @@
+"""Use cases that set one scan against a cohort."""
