@@ -46,7 +46,7 @@ class Spot:
 
 
 @dataclass(frozen=True, eq=False)
-class Maps:
+class ChangeMaps:
     """What lies on one of the two scans. The images' axes run as that scan's do."""
 
     # To the other scan.
@@ -58,7 +58,7 @@ class Maps:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Progression:
     """All that a method finds in an earlier and a later scan."""
 
     # Why density or volumes cannot be compared, as sentences. If there are any, nothing is.
@@ -76,4 +76,4 @@ class Course:
     # Of the registered scans' fine detail, from 0 to 1.
     agreement: float | None = None
     # The earlier scan's and the later's. Empty if the two could not be registered.
-    maps: tuple[Maps, ...] = ()
+    maps: tuple[ChangeMaps, ...] = ()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engine.api.comparing import locate_pair, on_both, warnings_of_pair
 from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, method_for
 from engine.api.following_result import FollowUp
-from engine.change import Course, Maps
+from engine.change import ChangeMaps, Progression
 from engine.compute.progress import Progress, part_of, silent
 from engine.compute.threads import thread_map
 from engine.errors import InputError
@@ -24,7 +24,7 @@ from engine.scans.volume import Grid, measurable
 from engine.scans.write import check_volume_output, write_volume
 
 if TYPE_CHECKING:
-    from engine.brain.follow_up.course import Visit as BrainVisit
+    from engine.brain.follow_up.progression import Visit as BrainVisit
     from engine.lung.follow_up.visits import Visit as LungVisit
 
 MAP_FILES = ("change.nii.gz", "displacement.nii.gz", "response.nii.gz")
@@ -107,29 +107,35 @@ def follow_scans(
     step = -1 if all(dates) and dates[0] > dates[1] else 1
     early, late = part_of(progress, 0, 0.4), part_of(progress, 0.4, 1)
     if len({who.patient_id for who in identities} - {""}) > 1:
-        course, warnings = Course((TWO_PATIENTS,)), [scan.volume().warnings for scan in located]
+        progression, warnings = (
+            Progression((TWO_PATIENTS,)),
+            [scan.volume().warnings for scan in located],
+        )
     elif kind == "brain":
-        from engine.brain.follow_up.course import follow_brain
+        from engine.brain.follow_up.progression import follow_brain
 
         brains = on_both(lambda one, shown: _brain(one, examined.get(one), shown), located, early)
         late("Registering the brains", 0)
-        course, warnings = follow_brain(*brains[::step]), [each.facts.warnings for each in brains]
+        progression, warnings = (
+            follow_brain(*brains[::step]),
+            [each.facts.warnings for each in brains],
+        )
     else:
-        from engine.lung.follow_up.course import follow_lungs
+        from engine.lung.follow_up.progression import follow_lungs
 
         chests = on_both(lambda one, shown: _chest(one, examined.get(one), shown), located, early)
         same_day = bool(dates[0]) and dates[0] == dates[1]
-        course = follow_lungs(
+        progression = follow_lungs(
             *chests[::step], same_day=same_day, breath_pair=breath_pair, progress=late
         )
         warnings = [each.warnings for each in chests]
     return FollowUp(
         kind=kind,
-        course=course,
+        progression=progression,
         order="AB"[::step],
         is_dated=all(dates) and dates[0] != dates[1],
         synthetic=any(scan.volume().synthetic for scan in located),
-        warnings=(*course.warnings, *warnings_of_pair(*warnings)),
+        warnings=(*progression.warnings, *warnings_of_pair(*warnings)),
         settings={"kind": kind, "breath_pair": breath_pair},
     )
 
@@ -146,7 +152,7 @@ def _chest(scan: LocatedScan, examined: ExaminedScan | None, progress: Progress)
 def _brain(scan: LocatedScan, examined: ExaminedScan | None, progress: Progress) -> "BrainVisit":
     from engine.api.brain.measuring import measure_brain
     from engine.brain.align.normalisation import Normalised
-    from engine.brain.follow_up.course import Visit
+    from engine.brain.follow_up.progression import Visit
 
     volume = scan.volume()
     examined = examined or examine(scan, method_for(volume, "brain"), progress=progress)
@@ -164,7 +170,7 @@ def _prepare(folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def _write_maps(
-    of_a: Sequence[Maps], scan: LocatedScan, folder: Path, inputs: Sequence[Path]
+    of_a: Sequence[ChangeMaps], scan: LocatedScan, folder: Path, inputs: Sequence[Path]
 ) -> tuple[Path, ...]:
     """Write the maps that there are. Those of another pair do not stay beside them."""
     from engine.registration.pairs import enlarged

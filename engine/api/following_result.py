@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.api.result import Result, Table
-from engine.change import RESPONSES, Change, Course, Maps, Point
+from engine.change import RESPONSES, Change, ChangeMaps, Point, Progression
 from engine.method import Kind
 
 RESPONSE_TITLES = dict(
@@ -54,7 +54,7 @@ class FollowUp(Result):
     """The later of two scans of one person against the earlier."""
 
     kind: Kind
-    course: Course = field(repr=False)
+    progression: Progression = field(repr=False)
     # The scans' letters, the earlier first: "AB" or "BA"; and whether their dates said so.
     order: str
     is_dated: bool
@@ -65,21 +65,21 @@ class FollowUp(Result):
     @property
     def changes(self) -> tuple[Change, ...] | None:
         """The later minus the earlier, by region and figure. None if there are `reasons`."""
-        return self.course.changes or None
+        return self.progression.changes or None
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        return self.course.reasons
+        return self.progression.reasons
 
     @property
     def response(self) -> Mapping[str, Mapping[str, float]] | None:
         """For a pair breathing in and out: each region's percentage of each class."""
-        return self.course.response or None
+        return self.progression.response or None
 
     @property
-    def maps(self) -> tuple[Maps, ...]:
+    def maps(self) -> tuple[ChangeMaps, ...]:
         """A's maps and B's. Empty if the scans could not be registered."""
-        return self.course.maps[:: 1 if self.order == "AB" else -1]
+        return self.progression.maps[:: 1 if self.order == "AB" else -1]
 
     @property
     def scale(self) -> MapScale:
@@ -87,7 +87,9 @@ class FollowUp(Result):
 
     @property
     def has_changed(self) -> bool:
-        return bool(self.course.spots) or any(each.beyond_limit for each in self.course.changes)
+        return bool(self.progression.spots) or any(
+            each.beyond_limit for each in self.progression.changes
+        )
 
     @cached_property
     def summary(self) -> str:
@@ -103,35 +105,35 @@ class FollowUp(Result):
     def notes(self) -> tuple[str, ...]:
         """Which scan is the earlier, what was adjusted, and whose the limits are."""
         why = "by its date" if self.is_dated else "since no dates say otherwise"
-        return f"{self.order[0]} is the earlier scan, {why}.", *self.course.notes
+        return f"{self.order[0]} is the earlier scan, {why}.", *self.progression.notes
 
     @property
     def place_of_most_change(self) -> Point | None:
         """The point of the earlier scan, in LPS mm, that a reader should see first."""
-        if self.course.spots:
-            return self.course.spots[0].earlier_lps_mm
-        return self.course.places_lps_mm.get(self._ranked[0].region) if self._ranked else None
+        if self.progression.spots:
+            return self.progression.spots[0].earlier_lps_mm
+        return self.progression.places_lps_mm.get(self._ranked[0].region) if self._ranked else None
 
     def title_of(self, region: str) -> str:
-        return self.course.titles[region]
+        return self.progression.titles[region]
 
     def json_fields(self) -> Mapping[str, object]:
         names = "kind", "summary", "changes", "reasons", "response", "notes", "order", "synthetic"
         return {
             **{name: getattr(self, name) for name in names},
-            "spots": self.course.spots,
-            "agreement": self.course.agreement and round(self.course.agreement, 3),
+            "spots": self.progression.spots,
+            "agreement": self.progression.agreement and round(self.progression.agreement, 3),
             "maps": self.files,
         }
 
     def rows(self) -> Table:
         header = [each.name for each in fields(Change)]
-        return Table(header, [astuple(each) for each in self.course.changes])
+        return Table(header, [astuple(each) for each in self.progression.changes])
 
     @property
     def regions(self) -> list[str]:
         """The regions of the rows of `readable`."""
-        return list(dict.fromkeys(each.region for each in self.course.changes))
+        return list(dict.fromkeys(each.region for each in self.progression.changes))
 
     def readable(self, *, brief: bool = False) -> Table:
         """Return a row for each region as people read it; if `brief`, without the two values."""
@@ -155,7 +157,7 @@ class FollowUp(Result):
         shown = ("air_trapping", "emphysema") if brief else RESPONSES
         rows = [
             [self.title_of(region), *(f"{percents[name]:.0f}%" for name in shown)]
-            for region, percents in self.course.response.items()
+            for region, percents in self.progression.response.items()
         ]
         header = ["Region", *(RESPONSE_TITLES[name] for name in shown)]
         return Table(header, rows, "Breathing in and out")
@@ -163,7 +165,7 @@ class FollowUp(Result):
     def readable_spots(self) -> Table:
         rows = [
             [self.title_of(spot.region), SPOT_WORDS[spot.kind], f"{spot.diameter_mm:.0f} mm"]
-            for spot in self.course.spots[:MOST_SPOTS]
+            for spot in self.progression.spots[:MOST_SPOTS]
         ]
         return Table(["Spot in", "Kind", "Size"], rows, "The largest spots")
 
@@ -175,7 +177,7 @@ class FollowUp(Result):
 
     def _cells(self, region: str) -> dict[str, str]:
         cells = {"Structure" if self.kind == "brain" else "Region": self.title_of(region)}
-        for each in (each for each in self.course.changes if each.region == region):
+        for each in (each for each in self.progression.changes if each.region == region):
             mark = f" {BEYOND}" if each.beyond_limit else ""
             if each.figure in LUNG_FIGURES:
                 name, decimals, unit, _, _ = LUNG_FIGURES[each.figure]
@@ -192,7 +194,7 @@ class FollowUp(Result):
     @cached_property
     def _ranked(self) -> list[Change]:
         """The changes that have a limit, the furthest beyond it first."""
-        limited = [each for each in self.course.changes if each.limit]
+        limited = [each for each in self.progression.changes if each.limit]
         return sorted(limited, key=lambda each: -abs(each.change) / (each.limit or 1))
 
     def _the(self, region: str) -> str:
@@ -220,7 +222,7 @@ class FollowUp(Result):
     def _spot_phrases(self) -> Iterator[str]:
         """Yield the largest spot of each kind, and how many more there are."""
         for kind, words in SPOT_WORDS.items():
-            if spots := [spot for spot in self.course.spots if spot.kind == kind]:
+            if spots := [spot for spot in self.progression.spots if spot.kind == kind]:
                 more = f" (and {len(spots) - 1} more)" if len(spots) > 1 else ""
                 where = self._the(spots[0].region)
                 yield f"a {words} of {spots[0].diameter_mm:.0f} mm in {where}{more}"
@@ -232,7 +234,7 @@ class FollowUp(Result):
                 yield f"{words} beyond the limits in {_listed(named)}"
 
     def _response_sentence(self) -> str:
-        (region, whole), *parts = self.course.response.items()
+        (region, whole), *parts = self.progression.response.items()
         sentence = (
             f"Breathing out, {whole['air_trapping']:.0f}% of {self._the(region)} traps air, and "
             f"{whole['emphysema']:.0f}% is emphysema"

@@ -9,9 +9,9 @@ import numpy as np
 
 from engine.api import filing
 from engine.api.brain.measures import BrainMeasures, checked_age, checked_sex
+from engine.api.brain.measuring import measure_and_save
 from engine.api.chest.images import LungImages, images_of
 from engine.api.examining import ExaminedScan, ScanLike, locate
-from engine.api.brain.measuring import measure_and_save
 from engine.api.result import Result, Table
 from engine.compute.progress import Progress, part_of, silent
 from engine.compute.threads import side_by_side

@@ -48,7 +48,7 @@ def follow_up(
         readable.append(found.readable_response())
     if found.changes:
         readable += [found.readable(), found.key]
-    if found.course.spots:
+    if found.progression.spots:
         readable += ["", found.readable_spots()]
     readable += found.notes
     if maps:

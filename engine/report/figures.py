@@ -7,8 +7,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch, Patch
 
-from engine.api.brain.agreement_result import Agreement
 from engine.api.anonymity import refuse_burned_in_text
+from engine.api.brain.agreement_result import Agreement
 from engine.api.chest.tables import region_table
 from engine.api.cohorts.evaluation_result import Evaluation
 from engine.api.comparing import BrainComparison, LungComparison

@@ -17,7 +17,7 @@ from engine.errors import ScanError
 from engine.scans.read import find_series, fingerprint, read_labels
 from engine.scans.sources import files_under, reading
 from engine.scans.structures.structure import (
-    Structure,
+    MaskStructure,
     named_structures,
     obvious_structures,
     unclear_choice,
@@ -40,7 +40,7 @@ def mask_file(mask: Path) -> Path:
     return mask.with_name(name) if name and mask.with_name(name).exists() else mask
 
 
-def structures_in(mask: Path) -> list[Structure] | None:
+def structures_in(mask: Path) -> list[MaskStructure] | None:
     """Return all the structures of a mask's file, or None if it is a plain label map."""
     file = _single_file(mask)
     with reading(file.name):
@@ -87,7 +87,7 @@ def mask_fingerprint(mask: Path) -> str:
         return xxh3_128(file.read_bytes() + ascii(_choice(mask)).encode()).hexdigest()
 
 
-def _labels_of(structures: Sequence[Structure], scan: Volume, name: str) -> NDArray[Any]:
+def _labels_of(structures: Sequence[MaskStructure], scan: Volume, name: str) -> NDArray[Any]:
     frames = {scan.frame_of_reference, *(each.frame_of_reference for each in structures)} - {""}
     if len(frames) > 1:
         raise ScanError(

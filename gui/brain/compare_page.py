@@ -13,7 +13,7 @@ from engine.levels import Levels
 from engine.method import Matrix
 from engine.planes import PLANE_NAMES
 from engine.scans.volume import Volume
-from gui.brain.overlays import Cells, Edges, Unmatched
+from gui.brain.overlays import Cells, Edges, UnmatchedOverlay
 from gui.brain.pair import STAGES, BrainPair
 from gui.brain.plots import MatchPlots
 from gui.slices.overlay_bar import OverlayBar
@@ -150,7 +150,7 @@ class BrainCompare(QWidget):
             return []
         overlays: list[Overlay] = []
         if found.difference and not pair.shows_method:
-            overlays.append(Unmatched(found.difference.maps[side]))
+            overlays.append(UnmatchedOverlay(found.difference.maps[side]))
         if pair.shows_method or pair.region:
             chosen = pair.level, pair.cell, pair.region
             overlays.append(Cells(found.matching, volume.grid.shape, *chosen, pair.shows_method))

@@ -70,14 +70,14 @@ class LabelOverlay:
 
 
 @dataclass(frozen=True)
-class LabelRow:
+class StructureRow:
     """A line of the tree: one label, or a group of them with its own lines."""
 
     title: str
     labels: tuple[int, ...]
     cells: Sequence[str]
     colour: str = ""
-    children: Sequence["LabelRow"] = ()
+    children: Sequence["StructureRow"] = ()
     stands_out: bool = False
 
 
@@ -92,7 +92,7 @@ class LabelTree(QWidget):
         self._scan: OpenScan | None = None
         self._overlay: LabelOverlay | None = None
         self._middles_zyx: Mapping[int, tuple[int, ...]] = {}
-        self._items: list[tuple[QTreeWidgetItem, LabelRow]] = []
+        self._items: list[tuple[QTreeWidgetItem, StructureRow]] = []
         self.search = text_field("Show only the names that hold this", hint="Find a structure")
         self.search.setClearButtonEnabled(True)
         self.search.textChanged.connect(self._filter)
@@ -107,12 +107,12 @@ class LabelTree(QWidget):
             view.clicked.connect(self._follow_click)
 
     @property
-    def shown(self) -> list[LabelRow]:
+    def shown(self) -> list[StructureRow]:
         """The rows that the search leaves."""
         return [row for item, row in self._items if not item.isHidden()]
 
     @property
-    def current(self) -> LabelRow | None:
+    def current(self) -> StructureRow | None:
         item = self.tree.currentItem()
         return self._items[item.data(0, ROW_ROLE)][1] if item else None
 
@@ -122,7 +122,7 @@ class LabelTree(QWidget):
         """Say where the rows' labels are."""
         self._scan, self._overlay, self._middles_zyx = scan, overlay, middles_zyx
 
-    def show_rows(self, header: Sequence[str], rows: Iterable[LabelRow]) -> None:
+    def show_rows(self, header: Sequence[str], rows: Iterable[StructureRow]) -> None:
         """Replace the rows. Those of the same title stay open and chosen."""
         opened = {row.title for item, row in self._items if item.isExpanded()}
         current = self.current
@@ -147,7 +147,7 @@ class LabelTree(QWidget):
         if self.search.text():
             self._filter(self.search.text())
 
-    def _add(self, parent: QTreeWidgetItem, rows: Iterable[LabelRow]) -> None:
+    def _add(self, parent: QTreeWidgetItem, rows: Iterable[StructureRow]) -> None:
         for row in rows:
             item = QTreeWidgetItem(parent, [row.title, *row.cells])
             item.setData(0, ROW_ROLE, len(self._items))

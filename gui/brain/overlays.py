@@ -30,7 +30,7 @@ STROKE_SIGMA_VOXELS, FULL_STROKE_SLOPE = 1.2, 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Unmatched:
+class UnmatchedOverlay:
     """One brain's map of what the other has nothing like."""
 
     signed: Volume

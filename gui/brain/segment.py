@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.api.brain.measures import capitalised
 from engine.api.brain.segmenting import ATLAS_COUNT, Segmentation
-from gui.brain.labels import CHOSEN_LABEL, LabelOverlay, LabelRow, LabelTree
+from gui.brain.labels import CHOSEN_LABEL, LabelOverlay, LabelTree, StructureRow
 from gui.brain.segment_tasks import Segmented, segment
 from gui.cohort.dialogs.forms import count_field
 from gui.cohort.state import OpenCohort
@@ -145,7 +145,7 @@ class SegmentSection(Section):
             cells = [f"{found.volumes_ml.get(label, 0):.1f}"]
             if found.dice:
                 cells.append(f"{found.dice[label]:.3f}" if label in found.dice else "–")
-            rows.append(LabelRow(capitalised(one.title), (label,), cells, one.colour))
+            rows.append(StructureRow(capitalised(one.title), (label,), cells, one.colour))
         self.tree.attach(scan, _overlays(found)[0], middles_zyx)
         self.tree.show_rows(["Label", "mL", *(["Dice"] if found.dice else [])], rows)
         self.summary.say(f"Mean Dice {found.mean_dice:.3f}" if found.mean_dice is not None else "")

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from engine.api.brain import segmenting
 from engine.api.brain.agreement_result import Agreement
 from engine.api.brain.measures import BrainMeasures
-from engine.api.examining import ExaminedScan, ScanRef, locate
 from engine.api.brain.measuring import measure_brain
+from engine.api.examining import ExaminedScan, ScanRef, locate
 from engine.compute.progress import Progress
 from engine.method import Signature
 from engine.methods import MethodSpec

@@ -15,7 +15,7 @@ from engine.api.brain.measures import (
     capitalised,
     person_in,
 )
-from gui.brain.labels import LabelOverlay, LabelRow, LabelTree
+from gui.brain.labels import LabelOverlay, LabelTree, StructureRow
 from gui.brain.segment import LABELS
 from gui.brain.segment_tasks import Measured, measure_structures
 from gui.cohort.dialogs.forms import text_field
@@ -153,13 +153,13 @@ class StructuresSection(Section):
         self._draw_curves()
         scan.set_overlay(overlay)
 
-    def _rows(self, measures: BrainMeasures) -> Iterator[LabelRow]:
-        def line(volume: StructureVolume, children: tuple[LabelRow, ...] = ()) -> LabelRow:
+    def _rows(self, measures: BrainMeasures) -> Iterator[StructureRow]:
+        def line(volume: StructureVolume, children: tuple[StructureRow, ...] = ()) -> StructureRow:
             title, centile = capitalised(volume.title), volume.centile_text
             self._volumes[title] = volume
             cells = [volume.ml_text, *([] if measures.withheld else [centile])]
             colour = measures.legend[volume.label].colour if volume.label else ""
-            return LabelRow(title, volume.labels, cells, colour, children, volume.is_unusual)
+            return StructureRow(title, volume.labels, cells, colour, children, volume.is_unusual)
 
         for group in measures.groups:
             members = [one for one in measures.structures if one.group == group.name]

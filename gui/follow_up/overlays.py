@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PySide6.QtGui import QPainter
 
 from engine.api.following_result import CHANGE_COLOURS, RESPONSE_KEYS, FollowUp, MapScale
-from engine.change import Maps
+from engine.change import ChangeMaps
 from engine.planes import IN_PLANE
 from engine.scans.volume import Grid, Volume
 from gui.slices.overlays import Cut, Overlay, Tint, palette
@@ -47,7 +47,7 @@ class OnOwnGrid:
             painter.restore()
 
 
-def overlay_of(found: FollowUp, maps: Maps, scan: Grid, name: str) -> list[Overlay]:
+def overlay_of(found: FollowUp, maps: ChangeMaps, scan: Grid, name: str) -> list[Overlay]:
     """Return the map of this `name` for one of the scans, if there is one."""
     if name == RESPONSE and (response := maps.response):
         keys = [Key(title, colour) for title, colour in RESPONSE_KEYS.values()]

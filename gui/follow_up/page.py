@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from engine.api.following_result import FollowUp
-from engine.change import Maps, Point
+from engine.change import ChangeMaps, Point
 from engine.planes import AXIAL, CORONAL, PLANE_NAMES, has_plane
 from engine.scans.volume import Grid
 from gui.follow_up.overlays import CHANGE, RESPONSE, overlay_of
@@ -142,7 +142,7 @@ class FollowUpPage(QWidget):
             views[1 - side].setVisible(views[1 - side].isHidden())
 
 
-def _frame(maps: Sequence[Maps], side: int, scan: Grid) -> Frame:
+def _frame(maps: Sequence[ChangeMaps], side: int, scan: Grid) -> Frame:
     """The voxels around one scan's organ, in a box that is as large for both."""
     boxes = [each.displacement.grid for each in maps]
     size = np.max([box.shape * box.spacing_mm for box in boxes], axis=0) / scan.spacing_mm

@@ -40,7 +40,9 @@ class ChangeSection(Section):
         self.pending.setVisible(found is None)
         self.reasons.say(found.reasons if found else ())
         listed = [each for scan in self._following.session.pair or () for each in scan.warnings]
-        self.warnings.say(w for w in (found.course.warnings if found else ()) if w not in listed)
+        self.warnings.say(
+            w for w in (found.progression.warnings if found else ()) if w not in listed
+        )
         self.detail.say("")
         self.key.say(found.key if found and found.changes else "")
         self.notes.say("\n".join(found.notes) if found else "")
@@ -53,12 +55,12 @@ class ChangeSection(Section):
         if found := self._listed:
             region = found.regions[row]
             self.detail.say(found.detail(region))
-            if point := found.course.places_lps_mm.get(region):
+            if point := found.progression.places_lps_mm.get(region):
                 self._following.pointed.emit(point)
 
     def _choose_spot(self, row: int) -> None:
         if self._listed:
-            self._following.pointed.emit(self._listed.course.spots[row].earlier_lps_mm)
+            self._following.pointed.emit(self._listed.progression.spots[row].earlier_lps_mm)
 
     def _export(self) -> None:
         if found := self._listed:

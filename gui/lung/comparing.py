@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 
-from engine.api.chest.difference import PLACE_NAMES, Finding
+from engine.api.chest.difference import PLACE_NAMES, TissueFinding
 from engine.api.comparing import LungComparison
 from engine.report.colours import COST_COLOURS
 from gui.lung.tasks import PicturedMatch, match, match_stored
@@ -98,7 +98,7 @@ class Comparing(QObject):
             nearest = int(self.match.costs.take(roi, axis=side).argmin())
             self.choose(*((nearest, roi) if side else (roi, nearest)))
 
-    def choose_near(self, finding: Finding) -> None:
+    def choose_near(self, finding: TissueFinding) -> None:
         """Choose the ROI nearest to a finding, with its partner."""
         if self.match:
             side, matching = "AB".index(finding.scan), self.match.comparison.matching

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from engine.api.chest.difference import Finding
+from engine.api.chest.difference import TissueFinding
 from engine.planes import AXIAL
 from gui.lung.comparing import Comparing
 from gui.lung.matching_band import MatchingBand
@@ -60,7 +60,7 @@ class MatchingPage(QWidget):
         comparing.changed.connect(self._reflect)
 
     @property
-    def _findings(self) -> Sequence[Finding]:
+    def _findings(self) -> Sequence[TissueFinding]:
         difference = self._match.comparison.difference if self._match else None
         return difference.findings if difference else ()
 
@@ -123,7 +123,7 @@ class MatchingPage(QWidget):
         self.comparing.choose_near(self._findings[number])
         self._show_finding(self._findings[number])
 
-    def _show_finding(self, finding: Finding) -> None:
+    def _show_finding(self, finding: TissueFinding) -> None:
         """Show it, beside the same height of the other scan's lungs."""
         side = "AB".index(finding.scan)
         lungs = [lungs_of(scan.analysed) for scan in self.comparing.scans]

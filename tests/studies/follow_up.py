@@ -28,7 +28,7 @@ def report(title, found, *more):
         for figure in {each.figure for each in limited}
     }
     share = max((abs(each.change) / each.limit for each in limited), default=0)
-    print(f"{title}: agreement {found.course.agreement:.2f}, largest {largest},", end=" ")
+    print(f"{title}: agreement {found.progression.agreement:.2f}, largest {largest},", end=" ")
     print(f"{share:.0%} of a limit", *more, f"\n    {found.summary}", *found.reasons, flush=True)
 
 

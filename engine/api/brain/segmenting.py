@@ -9,8 +9,8 @@ from statistics import fmean
 import numpy as np
 
 from engine.api.examining import ExaminedScan, ScanLike, examine, locate, method_for
-from engine.api.result import Result, Table, settings_of
 from engine.api.queries.searching import query_of
+from engine.api.result import Result, Table, settings_of
 from engine.brain.segment.names import Structure
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import CohortError, InputError

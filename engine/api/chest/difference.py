@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.api.examining import ExaminedScan
-from engine.lung.difference.findings import SHOWN_FROM, Finding, findings_of, sentence_of
+from engine.lung.difference.findings import SHOWN_FROM, TissueFinding, findings_of, sentence_of
 from engine.lung.difference.rois import RoiTissue, roi_tissues, what_differs
 from engine.lung.difference.tissue import TissueGrid, tissue_grid
 from engine.lung.difference.unmatched import Unmatched, unmatched_pair
@@ -21,7 +21,7 @@ __all__ = [
     "SHOWN_FROM",
     "ChestDifference",
     "ExplainedPair",
-    "Finding",
+    "TissueFinding",
     "TissueGrid",
     "Unmatched",
     "difference_of",
@@ -48,7 +48,7 @@ class ChestDifference:
 
     maps: tuple[Unmatched, Unmatched]
     # The scan with more comes first, and its larger finding first.
-    findings: tuple[Finding, ...]
+    findings: tuple[TissueFinding, ...]
     rois: tuple[Sequence[RoiTissue], Sequence[RoiTissue]]
     # The ROIs that hold the most unmatched tissue.
     marked: tuple[frozenset[int], frozenset[int]]

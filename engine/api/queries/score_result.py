@@ -2,28 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api.examining import ExaminedScan, ScanLike
-from engine.api.result import Result, Table, settings_of
-from engine.api.queries.score_reasons import Reason, figure_reasons, region_reasons
-from engine.api.queries.searching import NEIGHBOURS, CohortLike, QueryLike, meet, opened, require_some
+from engine.api.queries.score_reasons import Reason
+from engine.api.result import Result, Table
 from engine.cohort.figure_names import title_of
-from engine.cohort.query import Neighbour, Query, hub_factors, neighbours
-from engine.compute.progress import Progress, part_of, silent
+from engine.cohort.query import Neighbour
 from engine.errors import InputError
 from engine.learn.explanation import Explanation
 from engine.method import Arrays, Matrix, Places
 from engine.methods import MethodSpec
 from engine.scans.volume import Volume
-
-if TYPE_CHECKING:
-    from engine.cohort.prediction.scoring import Scorer
 
 # The part of the colour scale that even a typical scan's heat map uses.
 FAINTEST_HEAT = 0.2
@@ -265,5 +259,3 @@ class Score(Result):
 
 def _decimals_for(spread: float, digits: int) -> int:
     return max(0, digits - 1 - math.floor(math.log10(spread or 1)))
-
-

@@ -1,27 +1,27 @@
 """A scan's score against a cohort's labels, with its interval, its grounds and its explanation."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.api.examining import ExaminedScan, ScanLike
-from engine.api.result import Result, Table, settings_of
-from engine.api.queries.score_reasons import Reason, figure_reasons, region_reasons
+from engine.api.queries.score_reasons import figure_reasons, region_reasons
 from engine.api.queries.score_result import Accuracy, Gap, Score
-from engine.api.queries.searching import NEIGHBOURS, CohortLike, QueryLike, meet, opened, require_some
-from engine.cohort.figure_names import title_of
-from engine.cohort.query import Neighbour, Query, hub_factors, neighbours
+from engine.api.queries.searching import (
+    NEIGHBOURS,
+    CohortLike,
+    QueryLike,
+    meet,
+    opened,
+    require_some,
+)
+from engine.api.result import settings_of
+from engine.cohort.query import Query, hub_factors, neighbours
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
-from engine.learn.explanation import Explanation
-from engine.method import Arrays, Matrix, Places
-from engine.methods import MethodSpec
-from engine.scans.volume import Volume
 
 if TYPE_CHECKING:
     from engine.cohort.prediction.scoring import Scorer

@@ -7,8 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from engine.api.examining import ScanLike
+from engine.api.queries.searching import (
+    CohortLike,
+    QueryLike,
+    meet,
+    numbered_parts,
+    opened,
+    require_some,
+)
 from engine.api.result import Result, Table, settings_of
-from engine.api.queries.searching import CohortLike, QueryLike, meet, numbered_parts, opened, require_some
 from engine.cohort.figure_names import title_of
 from engine.cohort.originals import read_member
 from engine.cohort.query import Neighbour

@@ -116,7 +116,7 @@ def _regions(
         is_b = images[1].flat[own] < images[0].flat[own]
         side = int(is_b.mean() > 0.5)
         lead = abs(2 * np.count_nonzero(is_b) - len(own))
-        is_one_sided = lead * GRID.voxel_ml >= LEAD_ML and lead >= ONE_SIDED * len(own)
+        is_one_sided = bool(lead * GRID.voxel_ml >= LEAD_ML and lead >= ONE_SIDED * len(own))
         deep = template().white.flat[own] > DEEP_WHITE_FROM
         patches = [_largest_patch(own[deep & (is_b == n)]) for n in range(2)]
         patch = max(patches, key=len)

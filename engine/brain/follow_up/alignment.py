@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.change import Maps
+from engine.change import ChangeMaps
 from engine.compute.gaussian import smooth
 from engine.registration.atlases import Posed
 from engine.registration.deformable import register
@@ -34,7 +34,7 @@ MAP_SIGMA_MM = 3.0
 class Alignment:
     """The earlier and the later scan's maps."""
 
-    maps: tuple[Maps, Maps]
+    maps: tuple[ChangeMaps, ChangeMaps]
     # On the earlier scan: the factor by which the tissue has grown.
     ratio: Volume
     # The correlation of the folds before the deformable fit, which can make any two brains alike.
@@ -59,7 +59,7 @@ def align(earlier: Posed, later: Posed) -> Alignment:
     ratio = enlarged(volume_ratio(forth), forth.grid, grid)
     percent = 100 * (smooth(ratio, MAP_SIGMA_MM / VOXEL_MM) - 1) * brain
     on_later = Carrier(back, other).values(percent, grid)
-    maps = Maps(forth, Volume(percent, grid)), Maps(back, Volume(on_later, other))
+    maps = ChangeMaps(forth, Volume(percent, grid)), ChangeMaps(back, Volume(on_later, other))
     return Alignment(maps, Volume(ratio, grid), agreement(fixed, placed, shared))
 
 

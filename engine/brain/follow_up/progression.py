@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.brain.follow_up.alignment import align
 from engine.brain.segment.names import structures
-from engine.change import Change, Course, Point
+from engine.change import Change, Point, Progression
 from engine.method import Facts
 from engine.registration.atlases import Posed
 from engine.scans.geometry import resample
@@ -54,7 +54,7 @@ class Visit:
     volumes_ml: Mapping[int, float]
 
 
-def follow_brain(earlier: Visit, later: Visit) -> Course:
+def follow_brain(earlier: Visit, later: Visit) -> Progression:
     """Register two brains, and compare the volumes that each has been given on its own."""
     found = align(earlier.brain, later.brain)
     if found.agreement < LEAST_AGREEMENT:
@@ -62,7 +62,7 @@ def follow_brain(earlier: Visit, later: Visit) -> Course:
             "The folds of the two brains could not be matched. They are of different people, or "
             "one scan is blurred by motion."
         )
-        return Course((unlike,), agreement=found.agreement)
+        return Progression((unlike,), agreement=found.agreement)
     blurred = _why_blurred((earlier, later))
     difference = blurred or _protocol_difference(earlier, later)
     cut, rows = _at_the_edge(earlier) | _at_the_edge(later), followed_labels()
@@ -86,7 +86,7 @@ def follow_brain(earlier: Visit, later: Visit) -> Course:
             limit += _unconfirmed_ml(after - before, registered_ml)
             changes.append(Change.between(name, "volume_ml", before, after, limit))
     widened = [f"{difference}, so the limits are doubled."] if difference else []
-    return Course(
+    return Progression(
         changes=tuple(changes),
         titles={name: name.capitalize() for name in rows} | {WHOLE: "Whole brain"},
         places_lps_mm=dict(_middles(earlier.labels, rows)),

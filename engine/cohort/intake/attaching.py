@@ -15,7 +15,7 @@ from engine.cohort.intake.headings import (
     names_sites,
     names_visits,
 )
-from engine.cohort.intake.joining import Attachment, Matching, match_rows
+from engine.cohort.intake.joining import Attachment, RowMatching, match_rows
 from engine.cohort.intake.people import subject_column, with_people
 from engine.cohort.intake.questions import AUTOMATIC, AmbiguityError, Join, Reply, some_of
 from engine.cohort.intake.tables import LabelTable
@@ -166,7 +166,7 @@ def _id_columns(table: LabelTable) -> list[str]:
     return list(table.columns[: 1 + table.counts_rows(table.columns[0])])
 
 
-def _likeliest(matchings: Sequence[Matching], table: LabelTable) -> Matching:
+def _likeliest(matchings: Sequence[RowMatching], table: LabelTable) -> RowMatching:
     """Take the first column that names any scan, unless another names them differently."""
     first, *rivals = [each for each in matchings if each.used] or matchings[:1]
     for rival in rivals:

@@ -35,7 +35,7 @@ class Attachment:
 
 
 @dataclass
-class Matching:
+class RowMatching:
     """How the rows meet the scans if `column` holds the ids."""
 
     column: str
@@ -50,7 +50,7 @@ class Matching:
 
 def match_rows(
     table: LabelTable, column: str, names: ScanNames, subject_of: Mapping[str, str], join: Join
-) -> Matching:
+) -> RowMatching:
     """Attach each row to the one thing that it names, and ask where it could be several."""
     rows = [row for row in table.rows if row.text(column)]
     cells = {row.text(column) for row in rows}
@@ -60,7 +60,7 @@ def match_rows(
     claims = {row: list(by_cell[row.text(column)]) for row in rows}
     if not of_people:
         claims = {row: _of_the_scan(own, row, column, table) for row, own in claims.items()}
-    result = Matching(column)
+    result = RowMatching(column)
     for other in table.headings:
         if other != column and _narrow(claims, column, other) and names_visits(other):
             result.visit_column = other

@@ -9,7 +9,7 @@ from engine.errors import ScanError
 from engine.lung.anatomy.air import field_edge
 from engine.lung.anatomy.atlas import SMALL_SIDE_SHARE, UPRIGHT
 from engine.lung.anatomy.coarse_grid import IN_PLANE, Cells, Coarse, Labels, grow, shrink
-from engine.lung.anatomy.search import Fit, Found
+from engine.lung.anatomy.search import AtlasFit, Found
 from engine.lung.anatomy.sides import LEFT, RIGHT
 
 Figures = Literal["density", "volume", "sides", "thirds", "lobes"]
@@ -69,7 +69,7 @@ def findings_on(coarse: Coarse, found: Found, cut_off: bool) -> tuple[Finding, .
     return tuple(findings)
 
 
-def _of_fit(coarse: Coarse, fit: Fit, cut_off: bool) -> list[Finding]:
+def _of_fit(coarse: Coarse, fit: AtlasFit, cut_off: bool) -> list[Finding]:
     if fit.overlap < LEAST_OVERLAP or (fit.stretch.mismatch > MOST_MISMATCH and not cut_off):
         sentence = (
             "The chest atlas does not fit what was found, so it may not be lungs. "

@@ -42,7 +42,7 @@ TRACHEA_STRAY_MM = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class AtlasFit:
     """The atlas on a scan's cells."""
 
     stretch: Stretch
@@ -58,7 +58,7 @@ class Found:
     dense: Cells
     central_airways: Cells
     pleural_gas: Cells
-    fit: Fit | None  # None for separate slices
+    fit: AtlasFit | None  # None for separate slices
 
 
 def no_lungs() -> ScanError:
@@ -115,17 +115,17 @@ def search(chest: Coarse, air: Cells, body: Cells, airways: Cells, midline: floa
     return Found(sides, dense, airways, gas, _fit(stretch, parts, (sides > 0) | gas, known))
 
 
-def fit_to_mask(chest: Coarse, lung: Cells, midline: float) -> Fit:
+def fit_to_mask(chest: Coarse, lung: Cells, midline: float) -> AtlasFit:
     """Fit the atlas to lungs that are already outlined."""
     known, picture = _known(chest, lung, midline), lung.astype(np.float32)
     stretch = stretch_onto(chest, picture, known, midline)
     return _fit(stretch, deformed_parts(stretch, chest, picture, known), lung, known)
 
 
-def _fit(stretch: Stretch, parts: Labels, lung: Cells, known: Cells) -> Fit:
+def _fit(stretch: Stretch, parts: Labels, lung: Cells, known: Cells) -> AtlasFit:
     expected = is_lung(parts) & known
     both = np.count_nonzero(expected) + np.count_nonzero(lung)
-    return Fit(stretch, parts, 2 * np.count_nonzero(expected & lung) / both)
+    return AtlasFit(stretch, parts, 2 * np.count_nonzero(expected & lung) / both)
 
 
 def _known(chest: Coarse, lung: Cells, midline: float) -> Cells:

@@ -27,7 +27,7 @@ PLEURA_CELL_MM = 1.5
 
 
 @dataclass(frozen=True)
-class Pattern:
+class HolePattern:
     """Holes are the counted emphysema without its specks. Percentages are of the aerated lung."""
 
     # By SIZE_NAMES. Together they are the normalised RA950.
@@ -50,7 +50,7 @@ def hole_sizes(emphysema: NDArray[np.bool_], pixel_mm: tuple[float, float]) -> t
     return sizes, max(0.0, 2 * float(radii_mm.max()))
 
 
-def pattern_of(sample: SliceSample, mask: LungMask, pixel_mm: tuple[float, float]) -> Pattern:
+def pattern_of(sample: SliceSample, mask: LungMask, pixel_mm: tuple[float, float]) -> HolePattern:
     """Size and place the holes in the normalised slices."""
     step = max(1, round(PLEURA_CELL_MM / max(pixel_mm)))
     cell_mm = step * pixel_mm[0], step * pixel_mm[1]
@@ -65,7 +65,7 @@ def pattern_of(sample: SliceSample, mask: LungMask, pixel_mm: tuple[float, float
 
     counts = np.array(thread_map(count, range(len(sample.z))))
     lung, holes, near_holes, cells, near_cells, *by_size = counts[:, 1:].sum(axis=0).tolist()
-    return Pattern(
+    return HolePattern(
         percent_by_size=tuple(100 * each / lung for each in by_size),
         largest_hole_mm=float(counts[:, 0].max()),
         subpleural_percent=100 * near_holes / holes if holes else None,

@@ -41,7 +41,7 @@ TRAIT_PHRASES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProtocolCheck:
     aspect: Literal["sharpness", "noise", "thickness", "contrast", "inspiration", "calibration"]
     suitable: bool | None  # None if neither tags nor voxels tell
     text: str
@@ -49,7 +49,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    findings: tuple[Finding, ...]
+    findings: tuple[ProtocolCheck, ...]
     # None if no figure can be trusted. The sentence then says why.
     quote: Literal["ra950", "ra950_normalised"] | None
     sentence: str
@@ -121,13 +121,13 @@ def verdict_on(facts: Facts) -> Verdict:
     return replace(verdict, sentence=" ".join(sentences))
 
 
-def _faults(findings: Sequence[Finding], *aspects: str) -> list[str]:
+def _faults(findings: Sequence[ProtocolCheck], *aspects: str) -> list[str]:
     """What was found unsuitable: in those aspects, or else in any."""
     unsuitable = (each for each in findings if each.suitable is False)
     return [each.text for each in unsuitable if not aspects or each.aspect in aspects]
 
 
-def _why_normalised(facts: Facts, findings: Sequence[Finding]) -> str | None:
+def _why_normalised(facts: Facts, findings: Sequence[ProtocolCheck]) -> str | None:
     reasons = []
     air_hu = facts.figures.get("air_hu") or AIR_HU
     moved = abs((facts.figures.get("ra950_normalised") or 0) - (facts.figures.get("ra950") or 0))
@@ -154,47 +154,51 @@ def _only_hides(facts: Facts) -> bool:
     )
 
 
-def _calibration(air_hu: float | None) -> Finding:
+def _calibration(air_hu: float | None) -> ProtocolCheck:
     if air_hu is None:
-        return Finding("calibration", None, "no air or soft tissue to check the values by")
+        return ProtocolCheck("calibration", None, "no air or soft tissue to check the values by")
     right = abs(air_hu - AIR_HU) <= MISCALIBRATED_ABOVE_HU
-    return Finding("calibration", right, f"air at {air_hu:.0f} HU")
+    return ProtocolCheck("calibration", right, f"air at {air_hu:.0f} HU")
 
 
-def _sharpness(sharpness: float | None) -> Finding:
+def _sharpness(sharpness: float | None) -> ProtocolCheck:
     if sharpness is None:
-        return Finding("sharpness", None, "too little clean pleura to judge the kernel")
+        return ProtocolCheck("sharpness", None, "too little clean pleura to judge the kernel")
     smooth = sharpness <= SHARP_ABOVE
     kind = "smooth" if smooth else "sharp"
-    return Finding("sharpness", smooth, f"a {kind} kernel (sharpness {sharpness:.2f})")
+    return ProtocolCheck("sharpness", smooth, f"a {kind} kernel (sharpness {sharpness:.2f})")
 
 
-def _noise(noise_hu: float) -> Finding:
+def _noise(noise_hu: float) -> ProtocolCheck:
     low = noise_hu <= NOISY_ABOVE_HU
-    return Finding("noise", low, f"{'low' if low else 'high'} noise ({noise_hu:.0f} HU)")
+    return ProtocolCheck("noise", low, f"{'low' if low else 'high'} noise ({noise_hu:.0f} HU)")
 
 
-def _thickness(thickness_mm: float | None, pixel_mm: float) -> Finding:
+def _thickness(thickness_mm: float | None, pixel_mm: float) -> ProtocolCheck:
     if pixel_mm > COARSE_ABOVE_MM:
-        return Finding("thickness", False, f"coarse voxels ({pixel_mm:.2g} mm)")
+        return ProtocolCheck("thickness", False, f"coarse voxels ({pixel_mm:.2g} mm)")
     if thickness_mm is None:
-        return Finding("thickness", None, "no slice thickness in the file")
+        return ProtocolCheck("thickness", None, "no slice thickness in the file")
     thin = thickness_mm <= THICK_ABOVE_MM
-    return Finding("thickness", thin, f"{'thin' if thin else 'thick'} slices ({thickness_mm:g} mm)")
+    return ProtocolCheck(
+        "thickness", thin, f"{'thin' if thin else 'thick'} slices ({thickness_mm:g} mm)"
+    )
 
 
-def _contrast(contrast: Trait | None) -> Finding:
+def _contrast(contrast: Trait | None) -> ProtocolCheck:
     if contrast is None:
-        return Finding("contrast", None, "too little blood in view to judge contrast")
-    return Finding("contrast", not contrast, "contrast agent" if contrast else "no contrast agent")
+        return ProtocolCheck("contrast", None, "too little blood in view to judge contrast")
+    return ProtocolCheck(
+        "contrast", not contrast, "contrast agent" if contrast else "no contrast agent"
+    )
 
 
-def _inspiration(mean_hu: float | None) -> Finding:
+def _inspiration(mean_hu: float | None) -> ProtocolCheck:
     if mean_hu is None:
-        return Finding("inspiration", None, "no density to judge the breath by")
+        return ProtocolCheck("inspiration", None, "no density to judge the breath by")
     deep = mean_hu <= SHALLOW_ABOVE_HU
     kind = "a deep breath" if deep else "a shallow breath or dense lungs"
-    return Finding("inspiration", deep, f"{kind} (mean {mean_hu:.0f} HU)")
+    return ProtocolCheck("inspiration", deep, f"{kind} (mean {mean_hu:.0f} HU)")
 
 
 def mismatches(scan: Facts, cohort: Sequence[Facts]) -> list[str]:

@@ -28,7 +28,7 @@ NOTHING = "Neither scan has holes or dense areas that the other lacks."
 
 
 @dataclass(frozen=True)
-class Finding:
+class TissueFinding:
     """One kind of tissue in one scan, for which the other scan has no match."""
 
     scan: str  # "A" or "B"
@@ -45,7 +45,7 @@ class Finding:
     centre_mm: tuple[float, ...]
 
 
-def findings_of(maps: Sequence[Unmatched]) -> tuple[Finding, ...]:
+def findings_of(maps: Sequence[Unmatched]) -> tuple[TissueFinding, ...]:
     """Return what the maps of A and B show: the scan with more first, and its larger first."""
     by_scan = []
     for scan, found in zip("AB", maps, strict=True):
@@ -60,7 +60,9 @@ def findings_of(maps: Sequence[Unmatched]) -> tuple[Finding, ...]:
     return tuple(finding for own in by_scan for _, finding in own)
 
 
-def sentence_of(findings: Sequence[Finding], untrusted: str, names: Sequence[str] = "AB") -> str:
+def sentence_of(
+    findings: Sequence[TissueFinding], untrusted: str, names: Sequence[str] = "AB"
+) -> str:
     """Say what each scan has and the other lacks. `untrusted` holds the letters of such scans."""
     name = dict(zip("AB", names, strict=True))
     clauses = [
@@ -76,7 +78,7 @@ def sentence_of(findings: Sequence[Finding], untrusted: str, names: Sequence[str
     return f"{text[0].upper()}{text[1:]}." if clauses else NOTHING
 
 
-def _finding(scan: str, kind: Kind, values: Cells, tissue: TissueGrid) -> Finding | None:
+def _finding(scan: str, kind: Kind, values: Cells, tissue: TissueGrid) -> TissueFinding | None:
     shown = values >= SHOWN_FROM
     if not shown.any():
         return None
@@ -94,7 +96,7 @@ def _finding(scan: str, kind: Kind, values: Cells, tissue: TissueGrid) -> Findin
     if kind == "dense":
         what = "a dense area" if len(named) == 1 else "dense areas"
     index = tissue.scan_index(_heart_of(values * (patches == totals.argmax())))
-    return Finding(
+    return TissueFinding(
         scan=scan,
         kind=kind,
         percent=100 * np.count_nonzero(shown) / np.count_nonzero(tissue.places),

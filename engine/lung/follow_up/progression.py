@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from engine.change import Change, Course, Maps
+from engine.change import Change, ChangeMaps, Progression
 from engine.compute.progress import Progress, part_of, silent
 from engine.lung.density.densitometry import COVERAGE_NAMES, REGION_NAMES
 from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
@@ -41,13 +41,13 @@ def follow_lungs(
     same_day: bool = False,
     breath_pair: bool = False,
     progress: Progress = silent,
-) -> Course:
+) -> Progression:
     """Register two chests and compare the lung that both show.
 
     A `breath_pair` gets the response map however little the lungs' volumes differ.
     """
     if reasons := tuple(_why_unregistered((earlier, later))):
-        return Course(reasons)
+        return Progression(reasons)
     visits = Visits(*protocols.calibrated_alike(earlier, later), part_of(progress, 0, 0.55))
     progress("Finding the lobes", 0.55)
     if visits.agreement < LEAST_AGREEMENT or not (regions := visits.regions()).label_of:
@@ -55,60 +55,64 @@ def follow_lungs(
             "The vessels of the two scans could not be matched. They show different people or "
             "different parts of the lungs, or one is blurred by motion."
         )
-        return Course((unlike,), agreement=visits.agreement)
+        return Progression((unlike,), agreement=visits.agreement)
     volumes_ml = density.volumes_ml(visits, regions)
     before_ml, after_ml = next(iter(volumes_ml.values()))
     are_whole = earlier.is_whole and later.is_whole and not regions.warnings_of_loss
-    course = Course(
+    progression = Progression(
         reasons=tuple(_why_incomparable(visits.both)),
         titles={name: REGION_NAMES[name] for name in regions.rows}
         | ({} if are_whole else {"both": "Lung in both scans"}),
         warnings=(*regions.warnings, *regions.warnings_of_loss),
         agreement=visits.agreement,
-        maps=tuple(map(Maps, visits.displacements)),
+        maps=tuple(map(ChangeMaps, visits.displacements)),
     )
-    if course.reasons:
-        return course
+    if progression.reasons:
+        return progression
     breath = max(before_ml, after_ml) / min(before_ml, after_ml)
     if breath_pair or breath >= (SAME_DAY_BREATH_PAIR if same_day else BREATH_PAIR):
-        course = _with_response(course, visits, regions, inhaled=int(after_ml > before_ml))
+        progression = _with_response(
+            progression, visits, regions, inhaled=int(after_ml > before_ml)
+        )
     if breath > MOST_ADJUSTED:
         too_deep = (
             f"The lung holds {before_ml:,.0f} and then {after_ml:,.0f} mL, which is too unlike a "
             "breath to adjust density for."
         )
-        return replace(course, reasons=(too_deep,))
+        return replace(progression, reasons=(too_deep,))
     if reasons := tuple(filter(None, (each.lungs.mask.withheld("volume") for each in visits.both))):
-        return replace(course, reasons=reasons)
+        return replace(progression, reasons=reasons)
     progress("Measuring the change", 0.8)
     volumes = [Change.between(name, "volume_ml", *both, None) for name, both in volumes_ml.items()]
     changes = [*density.density_changes(visits, regions), *volumes]
     found = DensityChange(visits, regions, protocols.common_thickness_mm(visits.both))
     images = found.hu, visits.values_onto(1, found.hu) * visits.chests[1].lung
     return replace(
-        course,
+        progression,
         changes=tuple(sorted(changes, key=lambda each: list(regions.rows).index(each.region))),
         spots=tuple(found.spots()),
         places_lps_mm=found.places(),
-        notes=(*_adjustments(visits.both, after_ml / before_ml), LIMITS_NOTE, *course.notes),
+        notes=(*_adjustments(visits.both, after_ml / before_ml), LIMITS_NOTE, *progression.notes),
         maps=tuple(
             replace(maps, change=Volume(image, chest.grid))
-            for maps, image, chest in zip(course.maps, images, visits.chests, strict=True)
+            for maps, image, chest in zip(progression.maps, images, visits.chests, strict=True)
         ),
     )
 
 
-def _with_response(course: Course, visits: Visits, regions: Regions, inhaled: int) -> Course:
+def _with_response(
+    progression: Progression, visits: Visits, regions: Regions, inhaled: int
+) -> Progression:
     labels = response_map(visits, regions, inhaled)
     images = {inhaled: labels, 1 - inhaled: visits.labels_onto(1 - inhaled, labels)}
     which = f"The {WHEN[inhaled]} scan is taken as breathing in, and the other as breathing out."
     return replace(
-        course,
+        progression,
         response=response_percents(labels, regions, inhaled),
         notes=(which, RESPONSE_NOTE),
         maps=tuple(
             replace(maps, response=Volume(images[side], visits.chests[side].grid))
-            for side, maps in enumerate(course.maps)
+            for side, maps in enumerate(progression.maps)
         ),
     )
 

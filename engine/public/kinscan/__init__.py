@@ -13,10 +13,7 @@ Examples
 """
 
 from engine import __version__
-from engine.api import comparing
-from engine.api import following
-from engine.api import measuring
-from engine.api import reading
+from engine.api import comparing, following, measuring, reading
 from engine.api.brain import segmenting
 from engine.api.cohorts.labelling import AmbiguityError
 from engine.api.result import Result

@@ -10,12 +10,7 @@ from warnings import warn
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.api.brain import agreement
-from engine.api.brain import cohort_volumes
-from engine.api.queries import scoring
-from engine.api.queries import searching
-from engine.api.brain import segmenting
-from engine.api.queries import similar
+from engine.api.brain import agreement, cohort_volumes, segmenting
 from engine.api.cohorts import (
     adding,
     contents,
@@ -27,6 +22,7 @@ from engine.api.cohorts import (
     upkeep,
 )
 from engine.api.examining import ScanLike
+from engine.api.queries import scoring, searching, similar
 from engine.compute.threads import borrowed_threads
 from engine.errors import CohortError
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from engine.api.brain.measures import CURVE_CENTILES, BrainMeasures, capitalised
+from engine.api.brain.segmenting import Segmentation
 from engine.api.comparing import BrainComparison
 from engine.api.picturing import brain_heat
 from engine.api.reporting import ScanFindings
-from engine.api.brain.segmenting import Segmentation
 from engine.report.colours import COLOURS
 from engine.report.layout.blocks import Beside, Shrinkable, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks

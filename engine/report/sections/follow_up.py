@@ -8,7 +8,7 @@ import numpy as np
 from engine.api.following_result import CHANGE_COLOURS, RESPONSE_KEYS, FollowUp
 from engine.api.reporting import ScanFindings
 from engine.api.result import Table
-from engine.change import Maps
+from engine.change import ChangeMaps
 from engine.levels import LUNG, automatic
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
 from engine.report.layout.blocks import Beside, Text, TextTable, Warnings, heading
@@ -37,7 +37,7 @@ def follow_up_section(findings: ScanFindings) -> list[Block]:
         return []
     volumes = [scan.located.volume() for scan in findings.scans]
     blocks: list[Block] = [heading("Follow-up"), Text(found.summary, STRONG)]
-    own = (each for each in found.course.warnings if each not in findings.warnings)
+    own = (each for each in found.progression.warnings if each not in findings.warnings)
     if cautions := [*found.reasons, *own]:
         blocks.append(Warnings(cautions))
     blocks += _pictures(found, volumes)
@@ -61,7 +61,7 @@ def _table(table: Table) -> Block:
 def _pictures(found: FollowUp, volumes: Sequence[Volume]) -> list[Block]:
     """A row for each plane through the greatest change: the earlier, the later, and the maps."""
     step = 1 if found.order == "AB" else -1
-    volumes, maps = volumes[::step], found.course.maps
+    volumes, maps = volumes[::step], found.progression.maps
     box = maps[0].displacement.grid
     point_mm = found.place_of_most_change or box.index_to_patient_mm(np.divide(box.shape, 2))
     points_mm = np.asarray(point_mm), maps[0].displacement.moved(point_mm)
@@ -88,7 +88,9 @@ def _colour_scale(found: FollowUp) -> ColourScale:
     return ColourScale(CHANGE_COLOURS, -found.scale.strongest, found.scale.strongest)
 
 
-def _mapped(found: FollowUp, maps: Maps, plane: SlicePlane, plain: Picture) -> Iterator[Picture]:
+def _mapped(
+    found: FollowUp, maps: ChangeMaps, plane: SlicePlane, plain: Picture
+) -> Iterator[Picture]:
     if maps.change:
         values = plane.sample(maps.change)
         opacities = MOST_OPACITY * found.scale.opacities(values)
@@ -101,7 +103,7 @@ def _mapped(found: FollowUp, maps: Maps, plane: SlicePlane, plain: Picture) -> I
         yield replace(tinted, caption="Response, on the earlier")
 
 
-def _legend(found: FollowUp, maps: Maps) -> Iterator[LegendEntry]:
+def _legend(found: FollowUp, maps: ChangeMaps) -> Iterator[LegendEntry]:
     if maps.change:
         yield _colour_scale(found).legend("", found.scale.low, found.scale.high)
     if maps.response:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.api.reporting import ScanFindings
 from engine.api.queries.score_result import Score
+from engine.api.reporting import ScanFindings
 from engine.report.colours import COLOURS, FAINT, INK
 from engine.report.layout.blocks import Beside, Text, TextTable, heading
 from engine.report.layout.charts import Chart, Marks

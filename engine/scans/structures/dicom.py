@@ -14,13 +14,13 @@ from engine.scans.dicom.tags import open_data_set
 from engine.scans.limits import check_shape
 from engine.scans.series import frame_of_reference
 from engine.scans.structures.planes import flat_axis, inside, stack
-from engine.scans.structures.structure import Structure
+from engine.scans.structures.structure import MaskStructure
 from engine.scans.volume import Grid
 
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 
 
-def dicom_structures(path: Path) -> list[Structure] | None:
+def dicom_structures(path: Path) -> list[MaskStructure] | None:
     """Return the structures that enclose something, or None for any other kind of file."""
     with path.open("rb") as file:
         if open_data_set(file) is None:
@@ -30,7 +30,7 @@ def dicom_structures(path: Path) -> list[Structure] | None:
     return read(tags) if read else None
 
 
-def _contoured(tags: Dataset) -> list[Structure]:
+def _contoured(tags: Dataset) -> list[MaskStructure]:
     closed = {
         roi.ReferencedROINumber: [
             each for each in roi.get("ContourSequence", ()) if each.ContourGeometricType in CLOSED
@@ -38,7 +38,7 @@ def _contoured(tags: Dataset) -> list[Structure]:
         for roi in tags.ROIContourSequence
     }
     return [
-        Structure(
+        MaskStructure(
             str(roi.get("ROIName") or f"Structure {roi.ROINumber}"),
             partial(_contours_on, closed[roi.ROINumber]),
             frame_of_reference(roi.get("ReferencedFrameOfReferenceUID")),
@@ -61,7 +61,7 @@ def _contours_on(contours: Sequence[Dataset], onto: Grid) -> NDArray[np.bool_]:
     return stack(np.array([polygon[:, axis].mean() for polygon in polygons]), draw, axis, onto)
 
 
-def _segmented(tags: Dataset) -> list[Structure]:
+def _segmented(tags: Dataset) -> list[MaskStructure]:
     every = range(len(tags.PerFrameFunctionalGroupsSequence))
     check_shape((tags.Columns, tags.Rows, 1), "The segmentation")
     frames: dict[int, list[int]] = {}
@@ -73,7 +73,7 @@ def _segmented(tags: Dataset) -> list[Structure]:
             number = _macro(tags, frame, "SegmentIdentification").ReferencedSegmentNumber
             frames.setdefault(number, []).append(frame)
     return [
-        Structure(
+        MaskStructure(
             str(each.get("SegmentLabel") or f"Segment {each.SegmentNumber}"),
             partial(_segment_on, tags, each.SegmentNumber, frames[each.SegmentNumber]),
             frame_of_reference(tags.get("FrameOfReferenceUID")),

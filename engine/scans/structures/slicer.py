@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from engine.scans.geometry import XYZ_TO_ZYX, check_grid, resample
 from engine.scans.limits import check_shape
-from engine.scans.structures.structure import Structure
+from engine.scans.structures.structure import MaskStructure
 from engine.scans.volume import Grid
 
 
-def slicer_structures(path: Path) -> list[Structure] | None:
+def slicer_structures(path: Path) -> list[MaskStructure] | None:
     """Return the segments that the header names, or None for an NRRD that names none."""
     file: Any = sitk.ImageFileReader()
     file.SetImageIO("NrrdImageIO")
@@ -43,4 +43,4 @@ def slicer_structures(path: Path) -> list[Structure] | None:
         marked = layer == int(fields.get(f"Segment{n}_LabelValue", 1))
         return resample(marked.view(np.uint8), grid, onto).view(bool)
 
-    return [Structure(fields[f"Segment{n}_Name"], partial(segment_on, n)) for n in segments]
+    return [MaskStructure(fields[f"Segment{n}_Name"], partial(segment_on, n)) for n in segments]

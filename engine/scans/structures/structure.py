@@ -33,7 +33,7 @@ OBVIOUS = (LOBES, ("right lung", "left lung"), ("lung",), ("brain",))
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
+class MaskStructure:
     """One named region. `voxels_on` gives it on a scan's grid, and only then is it decoded."""
 
     name: str

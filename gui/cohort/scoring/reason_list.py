@@ -7,8 +7,7 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.api.queries.score_reasons import Reason
-from engine.api.queries.score_result import LEADING_REASONS
-from engine.api.queries.score_result import Score
+from engine.api.queries.score_result import LEADING_REASONS, Score
 from gui.theme import ORANGE, SKY
 from gui.widgets.controls import fill, row
 from gui.widgets.text import Label, set_tip

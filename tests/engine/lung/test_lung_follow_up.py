@@ -74,7 +74,7 @@ def test_planted_holes_and_a_mass_are_found_in_their_lobes_under_another_breath(
     found = follow_up(volume, second_visit(worse, lobes, 0.8, seed=1)[0])
     assert beyond(found) == {"left_lower"}
     assert "fallen beyond the limits in the left lower lobe" in found.summary
-    (mass,) = (spot for spot in found.course.spots if spot.kind != "hole")
+    (mass,) = (spot for spot in found.progression.spots if spot.kind != "hole")
     assert (mass.kind, mass.region) == ("denser", "right_upper")
     assert mass.diameter_mm == pytest.approx(24, abs=3)
     assert mass.earlier_lps_mm == pytest.approx(volume.grid.index_to_patient_mm(centre), abs=4)
