@@ -99,6 +99,8 @@ def fit(
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
     source, spacing_mm = atlas.as_sharp_as(onto.grid), onto.grid.spacing_mm
     aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
+    if sameness:
+        aligned *= _bright_level(onto.image) / _bright_level(aligned)
     start = (
         None
         if cavity is None
@@ -111,6 +113,12 @@ def fit(
         register(onto.image, aligned, spacing_mm, sameness=sameness, start=start),
         to_atlas,
     )
+
+
+def _bright_level(image: Image) -> float:
+    """The level of an organ's brightest tissue, which the size of its cavities hardly moves."""
+    organ = image[::2, ::2, ::2]
+    return float(np.percentile(organ[organ > DARK], 90)) if organ.max() > DARK else 1.0
 
 
 def carry(atlas: Atlas, onto: Posed) -> Carried:

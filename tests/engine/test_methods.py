@@ -101,4 +101,6 @@ def test_every_part_has_a_place_unless_the_arrays_are_gone(case):
     if method.settings.kind != "bags":
         places, count = method.places(signature.arrays), len(signature.features)
         assert places.centres_mm.shape == places.sizes_mm.shape == (count, 3)
-        assert len(set(places.names)) == count
+        # Parts are named by anatomy, so several can share a name.
+        assert len(places.names) == count
+        assert all(places.names)

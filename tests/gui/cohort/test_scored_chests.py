@@ -118,7 +118,8 @@ def test_the_preview_shows_which_scans_are_one_person(launch, chest_study, tmp_p
     dialog = fill_in(driver, chest_study / "scans", tmp_path / "twins.csv")
     choose(driver, dialog.subject, "who")
     driver.qtbot.waitUntil(lambda: "of 5 people" in dialog.summary.text(), timeout=60_000)
-    assert [row[2] for row in dialog.table.rows[:3]] == ["p0", "p0", "p1"]
+    # A chosen column of people is kept only as hashes, so each goes by their first scan.
+    assert [row[2] for row in dialog.table.rows[:3]] == ["case0", "case0", "case2"]
     driver.press("Escape", dialog)
 
 
