@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from typer import Exit, Option, echo
 
-from engine.api.brain import agreement as api
 from engine.api.result import Table
 from engine.cli.options import CohortArgument, JobsOption, JsonOption, SchedulerOption, SeedOption
 from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
@@ -46,6 +45,8 @@ def agreement(
 
     Example: kinscan agreement study --references smooth --out figures
     """
+    from engine.api.brain import agreement as api
+
     choices: dict[str, Any] = {"k": k, "references": references or "all", "queries": queries}
     choices |= {"dice": dice, "seed": seed, "jobs": jobs, "scheduler": scheduler}
     work = api.estimate_agreement(folder, **choices)

@@ -1,13 +1,11 @@
 """`kinscan segment`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from engine.api.brain import segmenting
-from engine.api.brain.cohort_volumes import CohortVolumes, cohort_volumes
-from engine.api.cohorts import is_cohort
+from engine.api.brain import ATLAS_COUNT
 from engine.api.result import Table
 from engine.cli.options import (
     CohortArgument,
@@ -23,6 +21,9 @@ from engine.cli.output import EXIT_SOME_FAILED, progress_bar, show
 from engine.cli.shared import note_unused
 from engine.errors import InputError
 
+if TYPE_CHECKING:
+    from engine.api.brain.cohort_volumes import CohortVolumes
+
 
 def segment(
     folder: CohortArgument,
@@ -32,7 +33,7 @@ def segment(
     out: Annotated[
         Path | None, Option("--out", metavar="F", help="The label map to write: NIfTI or NRRD.")
     ] = None,
-    k: Annotated[int, Option("-k", min=1, help="How many atlases.")] = segmenting.ATLAS_COUNT,
+    k: Annotated[int, Option("-k", min=1, help="How many atlases.")] = ATLAS_COUNT,
     reference: Annotated[
         Path | None, Option("--reference", metavar="F", help="True labels, to measure Dice by.")
     ] = None,
@@ -65,6 +66,10 @@ def segment(
 
     A whole cohort: kinscan segment study --volumes volumes.csv
     """
+    from engine.api.brain import segmenting
+    from engine.api.brain.cohort_volumes import cohort_volumes
+    from engine.api.cohorts import is_cohort
+
     if is_cohort(folder) and not scan:
         if not volumes or any((out, reference, disagreement, series, mask, subject)):
             raise InputError(
@@ -97,7 +102,7 @@ def segment(
     show(result, as_json, [result.rows(), *lines])
 
 
-def _show_all(result: CohortVolumes, as_json: bool) -> None:
+def _show_all(result: "CohortVolumes", as_json: bool) -> None:
     readable: list[Table | str] = []
     if result.dice:
         rows = [*result.dice.items(), ("mean", result.mean_dice)]

@@ -9,10 +9,10 @@ import pyqtgraph as pg
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from engine.api.brain import ATLAS_COUNT
 from engine.api.brain.agreement import PendingWork, agreement, estimate_agreement
 from engine.api.brain.agreement_result import Agreement
 from engine.api.brain.cohort_volumes import CohortVolumes, cohort_volumes
-from engine.api.brain.segmenting import ATLAS_COUNT
 from engine.api.result import Table
 from gui.brain.segment import MOST_ATLASES
 from gui.brain.segment_tasks import save_agreement

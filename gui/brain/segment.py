@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.api.brain import ATLAS_COUNT
 from engine.api.brain.measures import capitalised
-from engine.api.brain.segmenting import ATLAS_COUNT, Segmentation
+from engine.api.brain.segmenting import Segmentation
 from gui.brain.labels import CHOSEN_LABEL, LabelOverlay, LabelTree, StructureRow
 from gui.brain.segment_tasks import Segmented, segment
 from gui.cohort.dialogs.forms import count_field

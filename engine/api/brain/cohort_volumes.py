@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from engine.api.brain.segmenting import ATLAS_COUNT, segment
+from engine.api.brain import ATLAS_COUNT
+from engine.api.brain.segmenting import segment
 from engine.api.result import Result, Table, settings_of
 from engine.cohort.store import open_cohort, slot_of
 from engine.compute.executor import Compute

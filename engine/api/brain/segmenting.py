@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
+from engine.api.brain import ATLAS_COUNT
 from engine.api.examining import ExaminedScan, ScanLike, examine, locate, method_for
 from engine.api.queries.searching import query_of
 from engine.api.result import Result, Table, settings_of
@@ -17,8 +18,6 @@ from engine.errors import CohortError, InputError
 from engine.files import check_output, write_csv
 from engine.scans.read import read_labels
 from engine.scans.volume import Volume
-
-ATLAS_COUNT = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """What a user who knows only the table of commands may pass, and the mistakes that they make."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -9,6 +11,7 @@ from engine.cli.app import COMMANDS, build_app
 from engine.cohort.store import open_cohort
 from engine.compute.threads import LIMIT_VARIABLE
 from tests.support.planted_cohorts import planted_scans, relabelled, stored
+from tests.support.real_data import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +112,10 @@ def test_an_unforeseen_error_is_one_line(kinscan, monkeypatch, error, status, sa
     run = kinscan("scans", "study")
     assert (run.status, run.err.count("\n")) == (status, 1)
     assert said in run.err
+
+
+def test_help_loads_no_numpy():
+    command = [sys.executable, "-X", "importtime", ROOT / "main.py", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "engine.cli.options" in imports
+    assert "numpy" not in imports
