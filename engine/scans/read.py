@@ -1,8 +1,8 @@
 """Files to Volumes: the one way in for scans, masks and label maps."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -182,19 +182,24 @@ def read_identity(series: Series) -> Identity:
         def text(keyword: str) -> str:
             return str(tags.get(keyword) or "").strip()
 
-        def date(keyword: str) -> str:
-            return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text(keyword))
-
         # A name may be given in Latin letters, in ideographs and by its sound.
         spellings = map(_family_first, text("PatientName").split("="))
         return Identity(
             " / ".join(filter(None, spellings)),
             text("PatientID"),
-            date("PatientBirthDate"),
-            date("StudyDate"),
+            _day(text("PatientBirthDate")),
+            _day(text("StudyDate")),
             text("PatientSex"),
             text("SeriesDescription") or text("StudyDescription"),
         )
+
+
+def _day(written: str) -> str:
+    """YYYY-MM-DD, or nothing: anonymisers leave zeros and words where a date was."""
+    try:
+        return date.fromisoformat(written.replace(".", "")).isoformat()  # Older files have dots.
+    except ValueError:
+        return ""
 
 
 def _family_first(name: str) -> str:

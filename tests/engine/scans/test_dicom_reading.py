@@ -257,6 +257,19 @@ def test_a_fingerprint_follows_content_and_not_names(tmp_path):
     assert read.fingerprint(a) != read.fingerprint(b)
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value for VR DA")
+@pytest.mark.parametrize(
+    ("written", "day"), [("1931.04.17", "1931-04-17"), ("00000000", ""), ("ANON", "")]
+)
+def test_a_date_is_a_day_or_nothing(tmp_path, written, day):
+    images = slices()
+    for image in images:
+        image.PatientBirthDate = image.StudyDate = written
+    (series,) = list_series(save(images, tmp_path / "a"))
+    identity = read.read_identity(series)
+    assert (identity.birth_date, identity.study_date) == (day, day)
+
+
 def test_only_the_identity_knows_the_patient(tmp_path, kinscan):
     (series,) = list_series(write_dicom(tmp_path / "a"))
     identity = read.read_identity(series)
