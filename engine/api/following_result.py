@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from engine.api.result import Result, Table
 from engine.change import RESPONSES, Change, ChangeMaps, Point, Progression
 from engine.method import Kind
+from engine.words import listed
 
 RESPONSE_TITLES = dict(
     zip(RESPONSES, ("Normal", "Air trapping", "Emphysema", "Unclassified"), strict=True)
@@ -215,9 +216,9 @@ class FollowUp(Result):
                 yield f"{words} beyond the limits in {len(parts)} lobes {most}"
             elif figures:
                 named = [f"{self._the(r)} ({', '.join(figures[r])})" for r in parts or figures]
-                yield f"{words} beyond the limits in {_listed(named)}"
+                yield f"{words} beyond the limits in {_first_few(named)}"
         if spots := list(self._spot_phrases()):
-            yield f"there is {_listed(spots)}"
+            yield f"there is {_first_few(spots)}"
 
     def _spot_phrases(self) -> Iterator[str]:
         """Yield the largest spot of each kind, and how many more there are."""
@@ -231,7 +232,7 @@ class FollowUp(Result):
         for sign, words in ((-1, "volume has fallen"), (1, "volume has risen")):
             beyond = (each for each in self._ranked if each.beyond_limit and each.change * sign > 0)
             if named := [f"{self._the(each.region)} ({_percent(each)})" for each in beyond]:
-                yield f"{words} beyond the limits in {_listed(named)}"
+                yield f"{words} beyond the limits in {_first_few(named)}"
 
     def _response_sentence(self) -> str:
         (region, whole), *parts = self.progression.response.items()
@@ -259,7 +260,7 @@ def _from_to(change: Change, decimals: int) -> str:
     return f"{change.earlier:,.{decimals}f} → {change.later:,.{decimals}f}".replace("-", "−")
 
 
-def _listed(items: Sequence[str]) -> str:
+def _first_few(items: Sequence[str]) -> str:
     if len(items) > MOST_NAMED:
         items = [*items[:MOST_NAMED], f"{len(items) - MOST_NAMED} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return listed(items)

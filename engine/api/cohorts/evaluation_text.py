@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from engine import __version__
-from engine.api.cohorts.method_text import REFERENCES, listed
+from engine.api.cohorts.method_text import REFERENCES
 from engine.cohort.figure_names import title_of
 from engine.cohort.prediction.evaluation_parts import PROTOCOL_TRAITS
 from engine.learn.statistics import with_interval
 from engine.methods import KIND_NAMES
+from engine.words import listed
 
 if TYPE_CHECKING:
     from engine.api.cohorts.evaluation_result import Evaluation

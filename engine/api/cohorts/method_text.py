@@ -1,9 +1,10 @@
 """How a cohort's signatures were made, in sentences for a paper, from its stored parameters."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from engine.methods import MethodSpec, make_method
+from engine.words import listed
 
 SORENSEN, ZHU, FONOV = "Sørensen et al. 2010", "Zhu et al. 2011", "Fonov et al. 2011"
 NADEAU, DELONG = "Nadeau and Bengio 2003", "DeLong et al. 1988"
@@ -29,11 +30,6 @@ def signature_sentences(spec: MethodSpec) -> Iterator[str]:
     """Yield the preprocessing, the features and the dissimilarity, a sentence each."""
     describe = {"lung": _chests, "brain": _brains, "bags": _bags}[spec.settings.kind]
     return describe(spec, spec.parameters)
-
-
-def listed(items: Iterable[str]) -> str:
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _chests(spec: MethodSpec, used: Mapping[str, Any]) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """What differs between two brains, structure by structure, and the sentence that says so."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from engine.scans.volume import Volume
+from engine.words import listed
 
 Kind = Literal["larger", "more fluid", "darker tissue", "brighter tissue"]
 
@@ -54,7 +55,7 @@ class BrainDifference:
             return "No structure stands out: the two brains differ in how they are folded."
         sentences = []
         for scan, kinds in places.items():
-            phrases = _listed(map(_phrase, kinds, kinds.values()), ", and ")
+            phrases = listed(dict.fromkeys(map(_phrase, kinds, kinds.values())), ", and ")
             sentences.append(f"{names['AB'.index(scan)]} has {phrases}.")
         return " ".join(sentences) or "Neither brain has anything that the other lacks."
 
@@ -63,12 +64,7 @@ def _phrase(kind: Kind, regions: Sequence[str]) -> str:
     if kind == "larger":
         return f"larger {regions[0]}"
     where = "in or around" if kind == "more fluid" else "in"
-    return f"{kind} {where} {_listed((_place(name, regions) for name in regions), ' and ')}"
-
-
-def _listed(items: Iterable[str], before_last: str) -> str:
-    *others, last = dict.fromkeys(items)
-    return f"{', '.join(others)}{before_last}{last}" if others else last
+    return f"{kind} {where} {listed(dict.fromkeys(_place(name, regions) for name in regions))}"
 
 
 def _place(name: str, among: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from engine.lung.density.densitometry import LOBE_TITLES, REGION_NAMES, SIDE_NAM
 from engine.lung.density.holes import SIZE_NAMES
 from engine.lung.density.suitability import Verdict
 from engine.method import Facts
+from engine.words import listed
 
 # RA950 in 854 healthy never-smokers on thin slices at full inspiration (Hoffman 2014, MESA Lung).
 NEVER_SMOKER_QUARTILES = (0.5, 1.1, 2.5)
@@ -104,7 +105,7 @@ def _place(percents: Mapping[str, float]) -> str:
                 for name in ranked
                 if known[name] >= LIKE_THE_WORST * known[ranked[0]]
             ]
-            return "most in " + " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+            return f"most in {listed(named)}"
     return "in all lobes alike" if has_lobes else "throughout the lung"
 
 

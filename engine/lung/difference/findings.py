@@ -8,6 +8,7 @@ import numpy as np
 from engine.lung.difference.tissue import Cells, TissueGrid
 from engine.lung.difference.unmatched import Kind, Unmatched, patches_of
 from engine.lung.places import EITHER_LUNG, PLACE_NAMES
+from engine.words import listed
 
 # A map's blended rim is fainter than this, and is neither counted nor outlined.
 SHOWN_FROM = 0.04
@@ -124,5 +125,4 @@ def _where(places: Sequence[int]) -> str:
             phrases.append(words)
             left = [place for place in left if place not in group]
     phrases += [f"the {PLACE_NAMES[place]}" for place in left]
-    listed = " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
-    return f"in {listed}" if phrases else ""
+    return f"in {listed(phrases)}" if phrases else ""
