@@ -110,6 +110,8 @@ def measure(
 
 def _readable_chest(found: "LungMeasures") -> list[Table | str]:
     """The answer, then the figures in the form to quote, then how far they can be trusted."""
+    from engine.api.chest.tables import other_form_sentence
+
     columns = dict(COLUMNS)
     if found.threshold_hu is not None:
         columns["below_threshold"] = f"< {found.threshold_hu} HU %"
@@ -117,13 +119,11 @@ def _readable_chest(found: "LungMeasures") -> list[Table | str]:
     if found.verdict.quote is None:
         figures = Table(["Region", *columns.values()], rows, found.title)
         return [*found.answer, figures, found.verdict.rows()]
-    title, other_form = found.title, found.normalised_sentence
-    if found.verdict.quote != "ra950":
-        title, other_form = f"{title}, normalised", found.scanned_sentence
+    title = found.title if found.verdict.quote == "ra950" else f"{found.title}, normalised"
     return [
         " ".join(found.answer),
         Table(["Region", *columns.values()], rows, title),
         found.verdict.rows(),
-        other_form,
+        other_form_sentence(found),
         found.verdict.sentence,
     ]
