@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSpinBox
 from engine.api.brain import ATLAS_COUNT
 from engine.api.brain.segmenting import Segmentation
 from engine.words import capitalised
+from gui.brain.answers import ScanAnswers
 from gui.brain.labels import CHOSEN_LABEL, LabelOverlay, LabelTree, StructureRow
 from gui.brain.tasks import Segmented, segment
 from gui.cohort.state import OpenCohort
@@ -63,7 +64,7 @@ def _overlays(found: Segmentation) -> tuple[LabelOverlay, Tint]:
 class SegmentSection(Section):
     def __init__(self, cohort: OpenCohort) -> None:
         self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
-        self._answers: dict[OpenScan, tuple[object, Answer[Segmented]]] = {}
+        self._answers = ScanAnswers[Segmented](self._session.jobs, "batch", self._decorate)
         self._shown: Segmentation | None = None
         self.go = button("Segment", "Label this brain (Ctrl+G)", self.start, "primary")
         self.k = atlas_count_field()
@@ -98,19 +99,15 @@ class SegmentSection(Section):
 
     @property
     def answer(self) -> Answer[Segmented] | None:
-        return self._answers[self.scan][1] if self.scan and self.scan in self._answers else None
+        return self._answers.of(self.scan)
 
     def start(self, reference: Path | None = None) -> None:
         if (scan := self.scan) is None:
             return
-        if old := self.answer:
-            old.clear()
-        answer: Answer[Segmented] = Answer(self._session.jobs, "batch")
-        self._answers[scan] = scan.analysed, answer
-        answer.changed.connect(partial(self._decorate, scan, answer))
         folder = self._cohort.folder if self._has_atlases else None
         task = partial(segment, folder, scan.source, self.k.value(), reference)
-        answer.ask(task, f"Segmenting {scan.name}", task)
+        self._answers.ask(scan, f"Segmenting {scan.name}", task)
+        self._decorate(scan)
         self._session.show("view")
 
     @property
@@ -122,20 +119,19 @@ class SegmentSection(Section):
     def _ask_reference(self) -> None:
         ask_file(self, "A reference label map of this scan", self.start, IMAGE_FILES)
 
-    def _decorate(self, scan: OpenScan, answer: Answer[Segmented]) -> None:
+    def _decorate(self, scan: OpenScan) -> None:
+        found = answer.value if (answer := self._answers.of(scan)) else None
         for name in (LABELS, DISAGREEMENT, CHOSEN_LABEL):
             scan.remove_overlay(name)
-        for overlay in _overlays(answer.value[0]) if answer.value else ():
+        for overlay in _overlays(found[0]) if found else ():
             scan.set_overlay(overlay)
         self._reflect()
-        if answer.value and scan is self.scan:
+        if found and scan is self.scan:
             reveal = partial(self._window.results.ensureWidgetVisible, self)
             QTimer.singleShot(LAYOUT_MS, self, reveal)
 
     def _reflect(self) -> None:
-        for scan, (analysed, _) in list(self._answers.items()):
-            if scan.analysed is not analysed and scan in self._answers:
-                self._answers.pop(scan)[1].clear()
+        self._answers.prune()
         self.setVisible(self.scan is not None)
         if self.scan is None:
             return

@@ -5,11 +5,11 @@ from datetime import date
 from functools import partial
 
 import pyqtgraph as pg
-from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QRegularExpressionValidator
 
 from engine.api.brain.measures import CURVE_CENTILES, BrainMeasures, StructureVolume, person_in
 from engine.words import capitalised
+from gui.brain.answers import ScanAnswers
 from gui.brain.labels import LabelOverlay, LabelTree, StructureRow
 from gui.brain.segment import LABELS
 from gui.brain.tasks import Measured, measure_structures
@@ -37,8 +37,10 @@ DAYS_A_YEAR = 365.25
 class StructuresSection(Section):
     def __init__(self, cohort: OpenCohort) -> None:
         self._cohort, self._window, self._session = cohort, cohort.window, cohort.session
-        # Each answer stands for as long as the analysis that it came from.
-        self._answers: dict[OpenScan, tuple[object, Answer[Measured]]] = {}
+        self._answers = ScanAnswers[Measured](
+            self._session.jobs, "analysis", lambda scan: self._reflect()
+        )
+        self._listed: OpenScan | None = None
         self._shown: tuple[object, ...] = ()
         self.measures: BrainMeasures | None = None
         self._volumes: dict[str, StructureVolume] = {}
@@ -80,32 +82,32 @@ class StructuresSection(Section):
         return self._session.current_brain
 
     def _reflect(self) -> None:
-        scan = self.scan
-        for other, (analysed, answer) in list(self._answers.items()):
-            if other.analysed is not analysed or (other is not scan and answer.state == "busy"):
-                self._answers.pop(other, None)
-                with QSignalBlocker(answer):
-                    answer.clear()
-        self.setVisible(scan is not None)
-        if scan is None or self._session.workspace != "view":
-            return
-        self.exports[-1].setEnabled(is_dicom(scan))
-        answer = self._answer_for(scan)
-        self.pending.show_answer(answer, "No structures")
-        if answer.value:
-            self._show(scan, answer.value)
+        scan, current = self.scan, self._session.current
+        self._answers.prune(lambda other: other is scan)
+        answer = self._answers.of(scan)
+        if scan and not answer and self._session.workspace == "view":
+            answer = self._ask(scan)
+        step = answer or (current.analysing if current else None)
+        # After an edit the old figures stay, greyed, so that the panel does not blink.
+        if not (current is self._listed and step and step.state in ("empty", "busy")):
+            self._listed = None
+        self.setVisible(bool(scan or self._listed))
+        self.pending.setEnabled(self._listed is None)
+        if scan and answer and not self._listed and self._session.workspace == "view":
+            self.exports[-1].setEnabled(is_dicom(scan))
+            self.pending.show_answer(answer, "No structures")
+            if answer.value:
+                self._listed = scan
+                self._show(scan, answer.value)
 
-    def _answer_for(self, scan: OpenScan) -> Answer[Measured]:
-        if scan not in self._answers:
-            analysed, answer = scan.analysed, Answer[Measured](self._session.jobs, "analysis")
-            assert analysed
-            assert scan.volume
-            self._answers[scan] = analysed, answer
-            scan.person = scan.person or self._known_person(scan)
-            task = partial(measure_structures, scan.volume, analysed.signature, analysed.recipe)
-            answer.ask(task, f"Finding the structures of {scan.name}", task)
-            answer.changed.connect(self._reflect)
-        return self._answers[scan][1]
+    def _ask(self, scan: OpenScan) -> Answer[Measured]:
+        analysed = scan.analysed
+        assert analysed
+        assert scan.volume
+        scan.person = scan.person or self._known_person(scan)
+        found = analysed.signature, analysed.recipe
+        task = partial(measure_structures, scan.volume, scan.source.mask, *found)
+        return self._answers.ask(scan, f"Finding the structures of {scan.name}", task)
 
     def _known_person(self, scan: OpenScan) -> tuple[float | None, str | None]:
         """The age and sex that the cohort's table gives, or else the scan's own file."""

@@ -36,9 +36,9 @@ def segment(
 
 
 def measure_structures(
-    volume: Volume, signature: Signature, spec: MethodSpec, progress: Progress
+    volume: Volume, mask: Path | None, signature: Signature, spec: MethodSpec, progress: Progress
 ) -> Measured:
-    found = measure_brain(ExaminedScan(locate(volume), signature, spec), progress)
+    found = measure_brain(ExaminedScan(locate(volume, mask=mask), signature, spec), progress)
     return found, _middles(found.labels.voxels)
 
 

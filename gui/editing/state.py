@@ -138,6 +138,10 @@ class Editing(QObject):
                     # The first measurement does what all later ones share.
                     task = partial(measure_state, self.editor.scan, state)
                     self.measuring.ask(state, "Preparing to measure", task)
+                else:
+                    self.session.jobs.submit(
+                        "Preparing to measure", partial(tasks.prepare_brain, scan.loaded, state)
+                    )
             self._mask, self._handed_on = scan.source.mask, state
         if self.loading.state not in ("empty", "busy"):
             reason = "" if state else self.loading.message

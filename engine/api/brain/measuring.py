@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from engine.api import filing
 from engine.api.brain.measures import BrainMeasures
 from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
 from engine.api.result import settings_of
 from engine.compute.progress import Progress, part_of, silent
+from engine.editing.labels import EDITED_TRAIT
 
 STRIPPED = (
     "This scan has no skull, so its intracranial volume is estimated from the brain’s outline, "
@@ -60,18 +59,21 @@ def measure_and_save(
 def measure_brain(scan: ExaminedScan, progress: Progress = silent) -> BrainMeasures:
     """Label a T1 that has been examined. `for_person` then adds the centiles."""
     from engine.brain.align.normalisation import Normalised
-    from engine.brain.segment.structures import label_structures
+    from engine.brain.segment.edited import recut_structures
+    from engine.brain.segment.structures import label_structures, on_scan
     from engine.registration.atlases import voxel_counts
-    from engine.registration.warping import at_rest, warp_labels
 
     volume, facts = scan.located.volume(), scan.signature.facts
-    brain = Normalised.from_arrays(scan.signature.arrays).posed(volume)
-    labels, grid = label_structures(brain, progress)
-    to_labels = np.linalg.solve(grid.affine, volume.grid.affine)
-    native = warp_labels(labels, at_rest(volume.grid.shape), to_labels).astype(np.int16)
+    edited = scan.located.mask_labels() if EDITED_TRAIT in facts.traits else None
+    if edited is not None and (recut := recut_structures(volume, edited)):
+        labels, grid, native = recut
+    else:
+        brain = Normalised.from_arrays(scan.signature.arrays).posed(volume)
+        labels, grid = label_structures(brain, progress)
+        native = on_scan(labels, grid, volume) * (brain.image > 0)
     return BrainMeasures(
         facts=facts,
-        labels=replace(volume, voxels=native * (brain.image > 0)),
+        labels=replace(volume, voxels=native),
         volumes_ml={label: count * grid.voxel_ml for label, count in voxel_counts(labels).items()},
         warnings=(*scan.warnings, *([STRIPPED] if facts.traits["stripped"] else [])),
         settings=settings_of(scan.spec, series=scan.located.series_id),

@@ -1,7 +1,7 @@
 """From a T1 head or stripped brain to a corrected, stripped image in template space."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -27,6 +27,7 @@ from engine.compute.gaussian import blur
 from engine.compute.progress import Progress, silent
 from engine.editing.labels import is_edited
 from engine.errors import ScanError
+from engine.kept import scan_key
 from engine.method import Arrays
 from engine.registration.affine import Pattern, fit_affine
 from engine.registration.atlases import Posed
@@ -122,6 +123,7 @@ class Normalisation:
 
     brain: Normalised
     head: Image  # on GRID and uncut, with white matter at 1. It may show a face.
+    uncut: Image  # the same, at the levels of `brain.image`
     fit: Fit
     was_stripped: bool
     has_contrast: bool
@@ -129,6 +131,34 @@ class Normalisation:
     # From the fit of the skull or, in a stripped scan, of the brain, which atrophy has shrunk.
     intracranial_ml: float
     warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Unedited:
+    """A scan as it is without its edit, with the automatic mask on its own grid."""
+
+    volume: Volume
+    normalisation: Normalisation
+    mask: Mask
+
+    def change_by(self, edited: NDArray[Any]) -> NDArray[np.int8]:
+        """Return 1 where an edited mask adds to the automatic one, and -1 where it takes away."""
+        return np.subtract(edited > 0, self.mask, dtype=np.int8)
+
+
+_last_unedited: dict[object, Unedited] = {}
+
+
+def unedited(volume: Volume, progress: Progress = silent) -> Unedited:
+    """Normalise a scan as if it had no mask. Edits come in a row, so the last scan's is kept."""
+    key = scan_key(volume), volume.acquisition, volume.sampling, volume.missing_slices
+    if (last := _last_unedited.get(key)) is None:
+        found = _normalise(volume, None, progress)
+        # A copy, since the caller's voxels may be a mapped file that is to be deleted.
+        own = replace(volume, voxels=volume.voxels.copy())
+        _last_unedited.clear()
+        last = _last_unedited[key] = Unedited(own, found, found.brain.native_mask(volume))
+    return last
 
 
 def normalise(
@@ -139,15 +169,31 @@ def normalise(
     A brain `mask` on the scan's grid replaces the automatic one. One that was edited leaves the
     head and its alignment as they are, so that the figures change only by the edit.
     """
-    if is_edited(mask):
+    if mask is not None and is_edited(mask):
         with suppress(ScanError):  # The edit may have begun from a mask of the user's.
-            return _normalise(volume, None, mask, progress)
-    return _normalise(volume, mask, None, progress)
+            return _recut(unedited(volume, progress), mask)
+    return _normalise(volume, mask, progress)
 
 
-def _normalise(
-    volume: Volume, mask: NDArray[Any] | None, edited: NDArray[Any] | None, progress: Progress
-) -> Normalisation:
+def _recut(before: Unedited, edited: NDArray[Any]) -> Normalisation:
+    whole = before.normalisation
+    grid = moved(GRID, whole.brain.affine)
+    added = resample(before.change_by(edited), before.volume.grid, grid)
+    inside = np.where(np.abs(added) > 0.5, added > 0, whole.brain.mask)
+    return replace(
+        whole,
+        brain=replace(whole.brain, levels=_levels(whole.uncut, inside)),
+        intracranial_ml=float(max(whole.intracranial_ml, inside.sum() * grid.voxel_ml)),
+    )
+
+
+def _levels(image: Image, inside: Mask) -> NDArray[np.uint8]:
+    """Cut the brain out, feathered so that the mask's staircase makes no edges of its own."""
+    feathered = image * (2 * blur(inside, 0.8) - 1)
+    return np.asarray(np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside)
+
+
+def _normalise(volume: Volume, mask: NDArray[Any] | None, progress: Progress) -> Normalisation:
     check_scan(volume)
     progress("Aligning to the template", 0.0)
     voxels = above_background(volume)
@@ -182,19 +228,13 @@ def _normalise(
         check_outline(inside)
     aligned, seen = aligned_by(affine)
     image, intensities = _corrected(aligned, seen)
-    if edited is not None:
-        before = Normalised(inside.view(np.uint8), affine, intensities).native_mask(volume)
-        added = resample((edited > 0) - before.astype(np.float32), volume.grid, moved(GRID, affine))
-        inside = np.where(np.abs(added) > 0.5, added > 0, inside)
-    # The cut is feathered, so that the mask's staircase makes no edges of its own.
-    feathered = image * (2 * blur(inside, 0.8) - 1)
-    levels = np.rint(feathered / LEVEL_STEP).clip(1, 255).astype(np.uint8) * inside
     relative = aligned / intensities.white()
     has_contrast = bool(volume.acquisition.contrast) or is_enhanced(relative)
     scaled_ml = TEMPLATE_INTRACRANIAL_ML * np.linalg.det(head.affine)
     return Normalisation(
-        Normalised(levels, affine, intensities),
+        Normalised(_levels(image, inside), affine, intensities),
         relative,
+        image,
         fit,
         head.stripped,
         has_contrast,

@@ -62,6 +62,11 @@ CORTEX = (
 
 def label_structures(brain: Posed, progress: Progress = silent) -> tuple[Labels, Grid]:
     """Label a stripped and corrected T1, on a grid of 1 mm voxels around the brain."""
+    return labels_and_codes(brain, progress)[:2]
+
+
+def labels_and_codes(brain: Posed, progress: Progress = silent) -> tuple[Labels, Grid, Codes]:
+    """Return what `label_structures` does, and the registered atlas's codes on that grid."""
     progress("Registering the atlas", 0)
     atlas, evened = side_by_side(shipped_atlas, lambda: _evened(brain.boxed()))
     image, inside, grid = evened
@@ -78,11 +83,22 @@ def label_structures(brain: Posed, progress: Progress = silent) -> tuple[Labels,
         lambda: _warp_codes(field, to_atlas),
         lambda: _deep_structures(image[box].copy(), field[:, *box].copy(), to_atlas @ to_box),
     )
-    found = np.where(image < WHITE_FROM, codes[..., IF_GREY], codes[..., IF_WHITE])
-    found = np.where(image < GREY_FROM, codes[..., IF_FLUID], found)
+    found = by_tissue(image, codes)
     found[box] = np.where(deep, deep, found[box])
     _drop_stray_fluid(found, codes)
-    return labels_of(found * inside, codes[..., OWN] >= LEFT), grid
+    return labels_of(found * inside, codes[..., OWN] >= LEFT), grid, codes
+
+
+def by_tissue(image: Image, codes: Codes) -> Codes:
+    """Choose among each voxel's codes by whether the image has fluid, grey or white matter."""
+    found = np.where(image < WHITE_FROM, codes[..., IF_GREY], codes[..., IF_WHITE])
+    return np.where(image < GREY_FROM, codes[..., IF_FLUID], found)
+
+
+def on_scan(labels: Labels, grid: Grid, volume: Volume) -> NDArray[np.int16]:
+    """Move labels from their own grid to the scan's."""
+    to_labels = np.linalg.solve(grid.affine, volume.grid.affine)
+    return warp_labels(labels, at_rest(volume.grid.shape), to_labels).astype(np.int16)
 
 
 def _evened(box: Posed) -> tuple[Image, NDArray[np.bool_], Grid]:

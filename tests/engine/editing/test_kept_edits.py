@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
-from engine.api.examining import examine, locate
 from engine.cohort import adding
 from engine.cohort.storage.store import open_cohort
 from engine.cohort.storage.writer import Writer
@@ -75,10 +74,19 @@ def test_an_edit_can_be_ignored_or_forgotten_and_reaches_no_changed_scan(kinscan
 def test_a_brain_keeps_its_head_and_loses_what_was_erased(real):
     scan = api.read(real("brain/ixi/t1/IXI014-HH-1236.nii.gz"))
     editor = api.edit(scan)
-    before = examine(locate(scan, mask=editor.mask)).signature.facts
+    automatic, whole = api.measure(scan), api.measure(scan, mask=editor.mask)
+    assert whole.structures == automatic.structures
+    assert np.array_equal(whole.labels.voxels, automatic.labels.voxels)
     z, y, x = np.argwhere(editor.labels).mean(axis=0)
     editor.erase([(z + 15, y, x + 14)], 30)
-    after = examine(locate(scan, mask=editor.mask)).signature.facts
+    erased = api.measure(scan, mask=editor.mask)
+    before, after = whole.facts, erased.facts
+    within = editor.labels > 0
+    assert np.array_equal(erased.labels.voxels, whole.labels.voxels * within)
+    lost_ml = np.count_nonzero(whole.labels.voxels[~within]) * scan.grid.voxel_ml
+    total_ml = [sum(each.volumes_ml.values()) for each in (whole, erased)]
+    assert total_ml[0] - total_ml[1] == pytest.approx(lost_ml, rel=0.05)
+    assert erased.total("cerebellum").ml == whole.total("cerebellum").ml
     assert before.figures["brain_ml"] - after.figures["brain_ml"] == pytest.approx(14.1, abs=2.5)
     assert after.figures["icv_ml"] == before.figures["icv_ml"]
     assert not after.traits["stripped"]
