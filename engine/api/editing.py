@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from engine import kept
-from engine.api.chest.images import LOBE, SIDE, Codes
+from engine.api.chest.images import LOBE, SIDE, Codes, LungImages
 from engine.api.chest.measures import LungMeasures
 from engine.api.examining import LocatedScan, ScanLike, examine, locate, method_for
 from engine.api.measuring import measures_of, measures_within
@@ -27,7 +27,8 @@ from engine.editing.labels import (
     is_edited,
     kept_edit,
 )
-from engine.editing.packing import pack_slice, unpack
+from engine.editing.packing import pack_slice, unpack, unpack_slice
+from engine.lung.voxel_codes import PaintedChest
 from engine.method import Kind, Signature
 from engine.scans.volume import Volume
 
@@ -40,14 +41,19 @@ __all__ = [
     "Change",
     "MaskEditor",
     "MaskState",
+    "PaintedChest",
     "Stroke",
     "ValueRange",
     "edit",
     "forget_edit",
     "kept_edit",
     "measure_state",
+    "repainted",
     "state_of",
 ]
+
+# Dense lung is found in coarse cells, so an edit can change it this far away.
+EDIT_REACH_MM = 15
 
 
 def edit(
@@ -101,6 +107,35 @@ def measure_state(volume: Volume, state: MaskState, progress: Progress = silent)
     assert found.images
     no_mask = replace(volume, voxels=np.empty((0, 0, 0), np.uint8))
     return replace(found, images=replace(found.images, mask=no_mask))
+
+
+def repainted(
+    images: LungImages, state: MaskState, before: MaskState | None
+) -> tuple[slice, PaintedChest]:
+    """Return the slices that look different than in the state `before`, and their tissue.
+
+    `images` are those that `measure_state` gave for `state`. With no `before`, all are painted.
+    """
+    from engine.lung.pictures import painted
+
+    assert images.chest
+    grid = images.mask.grid
+    depth, *plane = grid.shape
+
+    def differs(z: int) -> bool:
+        if before is None:
+            return True
+        both = state.slices[z], before.slices[z]
+        return both[0] != both[1] and not np.array_equal(
+            *(unpack_slice(each, tuple(plane)) > 0 for each in both)
+        )
+
+    first, last = (next(filter(differs, range(depth)[::step]), None) for step in (1, -1))
+    slices, reach = slice(0, 0), round(EDIT_REACH_MM / grid.spacing_mm[0])
+    if first is not None and last is not None:
+        slices = slice(max(0, first - reach), min(depth, last + reach + 1))
+    box = slices, *(slice(0, length) for length in plane)
+    return slices, painted(images.chest.volume, images.chest.lungs, box)
 
 
 def forget_edit(scan: ScanLike, *, series: str | None = None) -> None:

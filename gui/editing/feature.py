@@ -15,6 +15,8 @@ from gui.editing.bar import EDIT_TOOLS, EditBar
 from gui.editing.hand import EditingHand, EditTool
 from gui.editing.overlays import ProposalOverlay, mask_overlay
 from gui.editing.state import Editing
+from gui.lung.density_section import DensitySection
+from gui.lung.overlays import density_overlays
 from gui.shell.window import MainWindow
 from gui.widgets.controls import button
 
@@ -32,6 +34,10 @@ class MaskEditing(QObject):
         window.scan_section.mask_links.box.insertWidget(0, self.button)
         self.editing.refused.connect(self._refuse)
         self.editing.changed.connect(self._reflect)
+        density = window.findChild(DensitySection)
+        assert density is not None, "add_lungs comes before the editor."
+        self._threshold = density.threshold
+        self._threshold.valueChanged.connect(self._reflect)
         session.changed.connect(self._update_cohort)
         cohorts_of(window).cohort.changed.connect(self._update_cohort)
         self._add_commands()
@@ -92,12 +98,15 @@ class MaskEditing(QObject):
         # An answer that grows by a line would move the slices under the brush.
         page.header.setVisible(editing.scan is None)
         editor = editing.editor if editing.is_ready else None
-        drawn = (editor.state, editing.proposal.value) if editor else None
+        chest, below_hu, proposal = editing.chest, self._threshold.value(), editing.proposal.value
+        drawn = (editor.state, proposal, chest and chest.images, below_hu) if editor else None
         if drawn != self._drawn:
             self._drawn = drawn
             overlays = None if editor is None else [mask_overlay(editor)]
-            if overlays and editing.proposal.value:
-                overlays.append(ProposalOverlay(editing.proposal.value))
+            if overlays and chest:
+                overlays += density_overlays(chest.images, chest.codes, chest.shades, below_hu)
+            if overlays and proposal:
+                overlays.append(ProposalOverlay(proposal))
             page.viewpoint.hand = self.hand if editor else None
             page.show_only(overlays)
             self._window.session.display.changed.emit()

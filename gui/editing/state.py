@@ -1,17 +1,18 @@
 """Which scan's mask is being edited. Each finished edit is kept at once, and then measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.api.chest.measures import LungMeasures
-from engine.api.editing import Change, MaskEditor, MaskState, measure_state
+from engine.api.editing import Change, MaskEditor, MaskState
 from engine.errors import InputError
 from gui.editing import tasks
+from gui.editing.repainting import RepaintedChest
 from gui.state.jobs import Answer
-from gui.state.loading import Analysed
+from gui.state.loading import Analysed, lungs_of
 from gui.state.scan import OpenScan
 from gui.state.session import Session
 
@@ -31,7 +32,10 @@ class Editing(QObject):
         # It outlasts `scan`, so that a scan's edits can still be undone when the user comes back.
         self.editor: MaskEditor | None = None
         self.loading: Answer[MaskState] = Answer(session.jobs)
-        self.measuring: Answer[LungMeasures] = Answer(session.jobs)
+        self.measuring: Answer[tasks.Repainted] = Answer(session.jobs)
+        self.chest: RepaintedChest | None = None
+        # The unedited state with its analysis, to which Undo returns at once.
+        self._unedited: tuple[MaskState, Hashable, Analysed] | None = None
         self.proposal: Answer[Change] = Answer(session.jobs, "quick")
         # The scan's mask that the editor's state stands for, and the state last handed on.
         self._mask: Path | None = None
@@ -52,7 +56,7 @@ class Editing(QObject):
         scan = self.session.current
         if scan and scan.loaded and not self.scan:
             if self.editor and self.editor.scan is not scan.volume:
-                self.editor = None
+                self._forget_editor()
             self.scan = scan
             self.session.jobs.worker.warm_up("quick", "engine.editing.pieces", "scipy.spatial")
             self.session.display.use("mask")
@@ -111,38 +115,54 @@ class Editing(QObject):
             raise
         self.loading.clear()
         self._rest.start()
-        self.session.use_edit(scan, self._mask)
-        if scan.is_held:
-            task = partial(measure_state, editor.scan, editor.state)
-            self.measuring.ask(editor.state, f"Measuring {scan.name}", task)
+        if self._unedited and self._unedited[0] is editor.state:
+            self.measuring.clear()
+            self.session.restore(scan, self._mask, *self._unedited[1:])
+        else:
+            self.session.use_edit(scan, self._mask)
+            if scan.loaded and (chest := self.chest):
+                before = chest.state, chest.images.counted_as
+                task = partial(tasks.measure_chest, scan.loaded, editor.state, *before)
+                self.measuring.ask(editor.state, f"Measuring {scan.name}", task)
+
+    def _note_analysis(self) -> None:
+        """Start again from the scan's analysis, if that is of the editor's present mask."""
+        scan, editor = self.scan, self.editor
+        if scan and scan.analysed and editor and self.is_ready:
+            images = lungs_of(scan.analysed)
+            if images is not (self.chest and self.chest.images):
+                self.chest = RepaintedChest(images, editor.state) if images else None
+            if not editor.state.is_edited:
+                self._unedited = editor.state, scan.analysing.key, scan.analysed
 
     def _follow(self) -> None:
         session, scan = self.session, self.scan
         if scan and not (scan is session.current and session.workspace == "view" and scan.loaded):
             self.close()
         if self.editor and all(self.editor.scan is not each.volume for each in session.scans):
-            self.editor = self._handed_on = None
+            self._forget_editor()
         if (scan := self.scan) and scan.loaded and scan.analysed and not self.is_ready:
             task = partial(tasks.first_state, scan.loaded, scan.source, _found_in(scan.analysed))
             self.loading.ask(scan.analysed, "Preparing the mask", task)
+        self._note_analysis()
         self.changed.emit()
+
+    def _forget_editor(self) -> None:
+        self.editor = self._handed_on = self.chest = self._unedited = None
 
     def _note_state(self) -> None:
         scan, state = self.scan, self.loading.value
         if scan and scan.loaded and state and self.loading.key is scan.analysed:
+            is_first = self.editor is None
             if self.editor:
                 self.editor.replace_with(state)
             else:
                 self.editor = MaskEditor(scan.loaded.volume, scan.loaded.key, state)
-                if scan.kind == "lung":
-                    # The first measurement does what all later ones share.
-                    task = partial(measure_state, self.editor.scan, state)
-                    self.measuring.ask(state, "Preparing to measure", task)
-                else:
-                    self.session.jobs.submit(
-                        "Preparing to measure", partial(tasks.prepare_brain, scan.loaded, state)
-                    )
             self._mask, self._handed_on = scan.source.mask, state
+            self._note_analysis()
+            if is_first:
+                task = partial(tasks.prepare, scan.loaded, state)
+                self.session.jobs.submit("Preparing to measure", task)
         if self.loading.state not in ("empty", "busy"):
             reason = "" if state else self.loading.message
             self.loading.clear() if state else self.close()
@@ -151,15 +171,17 @@ class Editing(QObject):
         self.changed.emit()
 
     def _note_figures(self) -> None:
-        scan, state = self.scan, self.measuring.state
-        if scan and scan.is_held and state == "done":
-            scan.show_interim(self.measuring.value)
-        elif scan and scan.is_held and state in ("failed", "cancelled"):
+        scan, measuring = self.scan, self.measuring
+        if scan and scan.is_held and isinstance(measuring.partial, LungMeasures):
+            scan.show_interim(measuring.partial)
+        elif self.chest and self.editor and measuring.value:
+            self.chest.take(measuring.value, self.editor.state)
+        elif scan and scan.is_held and measuring.state in ("failed", "cancelled"):
             self._stop_measuring(scan)  # The full analysis will give the figures, or the reason.
         self.changed.emit()
 
     def _stop_measuring(self, scan: OpenScan) -> None:
-        if scan.is_held and self.measuring.state != "done":
+        if scan.is_held and not (self.measuring.value or self.measuring.partial):
             scan.show_interim(None)
         self.measuring.clear()
         self.session.release(scan)

@@ -10,7 +10,7 @@ from engine.api.chest import tables as chest_tables
 from engine.api.chest.images import HIGHEST_THRESHOLD_HU, LOWEST_THRESHOLD_HU, LungImages
 from engine.api.chest.measures import LungMeasures
 from engine.report.colours import HOLE_COLOURS, SIDE_COLOURS, THRESHOLD_COLOUR
-from gui.lung.overlays import EMPHYSEMA, emphysema_overlay
+from gui.lung.overlays import EMPHYSEMA, density_overlays
 from gui.shell.panels.results import Section
 from gui.state.session import Session
 from gui.widgets.controls import button, column, row
@@ -90,8 +90,8 @@ class DensitySection(Section):
             self._show_holes(measures, images)
             self._show_threshold(measures, images, below_hu)
             is_drawn = any(overlay.name == EMPHYSEMA for overlay in scan.overlays)
-            if is_drawn and (overlay := emphysema_overlay(images, below_hu)):
-                scan.set_overlay(overlay)
+            if is_drawn and (voxels := images.painted):
+                scan.set_overlay(*density_overlays(images, voxels.codes, voxels.shades, below_hu))
 
     def _show_figures(self, measures: LungMeasures) -> None:
         verdict = measures.verdict

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 from PySide6.QtGui import QPainter
 
 from engine.api.chest.images import (
     HOLES,
-    IS_GUESSED,
     LOBE,
     SIDE,
     TISSUE,
@@ -19,7 +17,18 @@ from engine.api.chest.images import (
     shade_of,
 )
 from engine.report import colours
-from gui.slices.overlays import Boxes, Cut, Layers, Outline, Overlay, Tint, palette, thin_pen
+from engine.report.fissures import on_fissure_line
+from gui.slices.overlays import (
+    Boxes,
+    Cut,
+    Layers,
+    Outline,
+    Overlay,
+    Tint,
+    Voxels,
+    palette,
+    thin_pen,
+)
 from gui.state.display import REGIONS
 from gui.state.loading import Analysed, lungs_of
 from gui.state.scan import OpenScan
@@ -30,7 +39,6 @@ from gui.widgets.text import signed
 EMPHYSEMA = "Emphysema"
 # Of 255. A lobe's tint must leave the lung readable, and dense lung its own texture.
 LOBE_ALPHA, DENSE_ALPHA = 62, 130
-DASH_VOXELS = 4
 
 
 def lung_overlays(
@@ -50,22 +58,23 @@ def lung_overlays(
     overlays = [
         _lungs(images, codes),
         _lobes(images, codes, has_heat),
-        emphysema_overlay(images, below_hu),
-        _tissue("Dense lung", codes, Tissue.DENSE, colours.DENSE_COLOUR, DENSE_ALPHA),
+        *density_overlays(images, codes, images.painted.shades, below_hu),
         _tissue("Airways", codes, Tissue.AIRWAY, colours.AIRWAY_COLOUR, 255),
         Boxes(REGIONS, [Key("Texture region", TEXT)], centres, size, [TEXT] * len(centres)),
     ]
     return [overlay for overlay in overlays if overlay]
 
 
-def emphysema_overlay(images: LungImages, below_hu: int) -> Tint | None:
-    """Return the lung that is counted below a threshold, or None if the figures are withheld.
+def density_overlays(
+    images: LungImages, codes: Voxels, shades: Voxels, below_hu: int
+) -> list[Overlay]:
+    """Return the emphysema, unless the figures are withheld, and the dense lung."""
+    dense = _tissue("Dense lung", codes, Tissue.DENSE, colours.DENSE_COLOUR, DENSE_ALPHA)
+    return [_emphysema(images, codes, shades, below_hu), dense] if images.counted_as else [dense]
 
-    At the usual threshold it is coloured by the size of its holes.
-    """
-    if not (images.painted and images.counted_as):
-        return None
-    codes, shades = images.painted.codes, images.painted.shades
+
+def _emphysema(images: LungImages, codes: Voxels, shades: Voxels, below_hu: int) -> Tint:
+    """The lung below a threshold. At the usual one it is coloured by the size of its holes."""
     below = signed(f"Below {below_hu} HU {images.counted_as}")
     if below_hu != images.emphysema_below_hu:
         rgba = palette(dict.fromkeys(range(shade_of(below_hu)), colours.THRESHOLD_COLOUR))
@@ -101,13 +110,13 @@ def _lobes(images: LungImages, codes: Codes, has_heat: Callable[[], bool]) -> Ov
     return Layers("Lobes", [tint, _Fissures(lines, codes)])
 
 
-def _tissue(name: str, codes: Codes, tissue: Tissue, colour: str, alpha: int) -> Overlay:
+def _tissue(name: str, codes: Voxels, tissue: Tissue, colour: str, alpha: int) -> Overlay:
     rgba = palette({tissue: colour})
     rgba[tissue, 3] = alpha
     return Tint(name, [Key(name, colour)], _slices_of(codes), rgba[TISSUE])
 
 
-def _slices_of(voxels: Codes) -> partial[Codes]:
+def _slices_of(voxels: Voxels) -> partial[Codes]:
     return partial(Cut.of, voxels=voxels)
 
 
@@ -138,10 +147,6 @@ class _Fissures:
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         borders = cut.borders_of(self.codes)
-        lobes, sides = LOBE[borders.sides], SIDE[borders.sides]
-        meet = (lobes[0] != lobes[1]) & (np.minimum(*lobes) > 0) & (sides[0] == sides[1])
-        # The gaps are the dark squares of a chessboard, which cuts a line at any slant.
-        steps = borders.rows // DASH_VOXELS + borders.columns // DASH_VOXELS
-        gap = IS_GUESSED[borders.sides].any(axis=0) & (steps % 2 == 0)
+        ones, others = borders.sides
         pen = thin_pen(faded(colours.FISSURE_COLOUR, min(1, 1.3 * opacity)))
-        borders.draw(painter, meet & ~gap, pen)
+        borders.draw(painter, on_fissure_line(ones, others, borders.rows, borders.columns), pen)

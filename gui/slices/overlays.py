@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from engine.planes import IN_PLANE, cut
+from engine.planes import AXIAL, CORONAL, IN_PLANE, cut
 from gui.theme import CHOSEN, faded
 from gui.widgets.legend import Key
 
@@ -25,6 +25,10 @@ CORNERS = np.array(
         for along_x, along_y in ((0.5, 1), (1, 0.5))
     ]
 )
+
+
+# A volume, or the list of its axial slices.
+Voxels = NDArray[Any] | list[NDArray[Any]]
 
 
 class Borders:
@@ -58,15 +62,23 @@ class Cut:
         self._slices: dict[int, NDArray[Any]] = {}
         self._borders: dict[int, Borders] = {}
 
-    def of(self, voxels: NDArray[Any]) -> NDArray[Any]:
+    def of(self, voxels: Voxels) -> NDArray[Any]:
         if id(voxels) not in self._slices:
-            self._slices[id(voxels)] = cut(voxels, self.axis, self.index)
+            self._slices[id(voxels)] = self._cut(voxels)
         return self._slices[id(voxels)]
 
     def borders_of(self, labels: NDArray[Any]) -> Borders:
         if id(labels) not in self._borders:
             self._borders[id(labels)] = Borders(self.of(labels))
         return self._borders[id(labels)]
+
+    def _cut(self, voxels: Voxels) -> NDArray[Any]:
+        if isinstance(voxels, np.ndarray):
+            return cut(voxels, self.axis, self.index)
+        if self.axis == AXIAL:
+            return voxels[self.index]
+        line = (self.index,) if self.axis == CORONAL else np.s_[:, self.index]
+        return np.array([plane[line] for plane in voxels])
 
 
 class Overlay(Protocol):

@@ -164,9 +164,10 @@ class Answer(QObject, Generic[Result]):
             )
             self._become("busy", title)
 
-    def accept(self, value: Result) -> None:
-        """Put a value that was computed elsewhere in the place of the present answer."""
+    def accept(self, key: Hashable, value: Result) -> None:
+        """Take a value that was computed elsewhere as the answer to the question `key`."""
         self._drop_job()
+        self.key = key
         self._become("done", value=value)
 
     def clear(self) -> None:

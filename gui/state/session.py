@@ -1,6 +1,6 @@
 """Which scans are open, which is shown, and which two are compared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -196,6 +196,11 @@ class Session(QObject):
         scan.analysing.clear()
         scan.show_interim(figures)
 
+    def restore(self, scan: OpenScan, mask: Path | None, key: Hashable, analysed: Analysed) -> None:
+        """Give a scan a mask that it has had, with the analysis that it then had under `key`."""
+        scan.source, scan.is_held = replace(scan.source, mask=mask), False
+        scan.analysing.accept(key, analysed)
+
     def release(self, scan: OpenScan) -> None:
         """Go on with an analysis that was held back."""
         scan.is_held = False
@@ -220,7 +225,7 @@ class Session(QObject):
             if scan.loaded is loaded and scan.analysing.key == method:
                 scan.source = source
                 self._new_masks.add(scan)
-                scan.analysing.accept(analysed)
+                scan.analysing.accept(method, analysed)
             elif scan in self.scans:
                 self.set_mask(scan, mask)
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.api.chest.images import HOLES, IS_GUESSED, LOBE, SIDE, TISSUE, Codes, LungImages, Tissue
+from engine.api.chest.images import HOLES, LOBE, SIDE, TISSUE, Codes, LungImages, Tissue
 from engine.api.chest.measures import LungMeasures
 from engine.api.picturing import MeasuredChest
 from engine.levels import LUNG
 from engine.planes import AXIAL, CORONAL, IN_PLANE, PLANE_NAMES
 from engine.report import colours
+from engine.report.fissures import on_fissure_line
 from engine.report.pictures.slices import (
     ColourScale,
     LegendEntry,
@@ -20,7 +21,7 @@ from engine.report.pictures.slices import (
 )
 from engine.scans.volume import PADDING_HU, Volume
 
-LOBE_OPACITY, DASH_PIXELS = 0.16, 5
+LOBE_OPACITY = 0.16
 # Each tissue that is tinted, with its colour and opacity.
 TINTS = (
     *((code, colour, 0.75) for code, colour in zip(HOLES, colours.HOLE_COLOURS, strict=True)),
@@ -76,12 +77,9 @@ def _with_anatomy(picture: Picture, codes: Codes, images: LungImages) -> Picture
         picture = picture.tinted(colour, opacity * (tissue == code))
     for label, side in images.sides.items():
         picture = picture.outlined(colours.SIDE_COLOURS[side], sides == label)
-    fissures = np.zeros(codes.shape, bool)
-    for step in ((1, 0), (0, 1), (1, 1)):
-        next_lobe, next_side = (np.roll(each, step, (0, 1)) for each in (lobes, sides))
-        fissures |= (lobes != next_lobe) & (np.minimum(lobes, next_lobe) > 0) & (sides == next_side)
-    gaps = (np.indices(codes.shape) // DASH_PIXELS).sum(axis=0) % 2 == 0
-    return picture.tinted(colours.FISSURE_COLOUR, fissures & ~(IS_GUESSED[codes] & gaps))
+    beside = np.stack([np.roll(codes, step, (0, 1)) for step in ((1, 0), (0, 1), (1, 1))])
+    lines = on_fissure_line(codes, beside, *np.indices(codes.shape))
+    return picture.tinted(colours.FISSURE_COLOUR, lines.any(axis=0))
 
 
 def _legend(images: LungImages) -> list[LegendEntry]:

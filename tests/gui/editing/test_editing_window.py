@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
 
+from engine.api.chest.images import TISSUE
 from engine.cohort.storage.store import open_cohort
 from engine.editing.labels import EDITED
 from engine.scans.read import read_scan
 from gui.editing.feature import MaskEditing
+from gui.slices.overlays import Cut
 from tests.gui.cohort_driver import cohort_of as open_cohort_of
 from tests.support.chest_phantom import BOWEL, plain_chest
 from tests.support.real_data import ROOT
@@ -56,7 +58,12 @@ def test_two_clicks_remove_a_piece_and_undo_and_revert_bring_it_back(launch, tmp
     assert not editor.labels[BOWEL].any()
     assert editor.labels[lungs > 0].astype(bool).mean() > 0.99
     assert scan.measures.ra950 < 0.1 < with_bowel
-    assert scan.measures.regions == kinscan.measure(path).regions
+    found = kinscan.measure(path)
+    assert scan.measures.regions == found.regions
+    overlays = {each.name: each for each in view.viewpoint.overlays}
+    for axis, index in enumerate(bowel.round().astype(int)):
+        drawn = TISSUE[overlays["Emphysema"].codes(Cut(axis, index))]
+        assert np.array_equal(drawn, TISSUE[found.images.every_voxel().codes.take(index, axis)])
 
     user.press("Ctrl+Z")
     assert np.array_equal(read_scan(scan.kept_edit).voxels, first.labels)
@@ -86,6 +93,9 @@ def test_a_fissure_is_moved_by_clicks_and_enter(launch, small):
     user.click(bar.limited)
     assert user.fits_small_screen()
     assert (after["both"], after["right_lower"]) == (before["both"], before["right_lower"])
+    user.click(bar.undo)
+    assert user.session.current.measures.regions == before
+    assert EDITED not in user.settle().text()
 
 
 @pytest.fixture
