@@ -21,6 +21,7 @@ from engine.brain.pyramid.features import code_edges, sample_descriptors
 from engine.brain.pyramid.heat_map import paint_cell_shares
 from engine.brain.pyramid.presets import PRESETS, SIGNATURE_VERSION, Parameters
 from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import side_by_side
 from engine.editing.labels import is_edited, marked_as_edited
 from engine.method import (
     Analysis,
@@ -80,10 +81,12 @@ class BrainMethod:
     ) -> Analysis:
         result = normalise(volume, mask, part_of(progress, 0, 0.8))
         progress("Coding edges", 0.8)
-        coded = code_edges(result.brain.image, self._parameters, self._codebook)
+        coded, facts = side_by_side(
+            lambda: code_edges(result.brain.image, self._parameters, self._codebook),
+            lambda: measurements.measure(volume, result),
+        )
         thumbnail = outline_thumbnail(result.head, result.brain.mask)
         arrays = {"thumbnail": thumbnail, **result.brain.to_arrays()}
-        facts = measurements.measure(volume, result)
         if is_edited(mask):
             facts = marked_as_edited(facts)
         signature = Signature(coded.features(), facts, arrays)

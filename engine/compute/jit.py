@@ -23,20 +23,24 @@ from engine.files import cache_dir, read_cached, write_cached
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 CACHE = cache_dir("kernels")
+SHARED_SOURCES = __file__, Path(__file__).with_name("lanes.py")
 
 
 def kernel(
-    *, fastmath: bool = False, inline: bool = False, inner: bool = False
+    *, fastmath: bool = False, inline: bool = False, inner: bool = False, lanes: bool = False
 ) -> Callable[[Function], Function]:
     """Compile on first call and cache on disk. `fastmath` assumes that no value is inf or NaN.
 
     An `inner` kernel can only be called by others and is stored with them, so it compiles faster.
+    One that works on `lanes` can make no arrays, and so spends no time on counting references.
     """
     compiled = cast(Any, numba.njit)(
         nogil=True,
         error_model="numpy",
         fastmath=fastmath,
         inline="always" if inline else "never",
+        forceinline=lanes and inner,
+        _nrt=not lanes,
         no_cfunc_wrapper=True,
         no_cpython_wrapper=inner,
     )
@@ -62,7 +66,7 @@ def stored_path(module: str, name: str, argument_types: str) -> Path:
     processor = cpu_target.target_context.codegen().magic_tuple()
     made_for = module, argument_types, processor, numba.__version__, sys.version
     key = xxh3_128(repr(made_for).encode())
-    for source in (__file__, cast(Any, find_spec(module)).origin):
+    for source in (*SHARED_SOURCES, cast(Any, find_spec(module)).origin):
         key.update(Path(source).read_bytes())
     return CACHE / f"{name}-{key.hexdigest()}"
 

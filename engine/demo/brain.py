@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from engine.brain.align.template import GRID, SPACING_MM, fine_template, template
 from engine.compute.gaussian import blur, separable
-from engine.registration.imaging import Image, values_at
+from engine.registration.imaging import Image
+from engine.registration.warping import values_at
 from engine.scans.volume import Acquisition, Grid, Volume
 
 SCAN_GRID = Grid.upright((116, 136, 112), (1.6, 1.6, 1.6), (-88.8, -91.0, -87.0))

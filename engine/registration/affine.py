@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.compute.gaussian import smooth
-from engine.registration.imaging import Affine, Image, Mask, values_at
+from engine.registration.imaging import Affine, Image, Mask
+from engine.registration.warping import values_at
 from engine.scans.volume import Grid
 
 Numbers = NDArray[np.float64]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -10,12 +11,12 @@ from numpy.typing import NDArray
 
 from engine.compute.gaussian import smooth
 from engine.compute.progress import Progress, silent
-from engine.compute.threads import thread_map
+from engine.compute.threads import side_by_side, thread_map
 from engine.registration.cavities import inflation
-from engine.registration.deformable import register, shrink
+from engine.registration.deformable import register, shrink, strides_for
 from engine.registration.fusion import REACH, Carried, fuse
 from engine.registration.imaging import Affine, Image, moved
-from engine.registration.warping import Field, Labels, at_rest, enlarge, warp, warp_labels
+from engine.registration.warping import CoarseField, Labels, enlarge, unmoved, warp, warp_labels
 from engine.scans.volume import Grid, Volume
 
 # Finer scans are fused at 1 mm, which bounds time and memory.
@@ -25,11 +26,14 @@ COARSER_FROM = 1.4
 # Labels may reach this far beyond the organ.
 MARGIN_MM = 4.0
 # An atlas is given the scan's mean brightness within a Gaussian of this width.
-BRIGHTNESS_SIGMA_MM = 6.0
+BRIGHTNESS_SIGMA_MM, BRIGHTNESS_VOXEL_MM = 6.0, 4.0
 # Below this mean there is only background, whose brightness is left alone.
 DARK = 0.02
 # An atlas has the scan's levels, so their difference pulls it too, by this much.
 SAMENESS = 10.0
+# More steps, or a 1 mm level, gain nothing once fusion searches nearby patches.
+COARSE_MM, STIFFNESS = 2.0, 1.2
+ROUGH_LEVELS, FINE_LEVELS = ((8.0, 12), (4.0, 14)), ((COARSE_MM, 4),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +58,20 @@ class Posed:
         box = Grid((depth, height, width), self.grid.affine @ to_whole)
         # A rim of zeros keeps an organ that the scan cuts off from going on beyond it.
         to_whole[:3, 3] += 1
-        image = warp(np.pad(self.as_sharp_as(box), 1), at_rest(box.shape), to_whole)
+        image = warp(np.pad(self.as_sharp_as(box), 1), unmoved(box.shape), to_whole)
         return Posed(image, box, self.affine)
+
+    @cached_property
+    def coarse(self) -> tuple[Image, Grid, NDArray[np.int_]]:
+        """The image in voxels of about COARSE_MM, their grid, and how many of its own they span."""
+        strides = strides_for(COARSE_MM, self.grid.spacing_mm)
+        image = shrink(self.image, strides)
+        return image, Grid(image.shape, self.grid.affine * [*strides, 1]), strides
 
     def as_sharp_as(self, other: Grid) -> Image:
         """The image, blurred along the axes where another grid is coarser."""
         excess = np.maximum((other.spacing_mm / self.grid.spacing_mm) ** 2 - 1, 0)
-        return smooth(self.image, 0.3 * np.sqrt(excess))
+        return smooth(self.image, 0.3 * np.sqrt(excess)) if excess.any() else self.image
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,26 +104,22 @@ def label_from(
 
 def fit(
     atlas: Posed, onto: Posed, sameness: float = 0, cavity: Volume | None = None
-) -> tuple[Image, Field, NDArray[Any]]:
+) -> tuple[Image, CoarseField, NDArray[Any]]:
     """Register an atlas to a boxed image: the arguments of `warp` that take it there."""
     to_atlas_mm = atlas.affine @ np.linalg.solve(onto.affine, onto.grid.affine)
     to_atlas = np.linalg.solve(atlas.grid.affine, to_atlas_mm)
-    source, spacing_mm = atlas.as_sharp_as(onto.grid), onto.grid.spacing_mm
-    aligned = warp(source, at_rest(onto.grid.shape), to_atlas)
-    if sameness:
-        aligned *= _bright_level(onto.image) / _bright_level(aligned)
-    start = (
-        None
-        if cavity is None
-        else inflation(
-            onto.image, aligned, cavity, moved(onto.grid, np.linalg.inv(onto.affine).astype(float))
-        )
-    )
-    return (
-        source,
-        register(onto.image, aligned, spacing_mm, sameness=sameness, start=start),
-        to_atlas,
-    )
+    source, (fixed, grid, strides) = atlas.as_sharp_as(onto.grid), onto.coarse
+    to_source = to_atlas * [*strides, 1]
+    aligned = warp(source, unmoved(grid.shape), to_source)
+    gain = _bright_level(onto.image) / _bright_level(aligned) if sameness else 1
+    aligned *= gain
+    in_template = moved(grid, np.linalg.inv(onto.affine).astype(float))
+    field = inflation(fixed, aligned, cavity, in_template) if cavity else None
+    pulls = sameness, STIFFNESS
+    field = register(fixed, aligned, grid.spacing_mm, ROUGH_LEVELS, *pulls, field)
+    # The last steps sample the atlas itself, whose sharp borders then need fewer of them.
+    field = register(fixed / gain, source, grid.spacing_mm, FINE_LEVELS, *pulls, field, to_source)
+    return source, CoarseField(field.nodes, field.strides * strides, onto.grid.shape), to_atlas
 
 
 def _bright_level(image: Image) -> float:
@@ -128,14 +135,16 @@ def carry(atlas: Atlas, onto: Posed) -> Carried:
     # Only an atlas with larger voxels needs it, or they would show as blocks.
     nearest = bool((atlas.posed.grid.spacing_mm < COARSER_FROM * onto.grid.spacing_mm).all())
     image = warp(source, field, to_atlas, nearest=nearest)
-    image *= _gain(image, onto.image, onto.grid.spacing_mm)
+    image *= _gain(image, onto)
     return Carried(image, warp_labels(atlas.labels, field, to_atlas, nearest=nearest))
 
 
 def unboxed(labels: Labels, disagreement: Image, box: Grid, whole: Grid) -> tuple[Labels, Image]:
     """What was found in the box, on the scan's whole grid."""
-    to_box, rest = np.linalg.solve(box.affine, whole.affine), at_rest(whole.shape)
-    return warp_labels(labels, rest, to_box), warp(disagreement, rest, to_box)
+    to_box, rest = np.linalg.solve(box.affine, whole.affine), unmoved(whole.shape)
+    return side_by_side(
+        lambda: warp_labels(labels, rest, to_box), lambda: warp(disagreement, rest, to_box)
+    )
 
 
 def voxel_counts(labels: NDArray[Any]) -> dict[int, int]:
@@ -153,8 +162,11 @@ def dice(labels: NDArray[Any], reference: NDArray[Any]) -> dict[int, float]:
     }
 
 
-def _gain(image: Image, wanted: Image, spacing_mm: NDArray[np.float64]) -> Image:
-    strides = np.maximum(np.rint(2 / spacing_mm), 1).astype(int)
-    sigma = BRIGHTNESS_SIGMA_MM / (spacing_mm * strides)
-    have, want = (smooth(shrink(one, strides), sigma) + DARK for one in (image, wanted))
-    return enlarge(want / have, strides, image.shape)
+def _gain(image: Image, onto: Posed) -> Image:
+    """What gives an image the brightness of another, on whose grid it lies."""
+    wanted, grid, strides = onto.coarse
+    again = strides_for(BRIGHTNESS_VOXEL_MM, grid.spacing_mm)
+    sigma = BRIGHTNESS_SIGMA_MM / (grid.spacing_mm * again)
+    sampled = image[*(slice(None, None, step) for step in strides)]
+    have, want = (smooth(shrink(one, again), sigma) + DARK for one in (sampled, wanted))
+    return enlarge(want / have, strides * again, image.shape)

@@ -6,9 +6,9 @@ Left to itself, a registration may fill a brain's very large ventricle with the 
 import numpy as np
 
 from engine.compute.gaussian import blur
-from engine.registration.deformable import refined, shrink
+from engine.registration.deformable import shrink, strides_for
 from engine.registration.imaging import Image
-from engine.registration.warping import Field, at_rest, compose, warp
+from engine.registration.warping import CoarseField, at_rest, compose, unmoved, warp
 from engine.scans.volume import Grid, Volume
 
 VOXEL_MM = 4.0
@@ -17,15 +17,15 @@ STEP_MM, REACH_MM = 1.5, 7.0
 MOST_STEPS = 16
 
 
-def inflation(scan: Image, atlas: Image, cavity: Volume, grid: Grid) -> Field | None:
+def inflation(scan: Image, atlas: Image, cavity: Volume, grid: Grid) -> CoarseField | None:
     """The field that swells the atlas's `cavity` for as long as that makes it more like the scan.
 
     `scan` and `atlas` lie on `grid`, in the cavity's space. None means that it is large enough.
     """
-    strides = np.maximum(np.rint(VOXEL_MM / grid.spacing_mm), 1).astype(int)
+    strides = strides_for(VOXEL_MM, grid.spacing_mm)
     wanted, image = shrink(scan, strides), shrink(atlas, strides)
     to_cavity = np.linalg.solve(cavity.grid.affine, grid.affine)
-    inside = shrink(warp(cavity.voxels, at_rest(scan.shape), to_cavity), strides)
+    inside = shrink(warp(cavity.voxels, unmoved(scan.shape), to_cavity), strides)
     voxel_mm, same = strides * grid.spacing_mm, np.eye(4)
     field, best, least = at_rest(wanted.shape), None, float(((image - wanted) ** 2).sum())
     for _ in range(MOST_STEPS):
@@ -35,4 +35,4 @@ def inflation(scan: Image, atlas: Image, cavity: Volume, grid: Grid) -> Field | 
         if (unlike := float(((warp(image, field, same) - wanted) ** 2).sum())) >= least:
             break
         best, least = field, unlike
-    return None if best is None else refined(best, strides.astype(float), scan.shape)
+    return None if best is None else CoarseField(best, strides, scan.shape)

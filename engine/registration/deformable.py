@@ -12,11 +12,19 @@ from numpy.typing import NDArray
 from engine.compute.gaussian import smooth
 from engine.compute.jit import kernel
 from engine.registration.imaging import Affine, Image, Mask
-from engine.registration.warping import Field, at_rest, compose, enlarge, warp
+from engine.registration.warping import (
+    CoarseField,
+    Field,
+    as_coarse,
+    at_rest,
+    compose,
+    unmoved,
+    warp,
+)
 
 # From coarse to fine: voxel size in mm, and steps taken.
 Levels = Sequence[tuple[float, int]]
-# For brains. A 1 mm level gains nothing once fusion searches nearby patches.
+# For brains.
 LEVELS = ((4.0, 25), (2.0, 14))
 # These count in voxels of the level.
 WINDOW_SIGMA = 2.0
@@ -37,10 +45,10 @@ def register(
     levels: Levels = LEVELS,
     sameness: float = 0,
     stiffness: float = 1,
-    start: Field | None = None,
+    start: Field | CoarseField | None = None,
     to_moving: Affine | None = None,
     counted: Mask | None = None,
-) -> Field:
+) -> CoarseField:
     """The field under which `moving`, on the grid of `fixed` and roughly aligned, matches it.
 
     Both images run from 0 (fluid, or air) to about 1 (white matter, or soft tissue). Where a
@@ -51,18 +59,24 @@ def register(
     `moving` may lie on a grid of its own, to which `to_moving` takes the voxels of `fixed`. If
     only some voxels of `fixed` are `counted`, the others follow them.
     """
-    field, strides = at_rest((2, 2, 2)) if start is None else start, np.ones(3, int)
+    field = unmoved(fixed.shape) if start is None else as_coarse(start)
     to_moving = np.eye(4) if to_moving is None else to_moving
     for level_mm, steps in levels:
-        before, strides = strides, np.maximum(np.rint(level_mm / spacing_mm), 1).astype(int)
-        target = shrink(fixed, strides)
-        field = refined(field, before / strides, target.shape)
+        strides = strides_for(level_mm, spacing_mm)
+        target, nodes = shrink(fixed, strides), field.at(strides).nodes
         # Sampling the finer voxels spares the moving image a second blur from interpolation.
-        source = smooth(moving, np.abs(to_moving[:3, :3]) @ _antialias_sigma(strides))
+        sigma = np.abs(to_moving[:3, :3]) @ _antialias_sigma(strides)
+        source = smooth(moving, sigma) if sigma.any() else moving
         weights = None if counted is None else shrink(counted.astype(np.float32), strides)
         to_source = to_moving * [*strides, 1]
-        field = _ascend(target, source, to_source, field, steps, sameness, stiffness, weights)
-    return refined(field, strides.astype(float), fixed.shape)
+        nodes = _ascend(target, source, to_source, nodes, steps, sameness, stiffness, weights)
+        field = CoarseField(nodes, strides, fixed.shape)
+    return field
+
+
+def strides_for(voxel_mm: float, spacing_mm: NDArray[np.float64]) -> NDArray[np.int_]:
+    """How many voxels along each axis come nearest to this length."""
+    return np.asarray(np.maximum(np.rint(voxel_mm / spacing_mm), 1), int)
 
 
 def shrink(image: Image, strides: NDArray[np.int_]) -> Image:
@@ -73,11 +87,6 @@ def shrink(image: Image, strides: NDArray[np.int_]) -> Image:
 
 def _antialias_sigma(strides: NDArray[np.int_]) -> NDArray[np.float64]:
     return np.asarray(0.4 * np.sqrt(strides**2 - 1))
-
-
-def refined(field: Field, factors: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
-    """The same displacements on a grid with `factors` times as many voxels."""
-    return enlarge(field * factors.astype(np.float32).reshape(3, 1, 1, 1), factors, shape)
 
 
 def _ascend(

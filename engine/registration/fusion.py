@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy import uint64
+from numpy import float32, int32, uint64
 from numpy.typing import NDArray
 
 from engine.compute.jit import kernel
-from engine.compute.threads import thread_ranges
-from engine.registration.imaging import Image, Mask
+from engine.compute.lanes import LANES, in_any, lanes_of, load, power, store, where
+from engine.compute.threads import thread_map
+from engine.registration.imaging import Image
 from engine.registration.warping import Labels
 
 # A patch is a voxel and its six neighbours, of which the voxel itself has this share.
@@ -30,6 +31,9 @@ MINORITY_POWER = 0.2
 FEWEST_VOTERS = np.float32(1e-6)
 # A search step and a patch together reach this many voxels. The grid's rim is left unlabelled.
 REACH = 2
+# One job fuses so many planes, from a copy of them and of their rim.
+SLAB_PLANES = 12
+NO_LABEL = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,104 +52,95 @@ def fuse(
     steps = np.argwhere(np.ones((3, 3, 3))) - 1
     offsets = steps @ np.array([height * width, width, 1])
     fading = np.exp(-0.5 * ((steps * spacing_mm / SEARCH_SIGMA_MM) ** 2).sum(axis=1))
+    fading = np.tile(fading, len(atlases)).astype(np.float32)
     labels, disagreement = np.zeros(image.shape, np.int32), np.zeros_like(image)
 
-    def fuse_slices(start: int, stop: int) -> None:
-        weights = np.empty((len(atlases) * len(offsets), width), np.float32)
-        seen, tally = np.empty(len(weights), np.int32), np.empty((len(weights), 2), np.float32)
-        for k in range(start + REACH, stop + REACH):
-            slab = np.s_[k - REACH : k + REACH + 1]
-            voted = np.stack([atlas.labels[slab] for atlas in atlases])
-            _fuse_slice(
-                image[slab].ravel(),
-                np.stack([atlas.image[slab].ravel() for atlas in atlases]),
-                voted.reshape(len(atlases), -1),
-                _is_contested(voted[:, 1:-1]),
-                (offsets, fading.astype(np.float32)),
-                (weights, seen, tally),
-                labels[k],
-                disagreement[k],
+    def fuse_slab(start: int) -> None:
+        slab = np.s_[start : start + SLAB_PLANES + 2 * REACH]
+        # Lanes that hang over the end of the last row read on into the filling.
+        images, voted = (
+            np.concatenate(
+                [*(one[slab].ravel() for one in arrays), np.zeros(LANES, arrays[0].dtype)]
             )
+            for arrays in ([image, *(a.image for a in atlases)], [a.labels for a in atlases])
+        )
+        size = image[slab].size
+        voters = (size * np.arange(len(atlases))[:, None] + offsets).ravel()
+        weights = np.empty((len(voters), LANES), np.float32)
+        _fuse(images, voted, voters, fading, weights, labels[slab], disagreement[slab])
 
-    thread_ranges(fuse_slices, depth - 2 * REACH)
+    thread_map(fuse_slab, range(0, depth - 2 * REACH, SLAB_PLANES))
     return labels, disagreement
 
 
-def _is_contested(labels: Labels) -> Mask:
-    """[y, x] within the rim: whether the voters differ, given [atlas, 3 slices, y, x]."""
-    middle = labels[0, 1]
-    mixed = (labels != middle).any(axis=(0, 1))
-    own = middle[REACH:-REACH, REACH:-REACH]
-    contested = np.zeros(own.shape, bool)
-    for y, x in np.ndindex(3, 3):
-        beside = np.s_[1 + y : 1 + y + own.shape[0], 1 + x : 1 + x + own.shape[1]]
-        contested |= mixed[beside] | (middle[beside] != own)
-    return contested
+@kernel(lanes=True, inner=True)
+def _patch(images: Any, at: int, shape: Any) -> Any:
+    """The voxels from flat index `at` on, and then their six neighbours."""
+    row, plane = shape[2], shape[1] * shape[2]
+    return (
+        load(images, at, LANES),
+        (load(images, at - 1, LANES), load(images, at + 1, LANES)),
+        (load(images, at - row, LANES), load(images, at + row, LANES)),
+        (load(images, at - plane, LANES), load(images, at + plane, LANES)),
+    )
 
 
-@kernel(fastmath=True, inner=True)
-def _weigh(scan: Any, atlas: Any, at: Any, shift: Any, shape: Any, scale: Any, out: Any) -> None:
-    """The weights of a run of voxels from flat index `at`. Unsigned indices let this vectorise."""
-    here, there, one = uint64(at), uint64(at + shift), uint64(1)
-    row, plane = uint64(shape[1]), uint64(shape[0] * shape[1])
-    centre, rim = np.float32(CENTRE_SHARE), np.float32((1 - CENTRE_SHARE) / 6)
-    for i in range(uint64(len(out))):
-        a, b = here + i, there + i
-        around = (scan[a - one] - atlas[b - one]) ** 2 + (scan[a + one] - atlas[b + one]) ** 2
-        around += (scan[a - row] - atlas[b - row]) ** 2 + (scan[a + row] - atlas[b + row]) ** 2
-        around += (scan[a - plane] - atlas[b - plane]) ** 2
-        around += (scan[a + plane] - atlas[b + plane]) ** 2
-        unlike = centre * (scan[a] - atlas[b]) ** 2 + rim * around + np.float32(NOISE_VARIANCE)
-        out[i] = scale / (unlike * unlike)
+@kernel(lanes=True, inner=True)
+def _squares(ours: Any, theirs: Any) -> Any:
+    before, after = ours[0] - theirs[0], ours[1] - theirs[1]
+    return before * before + after * after
 
 
-@kernel(fastmath=True)
-def _fuse_slice(
-    scan: Any,
-    images: Any,
-    labels: Any,
-    contested: Any,
-    search: Any,
-    scratch: Any,
-    won: Any,
-    lost: Any,
+@kernel(lanes=True, inner=True)
+def _unlike(ours: Any, theirs: Any) -> Any:
+    """The weighted mean squared difference of two patches, plus that of noise."""
+    rim = _squares(ours[1], theirs[1]) + _squares(ours[2], theirs[2]) + _squares(ours[3], theirs[3])
+    centre = ours[0] - theirs[0]
+    return centre * centre * CENTRE_SHARE + NOISE_VARIANCE + rim * ((1 - CENTRE_SHARE) / 6)
+
+
+@kernel(lanes=True, inner=True)
+def _count(labels: Any, at: int, voters: Any, fading: Any, weights: Any, lowest: Any) -> Any:
+    """The winners and the disagreement. Each lane counts its own labels, from its `lowest` up."""
+    zero, none = lanes_of(0, float32), lanes_of(NO_LABEL, int32)
+    label, won, most, total = lowest, lowest, zero, zero
+    while in_any(label < none):
+        votes, turnout, following = zero, zero, none
+        for voter in range(uint64(len(voters))):
+            theirs = load(labels, at + voters[voter], LANES)
+            votes += where(theirs == label, load(weights, voter * LANES, LANES), 0)
+            turnout += where(theirs == label, lanes_of(fading[voter], float32), 0)
+            following = min(following, where(theirs > label, theirs, none))
+        score = votes / power(turnout + FEWEST_VOTERS, MINORITY_POWER)
+        won, most, total = where(score > most, label, won), max(score, most), total + score
+        label = following
+    return won, (total - most) / total
+
+
+@kernel(lanes=True)
+def _fuse(
+    images: Any, labels: Any, voters: Any, fading: Any, weights: Any, won: Any, lost: Any
 ) -> None:
-    """Fuse the middle slice of flat slabs; `images` and `labels` are [atlas, voxel]."""
-    (offsets, fading), (weights, seen, tally) = search, scratch
-    (height, width), zero, power = won.shape, np.float32(0), np.float32(MINORITY_POWER)
-    for j in range(REACH, height - REACH):
-        first = (REACH * height + j) * width + REACH
-        start, stop = width, 0
-        for i in range(width - 2 * REACH):
-            won[j, REACH + i] = labels[0, first + i]
-            if contested[j - REACH, i]:
-                start, stop = i if i < start else start, i + 1
-        for atlas in range(len(images)):
-            for step in range(len(offsets)):
-                out, at = weights[atlas * len(offsets) + step, start:stop], first + start
-                _weigh(scan, images[atlas], at, offsets[step], won.shape, fading[step], out)
-        for i in range(start, stop):
-            if not contested[j - REACH, i]:
-                continue
-            kinds, slot, seen[0] = 1, 0, labels[0, first + i]
-            current, votes, voters = seen[0], zero, zero
-            for atlas in range(len(images)):
-                for step in range(len(offsets)):
-                    label = labels[atlas, uint64(first + i + offsets[step])]
-                    if label != current:
-                        tally[slot, 0], tally[slot, 1], slot = votes, voters, 0
-                        while slot < kinds and seen[slot] != label:
-                            slot += 1
-                        if slot == kinds:
-                            seen[slot], tally[slot, 0], tally[slot, 1] = label, 0, 0
-                            kinds += 1
-                        current, votes, voters = label, tally[slot, 0], tally[slot, 1]
-                    votes += weights[uint64(atlas * len(offsets) + step), i]
-                    voters += fading[step]
-            tally[slot, 0], tally[slot, 1], most, total = votes, voters, zero, zero
-            for slot in range(kinds):
-                score = tally[slot, 0] / (tally[slot, 1] + FEWEST_VOTERS) ** power
-                total += score
-                if score > most:
-                    most, won[j, REACH + i] = score, seen[slot]
-            lost[j, REACH + i] = (total - most) / total
+    """Fuse a slab within its rim. `images` holds the scan and the atlases, flat and end to end.
+
+    `voters` are the steps from a voxel to those of `labels` that vote on it.
+    """
+    depth, height, width = shape = won.shape
+    for k in range(REACH, depth - REACH):
+        for j in range(REACH, height - REACH):
+            for i in range(REACH, width - REACH, LANES):
+                at, left = (k * height + j) * width + i, width - REACH - i
+                lowest = highest = load(labels, at, LANES)
+                for step in voters:
+                    theirs = load(labels, at + step, LANES)
+                    lowest, highest = min(lowest, theirs), max(highest, theirs)
+                if not in_any(lowest < highest):
+                    store(won, at, left, lowest)
+                    continue
+                ours = _patch(images, at, shape)
+                for voter in range(uint64(len(voters))):
+                    unlike = _unlike(ours, _patch(images, won.size + at + voters[voter], shape))
+                    store(weights, voter * LANES, LANES, fading[voter] / (unlike * unlike))
+                winners, disagreement = _count(labels, at, voters, fading, weights, lowest)
+                store(won, at, left, winners)
+                store(lost, at, left, disagreement)

@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint64
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from engine.compute.gaussian import blur, separable
-from engine.compute.jit import kernel, read_only
+from engine.registration.warping import placed
 from engine.scans.volume import Grid
 
 Image = NDArray[np.float32]
@@ -53,38 +51,6 @@ def moved(grid: Grid, affine: Affine) -> Grid:
     return Grid(grid.shape, affine @ grid.affine)
 
 
-def resample(image: NDArray[Any], grid: Grid, onto: Grid) -> Image:
-    """Trilinear values of an image at the voxels of another grid; zero outside it."""
-    matrix = np.linalg.solve(grid.affine, onto.affine)
-    result = np.zeros(onto.shape, np.float32)
-    _resample(read_only(np.ascontiguousarray(image, np.float32)), tuple(matrix[:3].ravel()), result)
-    return result
-
-
-def values_at(image: Image, index_zyx: NDArray[np.floating]) -> Image:
-    """Trilinear values at points [3, ...]; zero outside the image."""
-    return np.asarray(ndimage.map_coordinates(image, index_zyx, order=1))
-
-
-@kernel()
-def _resample(image: Any, m: Any, out: Any) -> None:
-    """Fill the voxels of `out` that the 3×4 matrix `m` takes to within the image."""
-    depth, height, width = image.shape
-    for k in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            z0, y0 = m[3] + m[0] * k + m[1] * j, m[7] + m[4] * k + m[5] * j
-            x0 = m[11] + m[8] * k + m[9] * j
-            for i in range(out.shape[2]):
-                z, y, x = z0 + m[2] * i, y0 + m[6] * i, x0 + m[10] * i
-                if 0 <= z <= depth - 1 and 0 <= y <= height - 1 and 0 <= x <= width - 1:
-                    a, b, c = int(z), int(y), int(x)
-                    z, y, x = z - a, y - b, x - c
-                    # Unsigned indices skip numba's wraparound.
-                    low, high = uint64(a), uint64(a + (z > 0))
-                    near, far = uint64(b), uint64(b + (y > 0))
-                    left, right = uint64(c), uint64(c + (x > 0))
-                    p = (1 - x) * image[low, near, left] + x * image[low, near, right]
-                    q = (1 - x) * image[low, far, left] + x * image[low, far, right]
-                    r = (1 - x) * image[high, near, left] + x * image[high, near, right]
-                    s = (1 - x) * image[high, far, left] + x * image[high, far, right]
-                    out[k, j, i] = (1 - z) * (p + y * (q - p)) + z * (r + y * (s - r))
+def resample(image: NDArray[Any], grid: Grid, onto: Grid, only: Mask | bool = True) -> Image:
+    """Trilinear values of an image at the voxels of another grid, or `only` some; else zero."""
+    return placed(image, np.linalg.solve(grid.affine, onto.affine), onto.shape, only)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from engine.compute.gaussian import separable
 from engine.registration.descent import Vector, minimise
+from engine.registration.gradients import compose_gradients, mismatch
 from engine.registration.imaging import Image
-from engine.registration.warping import Field, compose, compose_gradients, mismatch, tents
+from engine.registration.warping import Field, compose, tents
 
 # Cached distances are kept under this number. Raise it with any change to their values.
 VERSION = 1

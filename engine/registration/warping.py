@@ -4,18 +4,57 @@ A field is float32 [axis, z, y, x] and counts in voxels of its own grid. Beyond 
 array repeats its outermost voxels. Every axis must be at least two voxels long.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy import float32, int32, uint64
+from numpy import float32, float64, int32
 from numpy.typing import NDArray
 
-from engine.compute.gaussian import separable
-from engine.compute.jit import kernel
-from engine.registration.imaging import Image
+from engine.compute.gaussian import Image, separable
+from engine.compute.jit import kernel, read_only
+from engine.compute.lanes import (
+    LANES,
+    counting,
+    floor,
+    in_any,
+    lanes_of,
+    load,
+    pairs,
+    rint,
+    store,
+    where,
+)
 
 Field = NDArray[np.float32]
 Labels = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class CoarseField:
+    """A field of `shape` that is held only at every so many voxels, and counts in those steps."""
+
+    nodes: Field
+    strides: NDArray[np.int_]
+    shape: tuple[int, ...]
+
+    def at(self, strides: NDArray[np.int_]) -> "CoarseField":
+        """The same displacements at other nodes."""
+        factors = self.strides / strides
+        if (factors == 1).all():
+            return self
+        scaled = self.nodes * factors.astype(np.float32).reshape(3, 1, 1, 1)
+        nodes = enlarge(scaled, factors, tuple(-(-np.array(self.shape) // strides)))
+        return CoarseField(nodes, strides, self.shape)
+
+    def full(self) -> Field:
+        return self.at(np.ones(3, int)).nodes
+
+    def within(self, box: tuple[slice, ...]) -> Field:
+        """The part of `full` in a box of voxels."""
+        sizes = zip(self.shape, self.nodes.shape[1:], self.strides, box, strict=True)
+        scaled = self.nodes * self.strides.astype(np.float32).reshape(3, 1, 1, 1)
+        return separable(scaled, [tents(*size)[span] for *size, span in sizes])
 
 
 def at_rest(shape: tuple[int, ...]) -> Field:
@@ -23,19 +62,66 @@ def at_rest(shape: tuple[int, ...]) -> Field:
     return np.zeros((3, *shape), np.float32)
 
 
-def warp(image: Image, field: Field, to_image: NDArray[Any], *, nearest: bool = False) -> Image:
+def unmoved(shape: tuple[int, ...]) -> CoarseField:
+    """As `at_rest`, without the memory."""
+    return CoarseField(at_rest((2, 2, 2)), np.array(shape) + 1, shape)
+
+
+def as_coarse(field: Field | CoarseField) -> CoarseField:
+    if isinstance(field, CoarseField):
+        return field
+    return CoarseField(field, np.ones(3, int), field.shape[1:])
+
+
+def warp(
+    image: Image, field: Field | CoarseField, to_image: NDArray[Any], *, nearest: bool = False
+) -> Image:
     """`image` at x + field(x), which the 4×4 `to_image` takes to the image's own voxels."""
-    out = np.empty(field.shape[1:], np.float32)
-    _warp(image, field, _numbers(to_image), nearest, _row_of(out), out)
-    return out
+    return _warped(_warp, _fixed(image), field, to_image, nearest)
 
 
 def warp_labels(
-    labels: Labels, field: Field, to_labels: NDArray[Any], *, nearest: bool = False
+    labels: NDArray[Any],
+    field: Field | CoarseField,
+    to_labels: NDArray[Any],
+    *,
+    nearest: bool = False,
 ) -> Labels:
     """As `warp`, taking the label with the largest trilinear weight. Outside is label 0."""
-    out = np.zeros(field.shape[1:], np.int32)
-    _warp_labels(labels, field, _numbers(to_labels), nearest, _row_of(out), out)
+    return _warped(_warp_labels, _fixed(labels, int32), field, to_labels, nearest)
+
+
+def _warped(
+    fill: Any, array: NDArray[Any], field: Field | CoarseField, matrix: NDArray[Any], nearest: bool
+) -> NDArray[Any]:
+    field = as_coarse(field)
+    out, nodes = np.empty(field.shape, array.dtype), _fixed(field.nodes)
+    way = nodes, tuple(field.strides.astype(float32)), _numbers(matrix, float32), nearest
+    fill(array, way, *_row_for(max(out.shape[2], nodes.shape[3])), out)
+    return out
+
+
+def placed(
+    image: NDArray[Any],
+    to_image: NDArray[Any],
+    shape: tuple[int, ...],
+    only: NDArray[np.bool_] | bool,
+) -> Image:
+    """`image` where the 4×4 `to_image` takes the voxels of `shape`, but zero beyond its border.
+
+    It is zero too outside the mask `only`, which saves the time for those voxels.
+    """
+    out, wanted = np.zeros(shape, float32), np.empty(shape, np.int8)
+    wanted[:] = only
+    _place(_fixed(image), _numbers(to_image, float64), wanted, out)
+    return out
+
+
+def values_at(image: Image, index_zyx: NDArray[np.floating]) -> Image:
+    """Trilinear values at points [3, ...]; zero outside the image."""
+    out = np.empty(index_zyx.shape[1:], np.float32)
+    points = _fixed(index_zyx, float64).reshape(3, -1)
+    _values_at(_fixed(image), points, out.reshape(-1))
     return out
 
 
@@ -55,190 +141,239 @@ def enlarge(array: Image, factors: NDArray[Any], shape: tuple[int, ...]) -> Imag
 
 def compose(first: Field, then: Field) -> Field:
     """The displacement of moving by `first` and, from where that lands, by `then`."""
-    out = np.empty_like(first)
-    _compose(first, then, _numbers(np.eye(4)), False, _row_of(out), out)
+    out = np.empty(first.shape, np.float32)
+    way = _fixed(first), (float32(1),) * 3, _numbers(np.eye(4), float32), False
+    _compose(_fixed(then), way, *_row_for(out.shape[3]), out)
     return out
 
 
-def compose_gradients(first: Field, then: Field, gradient: Field) -> tuple[Field, Field]:
-    """Carry a gradient with respect to `compose(first, then)` back to its two arguments."""
-    of_first, of_then = gradient.copy(), np.zeros_like(then)
-    _compose_gradients(first, then, of_first, of_then)
-    return of_first, of_then
+def _fixed(array: NDArray[Any], dtype: type = float32) -> NDArray[Any]:
+    """An input in the one form that the kernels are compiled for."""
+    return read_only(np.ascontiguousarray(array, dtype))
 
 
-def mismatch(images: Image, fields: Field, where: NDArray[np.bool_]) -> tuple[float, Field]:
-    """Half the summed squared difference of two images, each moved by its field; its gradient."""
-    gradient = np.zeros_like(fields)
-    return _mismatch(images, fields, where, gradient), gradient
-
-
-def _numbers(matrix: NDArray[Any]) -> tuple[np.float32, ...]:
+def _numbers(matrix: NDArray[Any], dtype: type) -> tuple[Any, ...]:
     """A tuple stays in registers, where an array would be read again after every write."""
-    return tuple(matrix[:3].astype(np.float32).ravel())
+    return tuple(matrix[:3].astype(dtype).ravel())
 
 
-def _row_of(out: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _row_for(width: int) -> tuple[NDArray[np.int32], Image]:
     """Room for `_locate_row`."""
-    width = out.shape[-1]
-    return np.empty((3, width), int32), np.empty((3, width), float32), np.empty(width, bool)
+    return np.zeros(width + LANES, int32), np.zeros((6, width + LANES), float32)
 
 
-@kernel(fastmath=True, inner=True)
-def _cell(z: Any, y: Any, x: Any, shape: Any) -> Any:
-    """The flat index of the corner below a point, and how far past it the point lies."""
-    z = min(max(z, float32(0)), float32(shape[0] - 1))
-    y = min(max(y, float32(0)), float32(shape[1] - 1))
-    x = min(max(x, float32(0)), float32(shape[2] - 1))
-    k, j, i = min(int(z), shape[0] - 2), min(int(y), shape[1] - 2), min(int(x), shape[2] - 2)
-    return (k * shape[1] + j) * shape[2] + i, z - float32(k), y - float32(j), x - float32(i)
+@kernel(lanes=True, inner=True)
+def _times(m: Any, z: Any, y: Any, x: Any) -> Any:
+    """Points under a 3×4 matrix."""
+    return (
+        z * m[0] + m[3] + y * m[1] + x * m[2],
+        z * m[4] + m[7] + y * m[5] + x * m[6],
+        z * m[8] + m[11] + y * m[9] + x * m[10],
+    )
 
 
-@kernel(fastmath=True, inner=True)
-def _sample(flat: Any, start: Any, cell: Any, shape: Any) -> Any:
-    """Trilinear value and its slopes along z, y and x. Unsigned indices skip numba's wraparound."""
-    corner, fz, fy, fx = cell
-    at, one = uint64(start + corner), uint64(1)
-    row, plane = uint64(shape[2]), uint64(shape[1] * shape[2])
-    a, b, c, d = flat[at], flat[at + row], flat[at + plane], flat[at + plane + row]
-    da, db = flat[at + one] - a, flat[at + row + one] - b
-    dc, dd = flat[at + plane + one] - c, flat[at + plane + row + one] - d
-    a, b, c, d = a + fx * da, b + fx * db, c + fx * dc, d + fx * dd
-    low, high = a + fy * (b - a), c + fy * (d - c)
-    dx_low, dx_high = da + fy * (db - da), dc + fy * (dd - dc)
-    dy = (b - a) + fz * ((d - c) - (b - a))
-    return low + fz * (high - low), high - low, dy, dx_low + fz * (dx_high - dx_low)
+@kernel(lanes=True, inner=True)
+def _within(points: Any, shape: Any, margin: float) -> Any:
+    z, y, x = points
+    inside = (min(min(z, y), x) >= -margin) & (shape[0] - 1 + margin >= z)
+    return inside & (shape[1] - 1 + margin >= y) & (shape[2] - 1 + margin >= x)
 
 
-@kernel(fastmath=True, inner=True)
-def _corner(number: Any, cell: Any, shape: Any) -> Any:
-    """The flat index and trilinear weight of one of a cell's eight corners."""
-    corner, fz, fy, fx = cell
-    k, j, i, one = number >> 2, (number >> 1) & 1, number & 1, float32(1)
-    weight = (fz if k else one - fz) * (fy if j else one - fy) * (fx if i else one - fx)
-    return corner + (k * shape[1] + j) * shape[2] + i, weight
+@kernel(lanes=True, inner=True)
+def _split(at: Any, length: int) -> Any:
+    """Along one axis: the voxel below each point, and how far past it the point lies."""
+    at = min(max(at, 0), length - 1)
+    below = min(floor(at), length - 2)
+    return lanes_of(below, int32), at - below
 
 
-@kernel(fastmath=True, inner=True)
-def _moved(field: Any, k: Any, j: Any, i: Any) -> Any:
-    z, y, x = field[0, k, j, i], field[1, k, j, i], field[2, k, j, i]
-    return z + float32(k), y + float32(j), x + float32(i)
+@kernel(lanes=True, inner=True)
+def _cells(z: Any, y: Any, x: Any, shape: Any) -> Any:
+    """The flat index of the corner below each point, and how far past it the point lies."""
+    (k, fz), (j, fy), (i, fx) = _split(z, shape[0]), _split(y, shape[1]), _split(x, shape[2])
+    return (k * shape[1] + j) * shape[2] + i, fz, fy, fx
 
 
-@kernel(fastmath=True, inner=True)
-def _locate_row(field: Any, k: int, j: int, m: Any, nearest: bool, shape: Any, row: Any) -> None:
-    """Fill `row` with where its voxels land: the cell, the way into it, and whether it is inside.
+@kernel(lanes=True, inner=True)
+def _between(low: Any, high: Any, way: Any) -> Any:
+    return low * (1 - way) + high * way
 
-    Apart from the reading of the image, this is done for several voxels at a time.
-    """
-    (cells, ways, inside), zero, half = row, float32(0), float32(0.5)
-    for i in range(len(inside)):
-        inside[i] = True
+
+@kernel(lanes=True, inner=True)
+def _corners(array: Any, start: int, cells: Any, shape: Any) -> Any:
+    """The eight values around each cell, of the volume that begins at flat index `start`."""
+    corner, row, above = cells[0], shape[2], start + shape[1] * shape[2]
+    (a, b), (c, d) = pairs(array, start, corner), pairs(array, start + row, corner)
+    (e, f), (g, h) = pairs(array, above, corner), pairs(array, above + row, corner)
+    return a, b, c, d, e, f, g, h
+
+
+@kernel(lanes=True, inner=True)
+def _trilinear(corners: Any, cells: Any) -> Any:
+    (a, b, c, d, e, f, g, h), (_, fz, fy, fx) = corners, cells
+    low = _between(_between(a, b, fx), _between(c, d, fx), fy)
+    return _between(low, _between(_between(e, f, fx), _between(g, h, fx), fy), fz)
+
+
+@kernel(lanes=True, inner=True)
+def _nearest(array: Any, cells: Any) -> Any:
+    """The values at points that lie right on voxels."""
+    corner, fz, fy, fx = cells
+    rows = lanes_of(fz, int32) * array.shape[1] + lanes_of(fy, int32)
+    left, right = pairs(array, 0, corner + rows * array.shape[2])
+    return where(fx > 0, right, left)
+
+
+@kernel(lanes=True, inner=True)
+def _interpolate_row(nodes: Any, strides: Any, k: int, j: int, width: int, ways: Any) -> None:
+    """Fill the first three of `ways` with a coarse field along one row of voxels."""
+    (_, depth, height, count), room = nodes.shape, ways.shape[1]
+    z, y = min(k / strides[0], depth - 1), min(j / strides[1], height - 1)
+    low, near = min(int(z), depth - 2), min(int(y), height - 2)
+    fz, fy = z - low, y - near
     for axis in range(3):
-        a, b, c, d = m[4 * axis], m[4 * axis + 1], m[4 * axis + 2], m[4 * axis + 3]
-        last = float32(shape[axis] - 1)
-        for i in range(len(inside)):
-            z, y = field[0, k, j, i] + float32(k), field[1, k, j, i] + float32(j)
-            at = a * z + b * y + c * (field[2, k, j, i] + float32(int32(i))) + d
-            at = np.rint(at) if nearest else at
-            inside[i] &= (at >= -half) & (at <= last + half)
-            at = min(max(at, zero), last)
-            below = min(np.floor(at), last - float32(1))
-            cells[axis, i], ways[axis, i] = int32(below), at - below
+        for i in range(0, count, LANES):
+            at, left = ((axis * depth + low) * height + near) * count + i, count - i
+            below = _between(load(nodes, at, left), load(nodes, at + count, left), fy)
+            at += height * count
+            above = _between(load(nodes, at, left), load(nodes, at + count, left), fy)
+            store(ways, (3 + axis) * room + i, LANES, _between(below, above, fz) * strides[axis])
+    for i in range(0, width, LANES):
+        node, fx = _split(lanes_of(counting() + i, float32) / strides[2], count)
+        for axis in range(3):
+            before, after = pairs(ways, (3 + axis) * room, node)
+            store(ways, axis * room + i, LANES, _between(before, after, fx))
 
 
-@kernel(fastmath=True, inner=True)
-def _cell_in(row: Any, i: int, shape: Any) -> Any:
-    """What `_cell` gives, for a voxel of a located row."""
-    cells, ways, _ = row
-    corner = (cells[0, i] * shape[1] + cells[1, i]) * shape[2] + cells[2, i]
-    return corner, ways[0, i], ways[1, i], ways[2, i]
+@kernel(lanes=True, inner=True)
+def _locate_row(way: Any, k: int, j: int, width: int, shape: Any, corners: Any, ways: Any) -> None:
+    """Note the `_cells` in which a row's voxels land, and in the fourth of `ways` if inside.
+
+    The processor overlaps short loops better, so reading the image is left to another.
+    """
+    (nodes, strides, matrix, nearest), room = way, ways.shape[1]
+    first, apart = (k * nodes.shape[2] + j) * width, nodes.size // 3
+    if strides[0] * strides[1] * strides[2] > 1:
+        _interpolate_row(nodes, strides, k, j, width, ways)
+    for i in range(0, width, LANES):
+        if strides[0] * strides[1] * strides[2] > 1:
+            z, y = load(ways, i, LANES), load(ways, room + i, LANES)
+            x = load(ways, 2 * room + i, LANES)
+        else:
+            z, y = load(nodes, first + i, width - i), load(nodes, first + apart + i, width - i)
+            x = load(nodes, first + 2 * apart + i, width - i)
+        z, y, x = _times(matrix, z + k, y + j, x + (counting() + i))
+        if nearest:
+            z, y, x = rint(z), rint(y), rint(x)
+        inside = where(_within((z, y, x), shape, 0.5), lanes_of(1, float32), 0)
+        corner, fz, fy, fx = _cells(z, y, x, shape)
+        store(corners, i, LANES, corner)
+        store(ways, i, LANES, fz)
+        store(ways, room + i, LANES, fy)
+        store(ways, 2 * room + i, LANES, fx)
+        store(ways, 3 * room + i, LANES, inside)
 
 
-@kernel(fastmath=True)
-def _warp(image: Any, field: Any, matrix: Any, nearest: bool, row: Any, out: Any) -> None:
-    flat, shape = image.reshape(-1), image.shape
-    for k in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            _locate_row(field, k, j, matrix, nearest, shape, row)
-            for i in range(out.shape[2]):
-                out[k, j, i] = _sample(flat, 0, _cell_in(row, i, shape), shape)[0]
+@kernel(lanes=True, inner=True)
+def _located(corners: Any, ways: Any, i: int) -> Any:
+    """The `_cells` of a located row, from voxel `i` on."""
+    room = ways.shape[1]
+    fz, fy = load(ways, i, LANES), load(ways, room + i, LANES)
+    return load(corners, i, LANES), fz, fy, load(ways, 2 * room + i, LANES)
 
 
-@kernel(fastmath=True)
-def _warp_labels(labels: Any, field: Any, matrix: Any, nearest: bool, row: Any, out: Any) -> None:
-    flat, shape, inside = labels.reshape(-1), labels.shape, row[2]
-    for k in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            _locate_row(field, k, j, matrix, nearest, shape, row)
-            for i in range(out.shape[2]):
-                if not inside[i]:
-                    continue
-                cell, most = _cell_in(row, i, shape), float32(0)
-                if cell[1] + cell[2] + cell[3] == 0:  # Right on a voxel.
-                    out[k, j, i] = flat[uint64(cell[0])]
-                    continue
-                for candidate in range(8):
-                    label, total = flat[_corner(candidate, cell, shape)[0]], float32(0)
-                    for other in range(8):
-                        at, weight = _corner(other, cell, shape)
-                        total += weight if flat[uint64(at)] == label else float32(0)
-                    if total > most:
-                        most, out[k, j, i] = total, label
-                    if most >= 0.5:
-                        break
+@kernel(lanes=True)
+def _warp(image: Any, way: Any, corners: Any, ways: Any, out: Any) -> None:
+    (depth, height, width), shape, nearest = out.shape, image.shape, way[3]
+    for k in range(depth):
+        for j in range(height):
+            _locate_row(way, k, j, width, shape, corners, ways)
+            for i in range(0, width, LANES):
+                cells = _located(corners, ways, i)
+                if nearest:
+                    values = _nearest(image, cells)
+                else:
+                    values = _trilinear(_corners(image, 0, cells, shape), cells)
+                store(out, (k * height + j) * width + i, width - i, values)
 
 
-@kernel(fastmath=True)
-def _compose(first: Any, then: Any, matrix: Any, nearest: bool, row: Any, out: Any) -> None:
-    flat, shape, size = then.reshape(-1), then.shape[1:], then.size // 3
+@kernel(lanes=True)
+def _warp_labels(labels: Any, way: Any, corners: Any, ways: Any, out: Any) -> None:
+    (depth, height, width), shape, nearest = out.shape, labels.shape, way[3]
+    for k in range(depth):
+        for j in range(height):
+            _locate_row(way, k, j, width, shape, corners, ways)
+            for i in range(0, width, LANES):
+                cells = _located(corners, ways, i)
+                if nearest:
+                    won = _nearest(labels, cells)
+                else:
+                    won = _weightiest(_corners(labels, 0, cells, shape), cells)
+                won = where(load(ways, 3 * ways.shape[1] + i, LANES) > 0, won, 0)
+                store(out, (k * height + j) * width + i, width - i, won)
+
+
+@kernel(lanes=True, inner=True)
+def _weightiest(corners: Any, cells: Any) -> Any:
+    """The label with the largest trilinear weight; of equals, the first."""
+    a, b, c, d, e, f, g, h = corners
+    won, most, one = a, lanes_of(0, float32), lanes_of(1, float32)
+    for label in corners:
+        has = (
+            where(a == label, one, 0),
+            where(b == label, one, 0),
+            where(c == label, one, 0),
+            where(d == label, one, 0),
+            where(e == label, one, 0),
+            where(f == label, one, 0),
+            where(g == label, one, 0),
+            where(h == label, one, 0),
+        )
+        weight = _trilinear(has, cells)
+        won, most = where(weight > most, label, won), max(weight, most)
+        if not in_any(most < 0.5):
+            break
+    return won
+
+
+@kernel(lanes=True)
+def _compose(then: Any, way: Any, corners: Any, ways: Any, out: Any) -> None:
+    first, shape, size = way[0], then.shape[1:], then.size // 3
     for k in range(shape[0]):
         for j in range(shape[1]):
-            _locate_row(first, k, j, matrix, nearest, shape, row)
-            for i in range(shape[2]):
-                cell = _cell_in(row, i, shape)
-                for axis in range(3):
-                    further = _sample(flat, axis * size, cell, shape)[0]
-                    out[axis, k, j, i] = first[axis, k, j, i] + further
+            _locate_row(way, k, j, shape[2], shape, corners, ways)
+            for start in (0, size, 2 * size):
+                for i in range(0, shape[2], LANES):
+                    at, left = start + (k * shape[1] + j) * shape[2] + i, shape[2] - i
+                    cells = _located(corners, ways, i)
+                    further = _trilinear(_corners(then, start, cells, shape), cells)
+                    store(out, at, left, load(first, at, left) + further)
 
 
-@kernel(fastmath=True)
-def _compose_gradients(first: Any, then: Any, of_first: Any, of_then: Any) -> None:
-    flat, shape, size = then.reshape(-1), then.shape[1:], then.size // 3
-    spread = of_then.reshape(-1)
-    for k in range(shape[0]):
-        for j in range(shape[1]):
-            for i in range(shape[2]):
-                pull = of_first[0, k, j, i], of_first[1, k, j, i], of_first[2, k, j, i]
-                if pull[0] == 0 and pull[1] == 0 and pull[2] == 0:
-                    continue
-                z, y, x = _moved(first, k, j, i)
-                cell = _cell(z, y, x, shape)
-                for axis in range(3):
-                    _, dz, dy, dx = _sample(flat, axis * size, cell, shape)
-                    of_first[0, k, j, i] += pull[axis] * dz
-                    of_first[1, k, j, i] += pull[axis] * dy
-                    of_first[2, k, j, i] += pull[axis] * dx
-                    for number in range(8):
-                        at, weight = _corner(number, cell, shape)
-                        spread[uint64(axis * size + at)] += weight * pull[axis]
+@kernel(lanes=True, inner=True)
+def _value_or_zero(image: Any, points: Any) -> Any:
+    cells = _cells(points[0], points[1], points[2], image.shape)
+    values = _trilinear(_corners(image, 0, cells, image.shape), cells)
+    return where(_within(points, image.shape, 0.0), values, 0)
 
 
-@kernel(fastmath=True)
-def _mismatch(images: Any, fields: Any, where: Any, gradient: Any) -> float:
-    flat, shape, total = images.reshape(-1), where.shape, 0.0
-    field_a, field_b = fields[0], fields[1]
-    for k in range(shape[0]):
-        for j in range(shape[1]):
-            for i in range(shape[2]):
-                if where[k, j, i]:
-                    z, y, x = _moved(field_a, k, j, i)
-                    a = _sample(flat, 0, _cell(z, y, x, shape), shape)
-                    z, y, x = _moved(field_b, k, j, i)
-                    b = _sample(flat, where.size, _cell(z, y, x, shape), shape)
-                    difference = a[0] - b[0]
-                    total += difference * difference
-                    for axis in range(3):
-                        gradient[0, axis, k, j, i] = difference * a[axis + 1]
-                        gradient[1, axis, k, j, i] = -difference * b[axis + 1]
-    return total / 2
+@kernel(lanes=True)
+def _place(image: Any, matrix: Any, wanted: Any, out: Any) -> None:
+    depth, height, width = out.shape
+    for k in range(depth):
+        for j in range(height):
+            for i in range(0, width, LANES):
+                at = (k * height + j) * width + i
+                points = _times(matrix, k, j, lanes_of(counting() + i, float64))
+                these = load(wanted, at, width - i) > 0
+                if in_any(these & _within(points, image.shape, 0.0)):
+                    store(out, at, width - i, where(these, _value_or_zero(image, points), 0))
+
+
+@kernel(lanes=True)
+def _values_at(image: Any, points: Any, out: Any) -> None:
+    count = len(out)
+    for at in range(0, count, LANES):
+        z, y = load(points, at, count - at), load(points, count + at, count - at)
+        x = load(points, 2 * count + at, count - at)
+        store(out, at, count - at, _value_or_zero(image, (z, y, x)))

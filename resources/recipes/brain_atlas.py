@@ -96,8 +96,8 @@ def mean_head(heads: Iterable[tuple[Posed, Labels]], image: Image, codes: Codes)
             fixed + smooth(offsets, 1), placed, np.ones(3), ((2, 25),), 2, DEEP_STIFFNESS
         )
         parts = moving, tissues == GREY, tissues == WHITE
-        field = compose(finer, field)
-        carried.append([warp(part.astype(np.float32), field, to_head) for part in parts])
+        both = compose(finer.full(), field.full())
+        carried.append([warp(part.astype(np.float32), both, to_head) for part in parts])
     mean = np.mean(carried, axis=0)
     return np.asarray((mean + mean[..., ::-1]) / 2)
 

@@ -14,6 +14,7 @@ from engine.api.queries.searching import query_of
 from engine.api.result import Result, Table, settings_of
 from engine.brain.segment.names import Structure
 from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import side_by_side
 from engine.editing.labels import EDITED
 from engine.errors import CohortError
 from engine.files import check_output, output_paths
@@ -127,7 +128,7 @@ def segment_examined(
     from engine.cohort.atlases.atlas_choice import member_atlas, normalised_from, read_labelmap
     from engine.cohort.atlases.consistency import check_atlases
     from engine.cohort.atlases.label_tables import cohort_label_names, legend_of
-    from engine.registration.atlases import dice, label_from, unboxed, voxel_counts
+    from engine.registration.atlases import Posed, dice, label_from, unboxed, voxel_counts
 
     located, normalised = scan.located, normalised_from(scan.signature.arrays)
     volume, member, cohort = located.volume(), located.member, located.cohort
@@ -136,15 +137,17 @@ def segment_examined(
     if truth is None and member and member.labelmap:
         truth = read_labelmap(member, volume)
 
-    box = normalised.posed(volume).boxed()
+    def boxed() -> Posed:
+        return normalised.posed(volume).boxed()
+
     if cohort and atlases:
         names = cohort_label_names(cohort, atlases)
-        check_atlases(cohort, list(atlases), names)
+        box, _ = side_by_side(boxed, partial(check_atlases, cohort, list(atlases), names))
         found = label_from([partial(member_atlas, cohort, one) for one in atlases], box, progress)
     else:
         progress("Registering the template", 0)
         names = {label: Structure(label, name) for label, name in TISSUE_NAMES.items()}
-        found = classify_tissues(box)
+        found = classify_tissues(box := boxed())
     labels, disagreement = unboxed(*found, box.grid, volume.grid)
     narrowest = next(t for t in (np.uint8, np.int16, np.int32) if labels.max() <= np.iinfo(t).max)
     volumes_ml = {number: n * volume.grid.voxel_ml for number, n in voxel_counts(labels).items()}

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import ConvexHull, QhullError
 
 from engine.registration.imaging import Mask
 from engine.scans.volume import Grid
@@ -30,6 +29,8 @@ ROUNDING = 1e-3
 
 def padding_planes(filled: Mask, grid: Grid) -> list[Plane]:
     """The flat faces of a head, given its voxels that are not zero."""
+    from scipy.spatial import ConvexHull, QhullError
+
     points = grid.index_to_patient_mm(np.argwhere(filled & ~ndimage.binary_erosion(filled)))
     try:
         hull = ConvexHull(points)

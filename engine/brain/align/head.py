@@ -5,12 +5,11 @@ place tells them apart, and the template's skull gives that place.
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
+from engine.brain.align.derived import derived
 from engine.brain.align.field_of_view import Plane, covered, padding_planes
 from engine.brain.align.template import FILE_GRID, GRID, read_map
 from engine.compute.gaussian import blur, smooth
@@ -24,7 +23,7 @@ VOXEL_MM = 2.5
 # For each level of the affine fit: the blur, how far beyond the brain it looks, and its points.
 LEVELS = ((7.0, 25.0, 3_000), (4.0, 16.0, 6_000), (2.0, 12.0, 12_000))
 # Heads nod far more than they turn or lean, so the search starts from several pitches.
-START_TURNS_DEGREES = ((0, 0, 0), (-25, 0, 0), (25, 0, 0))
+START_PITCHES_DEGREES = (0, -25, 25)
 # The template is large: this is an average adult beside it.
 START_SCALE = 0.92
 # This much of a head, from its top, has the brain at its centre, whatever neck is below.
@@ -68,7 +67,7 @@ class HeadFit:
             resample(self.evened, self.grid, onto),
             model.image,
         )
-        field = register(scan, model.image, model.grid.spacing_mm, BENDING_LEVELS)
+        field = register(scan, model.image, model.grid.spacing_mm, BENDING_LEVELS).full()
         brain = warp(model.brain, smooth(field, STIFFNESS_MM / VOXEL_MM), np.eye(4))
         return resample(brain, model.grid, GRID) > 0.5
 
@@ -90,9 +89,9 @@ def fit_head(voxels: Image, grid: Grid, stripped: bool) -> HeadFit:
     evened = _evened(image, grid)
     centre, own = _cranium_centre_mm(evened, grid), _cranium_centre_mm(model.image, model.grid)
     starts = []
-    for turn in START_TURNS_DEGREES:
-        start = np.eye(4)
-        start[:3, :3] = START_SCALE * Rotation.from_rotvec(turn, degrees=True).as_matrix()
+    for pitch in np.radians(START_PITCHES_DEGREES):
+        start, cos, sin = np.eye(4), np.cos(pitch), np.sin(pitch)
+        start[:3, :3] = START_SCALE * np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
         start[:3, 3] = centre - start[:3, :3] @ own
         starts.append(start)
     coarse, *finer = model.patterns
@@ -118,7 +117,7 @@ def _evened(image: Image, grid: Grid) -> Image:
     return np.asarray(np.minimum(image, BRIGHTEST))
 
 
-@cache
+@derived
 def _model(stripped: bool) -> _Model:
     head, mask = read_map("head"), read_map("mask")
     image, grid = regrid(head * mask if stripped else head, FILE_GRID, VOXEL_MM, VOXEL_MM)

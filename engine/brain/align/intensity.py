@@ -5,12 +5,12 @@ Van Leemput et al., IEEE Trans. Med. Imaging 18(10), 1999.
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
+from engine.brain.align.derived import derived
 from engine.brain.align.template import GRID, SPACING_MM, template
 from engine.compute.gaussian import blur, separable
 from engine.registration.imaging import Image
@@ -44,11 +44,15 @@ class Intensities:
         """The scan's value for white matter at each voxel of GRID."""
         return np.asarray(np.exp(separable(self.log_white, _axis_terms()).clip(*self.log_range)))
 
-    def standardise(self, relative: Image) -> Image:
+    def standardise(self, relative: Image, out: Image | None = None) -> Image:
         """From values relative to white matter to those with grey matter at GREY_LEVEL too."""
-        below = relative * np.float32(GREY_LEVEL / self.grey_ratio)
-        above = 1 + (relative - 1) * np.float32((1 - GREY_LEVEL) / (1 - self.grey_ratio))
-        return np.asarray(np.where(relative < self.grey_ratio, below, above).clip(0, BRIGHTEST))
+        out = np.empty_like(relative) if out is None else out
+        # A plane at a time stays in the processor's cache.
+        for plane, result in zip(relative, out, strict=True):
+            below = plane * np.float32(GREY_LEVEL / self.grey_ratio)
+            above = 1 + (plane - 1) * np.float32((1 - GREY_LEVEL) / (1 - self.grey_ratio))
+            np.clip(np.where(plane < self.grey_ratio, below, above), 0, BRIGHTEST, out=result)
+        return out
 
 
 def fit_intensities(aligned: Image) -> Intensities:
@@ -56,7 +60,8 @@ def fit_intensities(aligned: Image) -> Intensities:
     where, priors, terms = _points()
     values = aligned.ravel()[where]
     seen = values > 0.1 * np.percentile(values, 75)
-    logs, priors, terms = np.log(values[seen]), priors[:, seen], terms[:, seen]
+    # Unlike indexing, `compress` keeps each row contiguous, which halves the time below.
+    logs, priors, terms = np.log(values[seen]), priors.compress(seen, 1), terms.compress(seen, 1)
     field, weights = np.zeros_like(logs), priors / priors.sum(axis=0)
     for _ in range(ROUNDS):
         totals = weights.sum(axis=1)
@@ -69,7 +74,8 @@ def fit_intensities(aligned: Image) -> Intensities:
         precisions = weights[1:] / variances[1:, None] * [[GREY_TRUST], [1]]
         precision = precisions.sum(axis=0)
         residual = precision * logs - means[1:] @ precisions
-        coefficients = np.linalg.lstsq((terms * precision) @ terms.T, terms @ residual)[0]
+        weighted = terms * np.sqrt(precision)
+        coefficients = np.linalg.lstsq(weighted @ weighted.T, terms @ residual)[0]
         field = coefficients @ terms
     cube = np.zeros((DEGREE + 1,) * 3)
     cube[*_powers()] = coefficients
@@ -87,7 +93,7 @@ def _powers() -> NDArray[np.intp]:
     return np.argwhere(np.indices((DEGREE + 1,) * 3).sum(axis=0) <= DEGREE).T
 
 
-@cache
+@derived
 def _points() -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
     """Flat indices inside the brain, with their priors [tissue, point] and terms [term, point]."""
     maps = template()

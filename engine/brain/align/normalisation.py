@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.brain.align.derived import derived
 from engine.brain.align.extraction import cut_brain
 from engine.brain.align.field_of_view import covered
 from engine.brain.align.head import HeadFit, fit_head
@@ -25,6 +25,7 @@ from engine.brain.align.suitability import (
 from engine.brain.align.template import GRID, SPACING_MM, common_sharpness, template, to_template
 from engine.compute.gaussian import blur
 from engine.compute.progress import Progress, silent
+from engine.compute.threads import side_by_side
 from engine.editing.labels import is_edited
 from engine.errors import ScanError
 from engine.kept import scan_key
@@ -82,23 +83,25 @@ class Normalised:
 
     def native_mask(self, volume: Volume) -> Mask:
         """The brain, with its sulci and ventricles, on the scan's own grid."""
-        grid, own = moved(GRID, self.affine), above_background(volume) > 0
-        if _may_be_stripped(own, volume.grid):
+        return self._mask_on(above_background(volume), volume.grid)
+
+    def _mask_on(self, voxels: Image, onto: Grid) -> Mask:
+        grid, own = moved(GRID, self.affine), voxels > 0
+        if _may_be_stripped(own, onto):
             near = dilate(self.mask, OWN_BORDER_MM / SPACING_MM)
-            kept = own & (resample(near, grid, volume.grid) > 0.5)
+            kept = resample(near, grid, onto, own) > 0.5
             if np.count_nonzero(kept) > LEAST_SHARE_BRAIN * np.count_nonzero(own):
                 return np.asarray(kept)
-        return resample(blur(self.mask, 0.6), grid, volume.grid) > NATIVE_LEVEL
+        return resample(blur(self.mask, 0.6), grid, onto) > NATIVE_LEVEL
 
     def native(self, volume: Volume) -> Image:
         """The same stripping and corrections of the scan, on its own grid and at full detail."""
-        grid = moved(GRID, self.affine)
         voxels = above_background(volume)
-        inside = self.native_mask(volume)
-        gain = resample(1 / self.intensities.white(), grid, volume.grid)
-        result = np.zeros_like(voxels)
-        result[inside] = self.intensities.standardise(voxels[inside] * gain[inside])
-        return result
+        inside = self._mask_on(voxels, volume.grid)
+        voxels *= resample(
+            1 / self.intensities.white(), moved(GRID, self.affine), volume.grid, inside
+        )
+        return self.intensities.standardise(voxels, out=voxels)
 
     def to_arrays(self) -> Arrays:
         fitted = self.intensities
@@ -201,10 +204,10 @@ def _normalise(volume: Volume, mask: NDArray[Any] | None, progress: Progress) ->
         if np.count_nonzero(mask) * volume.grid.voxel_ml < SMALLEST_BRAIN_ML:
             raise ScanError("The mask is too small to be a brain. Give a whole-brain mask or none.")
         voxels *= mask != 0
-    head, fit = _best_fit(voxels, volume.grid)
-
+    (head, fit), (smooth, smooth_grid) = side_by_side(
+        lambda: _best_fit(voxels, volume.grid), lambda: common_sharpness(voxels, volume.grid)
+    )
     progress("Finding the brain", 0.3)
-    smooth, smooth_grid = common_sharpness(voxels, volume.grid)
 
     def aligned_by(affine: Affine) -> tuple[Image, Mask]:
         onto = moved(GRID, affine)
@@ -213,10 +216,11 @@ def _normalise(volume: Volume, mask: NDArray[Any] | None, progress: Progress) ->
 
     aligned, seen = aligned_by(head.affine)
     share_outside = check_coverage(aligned, seen)
-    image, _ = _corrected(aligned, seen)
     if mask is None:
-        inside = cut_brain(image, head.expected_brain())
+        expected, image = side_by_side(head.expected_brain, lambda: _corrected(aligned, seen)[0])
+        inside = cut_brain(image, expected)
     else:
+        image, _ = _corrected(aligned, seen)
         inside = np.where(seen, to_template(mask != 0, volume.grid, head.affine) > 0.1, image > 0)
 
     progress("Correcting intensities", 0.7)
@@ -258,7 +262,7 @@ def _best_fit(voxels: Image, grid: Grid) -> tuple[HeadFit, Fit]:
     return head, fit
 
 
-@cache
+@derived
 def _brain_patterns() -> list[Pattern]:
     maps = template()
     # Background around the brain is sampled too, or the fit would shrink into the white matter.
@@ -275,7 +279,7 @@ def _corrected(aligned: Image, seen: Mask) -> tuple[Image, Intensities]:
     return np.where(seen, image, _stand_in()), intensities
 
 
-@cache
+@derived
 def _stand_in() -> Image:
     t1 = template().t1
     intensities = fit_intensities(t1)

@@ -9,10 +9,9 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.files import cache_dir, cached_bytes
+from engine.brain.align.derived import RESOURCE, derived
 from engine.registration.imaging import Image, Mask, dilate, erode, moved, regrid, resample
 from engine.scans.volume import Grid
-from resources import FOLDER
 
 # Each side divides by 16, for five pyramid levels. The brain lies in the middle.
 SPACING_MM = 1.75
@@ -21,7 +20,6 @@ GRID = Grid.upright((96, 112, 96), [SPACING_MM] * 3, (-83.125, -80.125, -77.125)
 # does not change its signature.
 RESOLUTION_MM = 2.0
 
-RESOURCE = FOLDER / "brain_template.npz"
 FILE_GRID = Grid.upright((193, 229, 193), (1, 1, 1), (-96, -96, -78))
 # The file holds the right half of each map, in whole steps of which this many make 1.
 FILE_STEPS = 100
@@ -82,17 +80,13 @@ def fine_template() -> Template:
     return Template(FILE_GRID, t1, read_map("grey"), read_map("white"))
 
 
-@cache
+@derived
 def template() -> Template:
     """The template on GRID."""
-
-    def resampled() -> bytes:
-        fine = fine_template()
-        maps = [to_template(one, fine.grid) for one in (fine.t1, fine.grey, fine.white)]
-        return np.array(maps, np.float32).tobytes()
-
-    content = bytearray(cached_bytes(cache_dir("brain") / "template-2009c.bin", resampled))
-    return Template(GRID, *np.frombuffer(content, np.float32).reshape(-1, *GRID.shape))
+    fine = fine_template()
+    return Template(
+        GRID, *(to_template(one, fine.grid) for one in (fine.t1, fine.grey, fine.white))
+    )
 
 
 def common_sharpness(image: NDArray[np.generic], grid: Grid) -> tuple[Image, Grid]:

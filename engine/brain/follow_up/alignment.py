@@ -53,7 +53,7 @@ def align(earlier: Posed, later: Posed) -> Alignment:
     for levels, stiffness in ((ROUGH_LEVELS, ROUGH_STIFFNESS), (FINE_LEVELS, FINE_STIFFNESS)):
         field = register(
             fixed, moving, grid.spacing_mm, levels, SAMENESS, stiffness, field, to_moving
-        )
+        ).full()
     forth = displacement_of(field, grid, affine)
     back = inverse(forth, other)
     ratio = enlarged(volume_ratio(forth), forth.grid, grid)

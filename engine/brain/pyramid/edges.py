@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.compute.gaussian import blur
-from engine.registration.imaging import Image, values_at
+from engine.registration.imaging import Image
+from engine.registration.warping import values_at
 
 # Perona-Malik diffusion: steps of less than this between neighbours, where white matter is 1,
 # are noise and are smoothed. The step from grey to white matter is 0.35.

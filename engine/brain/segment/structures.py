@@ -23,7 +23,15 @@ from engine.registration.atlases import Posed
 from engine.registration.cavities import inflation
 from engine.registration.deformable import register
 from engine.registration.imaging import Affine, Image, moved, regrid
-from engine.registration.warping import Field, Labels, at_rest, compose, warp, warp_labels
+from engine.registration.warping import (
+    CoarseField,
+    Field,
+    Labels,
+    compose,
+    unmoved,
+    warp,
+    warp_labels,
+)
 from engine.scans.geometry import Box
 from engine.scans.volume import Grid, Volume
 
@@ -71,7 +79,7 @@ def labels_and_codes(brain: Posed, progress: Progress = silent) -> tuple[Labels,
     atlas, evened = side_by_side(shipped_atlas, lambda: _evened(brain.boxed()))
     image, inside, grid = evened
     to_atlas = np.linalg.solve(brain.affine @ GRID.affine, grid.affine).astype(float)
-    placed = warp(atlas.image, at_rest(grid.shape), to_atlas)
+    placed = warp(atlas.image, unmoved(grid.shape), to_atlas)
     start = inflation(
         image, placed, _ventricles(), moved(grid, np.linalg.inv(brain.affine).astype(float))
     )
@@ -81,7 +89,7 @@ def labels_and_codes(brain: Posed, progress: Progress = silent) -> tuple[Labels,
     box, to_box = _deep_box(to_atlas, grid.shape)
     codes, deep = side_by_side(
         lambda: _warp_codes(field, to_atlas),
-        lambda: _deep_structures(image[box].copy(), field[:, *box].copy(), to_atlas @ to_box),
+        lambda: _deep_structures(image[box].copy(), field.within(box), to_atlas @ to_box),
     )
     found = by_tissue(image, codes)
     found[box] = np.where(deep, deep, found[box])
@@ -98,7 +106,7 @@ def by_tissue(image: Image, codes: Codes) -> Codes:
 def on_scan(labels: Labels, grid: Grid, volume: Volume) -> NDArray[np.int16]:
     """Move labels from their own grid to the scan's."""
     to_labels = np.linalg.solve(grid.affine, volume.grid.affine)
-    return warp_labels(labels, at_rest(volume.grid.shape), to_labels).astype(np.int16)
+    return warp_labels(labels, unmoved(volume.grid.shape), to_labels).astype(np.int16)
 
 
 def _evened(box: Posed) -> tuple[Image, NDArray[np.bool_], Grid]:
@@ -134,7 +142,7 @@ def _deep_box(to_atlas: Affine, shape: tuple[int, ...]) -> tuple[Box, Affine]:
     return tuple(map(slice, low, high)), to_box
 
 
-def _warp_codes(field: Field, to_atlas: Affine) -> Codes:
+def _warp_codes(field: Field | CoarseField, to_atlas: Affine) -> Codes:
     """All four codes of each voxel travel together, as the bytes of one number."""
     packed = shipped_atlas().codes.view(np.int32)[..., 0]
     return warp_labels(packed, field, to_atlas, nearest=True)[..., None].view(np.uint8)
@@ -151,7 +159,7 @@ def _deep_structures(image: Image, field: Field, to_atlas: Affine) -> Codes:
             offsets[codes_of(*group)] = np.median(image[where]) - np.median(placed[where])
     placed += smooth(offsets[own], 1.0)
     finer = register(image, placed, np.ones(3), DEEP_LEVELS, stiffness=DEEP_STIFFNESS)
-    return _redraw(image, _warp_codes(compose(finer, field), to_atlas)[..., OWN] % LEFT)
+    return _redraw(image, _warp_codes(compose(finer.full(), field), to_atlas)[..., OWN] % LEFT)
 
 
 def _redraw(image: Image, own: Codes) -> Codes:

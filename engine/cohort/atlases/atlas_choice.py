@@ -22,7 +22,7 @@ from engine.scans.series import short_hash
 from engine.scans.volume import Volume
 
 # Cached volumes and overlaps are kept under this number. Raise it when segmentations change.
-VERSION = 4
+VERSION = 5
 # Aligned rescans of one person correlate at about 0.99, and two people at less than 0.7.
 SAME_PERSON_CORRELATION = 0.95
 # In a corrected image, what is darker than this is fluid.

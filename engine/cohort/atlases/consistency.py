@@ -19,7 +19,7 @@ from engine.cohort.storage.store import Cohort
 from engine.compute.threads import thread_map
 from engine.errors import CohortError, InputError, ScanError
 from engine.method import Matrix
-from engine.registration.warping import at_rest, warp_labels
+from engine.registration.warping import unmoved, warp_labels
 from engine.scans.read import read_scan
 
 # The nearest atlases may all share a mistake, so this many others are heard too.
@@ -95,7 +95,8 @@ def _profile(cohort: Cohort, scan_id: str) -> _Profile:
         raise ScanError(f"The label map of {entry.id} cannot be used. {error}") from error
     image = brain.image[::2, ::2, ::2]
     to_labels = np.linalg.solve(stored.grid.affine, brain.affine @ GRID.affine) * [2, 2, 2, 1]
-    labels = warp_labels(np.rint(stored.voxels).astype(np.int32), at_rest(image.shape), to_labels)
+    whole = np.rint(stored.voxels) if stored.voxels.dtype.kind == "f" else stored.voxels
+    labels = warp_labels(whole, unmoved(image.shape), to_labels)
     inside = (image > 0) & (labels != 0)
     numbers, which, counts = np.unique(labels[inside], return_inverse=True, return_counts=True)
     if not len(numbers):

@@ -216,6 +216,6 @@ def deformed_parts(stretch: Stretch, coarse: Coarse, air: Image, known: Cells) -
     picture = _blurred(stretch.pose, DEFORM_CELL_MM)
     moving = warp(picture, at_rest(fixed.shape), stretch.to_atlas(cell_mm))
     fixed += (1 - shrink(known.astype(np.float32), strides)) * moving
-    field = register(fixed, moving, cell_mm, DEFORM_LEVELS)
+    field = register(fixed, moving, cell_mm, DEFORM_LEVELS).full()
     field *= strides.astype(np.float32).reshape(3, 1, 1, 1)
     return stretch.parts(coarse, enlarge(field, strides, air.shape))

@@ -84,7 +84,8 @@ class _Pair:
     def ascend(self, affine: Affine, field: Field, levels: Levels, stiffness: float) -> Field:
         counted = self._near & self._carried(self._moving.scanned, affine, field)
         spacing_mm, to_moving = self._fixed.grid.spacing_mm, self._to(self._finer_grid, affine)
-        return register(*self._images, spacing_mm, levels, 0, stiffness, field, to_moving, counted)
+        found = register(*self._images, spacing_mm, levels, 0, stiffness, field, to_moving, counted)
+        return found.full()
 
     def agreement(self, affine: Affine, field: Field) -> float:
         shared = self._core & self._carried(self._moving.lung, affine, field)

@@ -19,7 +19,7 @@ LABELS = np.array([0, 4, 300, 70_000], np.int32)[np.digitize(BALL, [0.1, 0.6, 0.
 @pytest.mark.parametrize("spacing_mm", [(2.0, 2.0, 2.0), (2.0, 1.0, 1.2)])
 def test_registration_recovers_a_known_warp_under_a_bias_field(spacing_mm):
     bias = np.linspace(0.6, 1.4, SHAPE[2], dtype=np.float32)
-    field = register(waved(BALL, 3) * bias, BALL, np.array(spacing_mm))
+    field = register(waved(BALL, 3) * bias, BALL, np.array(spacing_mm)).full()
     truth, inside = wave(np.indices(SHAPE), SHAPE, 3), waved(BALL, 3) > 0.3
     assert np.linalg.norm(truth, axis=0)[inside].mean() > 2.5
     assert np.linalg.norm(field - truth, axis=0)[inside].mean() < 0.6
@@ -27,7 +27,7 @@ def test_registration_recovers_a_known_warp_under_a_bias_field(spacing_mm):
 
 
 def test_registration_leaves_identical_images_alone():
-    assert np.abs(register(BALL, BALL, np.full(3, 4.0))).max() < 0.01
+    assert np.abs(register(BALL, BALL, np.full(3, 4.0)).full()).max() < 0.01
 
 
 def test_fusion_equals_a_vote_with_one_map_for_each_label():

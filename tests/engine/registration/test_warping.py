@@ -4,7 +4,16 @@ from scipy import ndimage
 
 from engine.compute.gaussian import separable, smooth
 from engine.registration.imaging import resample
-from engine.registration.warping import at_rest, compose, enlarge, warp, warp_labels
+from engine.registration.warping import (
+    CoarseField,
+    at_rest,
+    compose,
+    enlarge,
+    unmoved,
+    values_at,
+    warp,
+    warp_labels,
+)
 from engine.scans.volume import Grid
 from tests.engine.registration.warp_phantoms import sampled
 
@@ -32,6 +41,28 @@ def test_warping_equals_scipys_also_beyond_the_border():
     np.testing.assert_allclose(
         warp(image, field, MATRIX), sampled(image, landing(field)), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("strides", [(2, 2, 2), (1, 4, 3)])
+def test_a_coarse_field_warps_as_the_field_between_its_nodes(strides):
+    steps, image = np.reshape(strides, (3, 1, 1, 1)), noise(8, 6, 12)
+    nodes = noise(3, *-(-np.array(SHAPE) // strides), seed=1)
+    field = steps * [sampled(axis, np.indices(SHAPE) / steps) for axis in nodes]
+    coarse, box = CoarseField(nodes, np.array(strides), SHAPE), np.s_[1:5, 3:20, 0:9]
+    np.testing.assert_allclose(coarse.full(), field, atol=1e-5)
+    np.testing.assert_allclose(coarse.within(box), field[:, *box], atol=1e-5)
+    for given, moves in ((coarse, field), (unmoved(SHAPE), 0)):
+        expected = sampled(image, landing(moves))
+        np.testing.assert_allclose(warp(image, given, MATRIX), expected, atol=1e-4)
+
+
+def test_values_at_points_equal_scipys_also_outside_and_beside_unknown_voxels():
+    image, points = noise(*SHAPE), 4 + 3 * noise(3, 7, 31, seed=1)
+    image[4, 4, 4] = np.nan
+    expected = ndimage.map_coordinates(image, points, order=1)
+    assert np.isnan(expected).any()
+    assert (expected == 0).any()
+    np.testing.assert_allclose(values_at(image, points), expected, atol=1e-6)
 
 
 def test_composing_follows_one_field_and_then_the_other():
@@ -76,6 +107,9 @@ def test_resampling_equals_scipys_up_to_the_border_and_is_zero_beyond(matrix):
     found = resample(image, Grid(image.shape, np.eye(4)), Grid(SHAPE, matrix))
     expected = ndimage.affine_transform(image, matrix, output_shape=SHAPE, order=1)
     np.testing.assert_allclose(found, expected, atol=1e-6)
+    only = noise(*SHAPE) > 1
+    some = resample(image, Grid(image.shape, np.eye(4)), Grid(SHAPE, matrix), only)
+    assert np.array_equal(some, found * only)
 
 
 @pytest.mark.parametrize("new", [3, 150])
