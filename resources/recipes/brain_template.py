@@ -17,8 +17,7 @@ from zipfile import ZIP_LZMA, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.derived import RESOURCE
-from engine.brain.align.template import FILE_GRID, FILE_STEPS
+from engine.brain.align.template import FILE_GRID, FILE_STEPS, RESOURCE
 from engine.registration.deformable import register
 from engine.registration.imaging import Image
 from engine.registration.warping import warp

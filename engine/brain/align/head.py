@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.derived import derived
 from engine.brain.align.field_of_view import Plane, covered, padding_planes
 from engine.brain.align.template import FILE_GRID, GRID, read_map
+from engine.brain.derived import derived
 from engine.compute.gaussian import blur, smooth
 from engine.registration.affine import Pattern, best_pose, fit_affine
 from engine.registration.deformable import register

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from engine.brain.align.derived import derived
 from engine.brain.align.template import GRID, SPACING_MM, template
+from engine.brain.derived import derived
 from engine.compute.gaussian import blur, separable
 from engine.registration.imaging import Image
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.derived import derived
 from engine.brain.align.extraction import cut_brain
 from engine.brain.align.field_of_view import covered
 from engine.brain.align.head import HeadFit, fit_head
@@ -23,6 +22,7 @@ from engine.brain.align.suitability import (
     measure_fit,
 )
 from engine.brain.align.template import GRID, SPACING_MM, common_sharpness, template, to_template
+from engine.brain.derived import derived
 from engine.compute.gaussian import blur
 from engine.compute.progress import Progress, silent
 from engine.compute.threads import side_by_side

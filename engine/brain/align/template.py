@@ -9,9 +9,10 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.brain.align.derived import RESOURCE, derived
+from engine.brain.derived import derived
 from engine.registration.imaging import Image, Mask, dilate, erode, moved, regrid, resample
 from engine.scans.volume import Grid
+from resources import FOLDER
 
 # Each side divides by 16, for five pyramid levels. The brain lies in the middle.
 SPACING_MM = 1.75
@@ -20,6 +21,7 @@ GRID = Grid.upright((96, 112, 96), [SPACING_MM] * 3, (-83.125, -80.125, -77.125)
 # does not change its signature.
 RESOLUTION_MM = 2.0
 
+RESOURCE = FOLDER / "brain_template.npz"
 FILE_GRID = Grid.upright((193, 229, 193), (1, 1, 1), (-96, -96, -78))
 # The file holds the right half of each map, in whole steps of which this many make 1.
 FILE_STEPS = 100

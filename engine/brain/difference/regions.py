@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from engine.brain.align.template import GRID, axes_mm
+from engine.brain.derived import derived
 from engine.brain.segment import atlas
 from engine.brain.segment.names import codes_of, structures
 from engine.registration.imaging import Mask
@@ -40,7 +41,7 @@ def regions_around(fluid: Mask) -> Regions:
     return np.where(inside, np.uint8(ventricles), regions)
 
 
-@cache
+@derived
 def _atlas_regions() -> tuple[Regions, Mask]:
     """Every voxel's region in the atlas, and where fluid would be a ventricle."""
     to_atlas = np.linalg.solve(atlas.GRID.affine, GRID.affine)

@@ -87,10 +87,21 @@ def _shown_by_one_alone(scans: Sequence[Signature], brains: Sequence[Normalised]
 
 def _widened(low: Image, high: Image) -> Image:
     """[2, z, y, x]: the lowest of `low` and the highest of `high` within a voxel."""
-    near = ndimage.generate_binary_structure(3, 2)
-    return np.stack(
-        [ndimage.minimum_filter(low, footprint=near), ndimage.maximum_filter(high, footprint=near)]
-    )
+    return np.stack([_lowest_nearby(low), -_lowest_nearby(-high)])
+
+
+def _lowest_nearby(image: Image) -> Image:
+    """The least of each voxel and its 18 nearest, which lie in three squares through it."""
+
+    def along(values: Image, axis: int) -> Image:
+        result = values.copy()
+        old, new = np.moveaxis(values, axis, 0), np.moveaxis(result, axis, 0)
+        np.minimum(new[1:], old[:-1], out=new[1:])
+        np.minimum(new[:-1], old[1:], out=new[:-1])
+        return result
+
+    by_z, by_y = along(image, 0), along(image, 1)
+    return np.asarray(np.minimum(along(np.minimum(by_z, by_y), 2), along(by_z, 1)))
 
 
 def _unmatched(

@@ -26,10 +26,10 @@ COHERENCE_MM = 0.6
 def classify_tissues(box: Posed) -> tuple[Labels, Image]:
     """Labels of a boxed brain, and the probability that each voxel is of another tissue."""
     maps = fine_template()
-    _, field, to_template = fit(Posed(maps.t1 * maps.mask, maps.grid, np.eye(4)), box)
+    _, field, to_template = fit(Posed(maps.t1, maps.grid, np.eye(4)), box)
     priors = np.stack([warp(one, field, to_template) for one in (maps.csf, maps.grey, maps.white)])
-    inside = (priors.sum(axis=0) > 0.5) & (box.image > 0)
-    values, prior = box.image[inside], priors[:, inside]
+    inside = np.flatnonzero((priors.sum(axis=0) > 0.5) & (box.image > 0))
+    values, prior = box.image.take(inside), priors.reshape(3, -1).take(inside, axis=1)
     # Levels are those of pure tissue, so that a mixed voxel goes to what it holds more of.
     pure = [values[one >= min(PURE_ABOVE, one.max())] for one in prior]
     levels = np.array([np.percentile(pure[0], PURE_FLUID_PERCENTILE), *map(np.median, pure[1:])])
@@ -38,9 +38,10 @@ def classify_tissues(box: Posed) -> tuple[Labels, Image]:
     shares = (prior + PRIOR_FLOOR) * np.exp((least - squares) / (2 * SPREAD * least.mean()))
     shares /= shares.sum(axis=0)
     priors[:] = 0
-    priors[:, inside] = shares
-    shares = smooth(priors, COHERENCE_MM / box.grid.spacing_mm)[:, inside]
+    for whole, share in zip(priors, shares, strict=True):
+        whole.put(inside, share)
+    shares = smooth(priors, COHERENCE_MM / box.grid.spacing_mm).reshape(3, -1).take(inside, 1)
     labels, doubt = np.zeros(box.grid.shape, np.int32), np.zeros_like(box.image)
-    labels[inside] = np.array(list(TISSUE_NAMES))[shares.argmax(axis=0)]
-    doubt[inside] = 1 - shares.max(axis=0) / shares.sum(axis=0)
+    labels.put(inside, np.array(list(TISSUE_NAMES))[shares.argmax(axis=0)])
+    doubt.put(inside, 1 - shares.max(axis=0) / shares.sum(axis=0))
     return labels, doubt

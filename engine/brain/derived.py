@@ -1,4 +1,4 @@
-"""Keeping what follows from the template alone, which takes longer to make than a scan's fit."""
+"""Keeping what follows from the template and the atlas alone, which is slow to make."""
 
 import pickle
 from collections.abc import Callable
@@ -14,9 +14,15 @@ from engine.files import cache_dir, read_cached, write_cached
 from resources import FOLDER
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-# Within `engine`, all the code that has a say in what is kept.
-SOURCES = ("brain/align/*.py", "registration/*.py", "compute/*.py", "scans/volume.py")
-RESOURCE = FOLDER / "brain_template.npz"
+# All the code and data that have a say in what is kept.
+ENGINE = Path(engine.__file__).parent
+SOURCES = (
+    (ENGINE, "brain/**/*.py"),
+    (ENGINE, "registration/*.py"),
+    (ENGINE, "compute/*.py"),
+    (ENGINE, "scans/volume.py"),
+    (FOLDER, "brain_*"),
+)
 
 
 def derived(function: Function) -> Function:
@@ -38,7 +44,8 @@ def derived(function: Function) -> Function:
 
 @cache
 def _mark() -> bytes:
-    mark, root = xxh3_128(np.__version__.encode()), Path(engine.__file__).parent
-    for path in (RESOURCE, *(one for pattern in SOURCES for one in sorted(root.glob(pattern)))):
-        mark.update(path.read_bytes())
+    mark = xxh3_128(np.__version__.encode())
+    for folder, pattern in SOURCES:
+        for path in sorted(folder.glob(pattern)):
+            mark.update(path.read_bytes())
     return mark.digest()
