@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.learn.decompositions import Diagonal, Tridiagonal, decomposed
 from engine.learn.folds import Fold
 from engine.learn.model import LinearModel, TermScale, Vector
 from engine.learn.targets import Indices, Target, codes
@@ -27,8 +28,6 @@ BLENDS = np.array(
 )
 # The grades need only order the plain cases, and bolder ones cost AUC. The penalty is per subject.
 GRADING_PENALTY, GRADING_ROUNDS = 0.25, 10
-# Eigenvalues below this share of the largest are rounding.
-NEGLIGIBLE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +54,11 @@ def fit_ridge(
     dissimilarities: Matrix | None,
     target: Target,
     terms: Matrix | None = None,
-    spectrum: tuple[Vector, Matrix] | None = None,
+    on_kernel: "_Regression | None" = None,
 ) -> RidgeFit:
     """Fit to all pairs of the training scans, to their `terms` [scan, term], or to both.
 
-    Nearly all the time goes to the kernel's `spectrum`, which fits that differ in terms can share.
+    Nearly all the time goes to preparing `on_kernel`, which fits that differ in terms can share.
     """
     terms = np.empty((len(target), 0)) if terms is None else terms
     scale = TermScale.fit(terms)
@@ -70,8 +69,8 @@ def fit_ridge(
     term_weights = np.zeros((terms.shape[1], scan_weights.shape[1]))
     errors = []
     if dissimilarities is not None:
-        spectrum = spectrum or _kernel_spectrum(dissimilarities, target)
-        duals, missed = labels.regress(*spectrum, KERNEL_STRENGTHS).averaged(subjects)
+        on_kernel = on_kernel or _on_kernel(dissimilarities, target)
+        duals, missed = on_kernel.fit(labels).averaged(subjects)
         scan_weights = -labels.root * duals
         errors.append(missed)
     if figures.any() or not errors:
@@ -113,48 +112,43 @@ class _Labels:
         self.fractions = weights / self.total
         self.root = np.sqrt(weights)[:, None]
         self.centred = self.centre(wanted)
-        self._blocks = list(_subject_blocks(target.subjects))
+        self.blocks = list(_subject_blocks(target.subjects))
 
     def centre(self, columns: Matrix) -> Matrix:
         return np.asarray(self.root * (columns - self.fractions @ columns))
 
-    def regress(self, spectrum: Vector, basis: Matrix, strengths: Vector) -> _Fits:
-        """Ridge with the kernel of these eigenvalues and vectors. The slopes are the dual ones.
 
-        Negative eigenvalues, which a dissimilarity that is not Euclidean has, are left out.
-        """
-        kept = spectrum > NEGLIGIBLE * spectrum.max(initial=0)
-        spectrum = np.where(kept, spectrum, 0)
-        priors = self.total * np.outer(strengths, spectrum / (spectrum.sum() or 1))
-        # How much of the labels' component along each eigenvector is fitted.
-        gains = priors / (1 + priors)
-        fitted = gains[:, :, None] * (basis.T @ self.centred)
-        errors = self.centred - _rotate(basis, fitted)
-        constant = np.sqrt(self.fractions)
-        for scans in self._blocks:
-            rows, size = basis[scans], scans.shape[1]
-            if size == 1:
-                leverages = (gains @ np.square(rows, out=rows)[:, 0].T)[..., None, None]
-            else:
-                leverages = np.stack([(rows * gain) @ rows.mT for gain in gains])
-            leverages += constant[scans, None] * constant[scans][:, None]
-            errors[:, scans] = np.linalg.solve(np.eye(size) - leverages, errors[:, scans])
-        return _Fits(_rotate(basis, fitted / np.where(kept, spectrum, 1)[:, None]), errors)
+class _Regression:
+    """Ridge with one kernel at several strengths, for any labels of the same scans and weights."""
+
+    def __init__(self, kernel: Diagonal | Tridiagonal, labels: _Labels, strengths: Vector) -> None:
+        self._kernel, self._strengths = kernel, labels.total * strengths
+        constant, self._blocks = np.sqrt(labels.fractions), []
+        for scans in labels.blocks:
+            by_intercept = constant[scans, None] * constant[scans][:, None]
+            self._blocks.append((scans, kernel.unfitted(scans, self._strengths) - by_intercept))
+
+    def fit(self, labels: _Labels) -> _Fits:
+        """The slopes are the dual ones."""
+        errors, duals = self._kernel.fit(labels.centred, self._strengths)
+        for scans, unfitted in self._blocks:
+            errors[:, scans] = np.linalg.solve(unfitted, errors[:, scans])
+        return _Fits(duals, errors)
 
 
-def _kernel_spectrum(dissimilarities: Matrix, target: Target) -> tuple[Vector, Matrix]:
-    """The eigenvalues and vectors of the kernel, which is the double-centred matrix, negated.
+def _on_kernel(dissimilarities: Matrix, target: Target) -> _Regression:
+    """The kernel is the double-centred matrix, negated.
 
     In dissimilarity space a scan left out in closed form would still be a prototype, and its error
     would look far too small.
     """
     labels = _Labels(target, target.columns)
     means = dissimilarities @ labels.fractions
-    kernel = means[:, None] - dissimilarities
+    kernel = np.subtract(means[:, None], dissimilarities, order="C")
     kernel += means - means @ labels.fractions
     kernel *= labels.root
     kernel *= labels.root.T
-    return np.linalg.eigh(kernel.T)  # It is symmetric, and so need not be reordered for LAPACK.
+    return _Regression(decomposed(kernel), labels, KERNEL_STRENGTHS)
 
 
 def _on_figures(figures: Matrix, labels: _Labels) -> _Fits:
@@ -164,15 +158,10 @@ def _on_figures(figures: Matrix, labels: _Labels) -> _Fits:
     slopes, errors = [], []
     for inputs in (centred, *alone):
         basis, lengths, _ = np.linalg.svd(inputs, full_matrices=False)
-        fits = labels.regress(lengths**2, basis, TERM_STRENGTHS)
+        fits = _Regression(Diagonal(lengths**2, basis), labels, TERM_STRENGTHS).fit(labels)
         slopes.append(inputs.T @ fits.slopes)
         errors.append(fits.errors)
     return _Fits(np.concatenate(slopes), np.concatenate(errors))
-
-
-def _rotate(basis: Matrix, arrays: Matrix) -> Matrix:
-    """`basis @ arrays` as one product, not one for each setting."""
-    return np.tensordot(basis, arrays, (1, 1)).swapaxes(0, 1)
 
 
 def _subject_blocks(subjects: Indices) -> Iterator[Indices]:
@@ -195,16 +184,16 @@ def ridge_outputs(
     matrix: Matrix | None, term_sets: Sequence[Matrix | None], target: Target, fold: Fold
 ) -> Matrix:
     """Return [set of terms, test scan, output] of models that saw the training scans alone."""
-    among, spectrum, training = None, None, target.take(fold.train)
+    among, on_kernel, training = None, None, target.take(fold.train)
     across = np.zeros((len(fold.test), len(fold.train)))
     if matrix is not None:
         among, across = (
             matrix[scans].take(fold.train, axis=1) for scans in (fold.train, fold.test)
         )
-        spectrum = _kernel_spectrum(among, training)
+        on_kernel = _on_kernel(among, training)
     outputs = []
     for given in term_sets:
         terms = np.empty((len(target), 0)) if given is None else given
-        model = fit_ridge(among, training, terms[fold.train], spectrum).model
+        model = fit_ridge(among, training, terms[fold.train], on_kernel).model
         outputs.append(model.outputs(across, terms[fold.test]))
     return np.stack(outputs)

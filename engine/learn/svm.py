@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.learn.lapack import lapack
 from engine.learn.model import LinearModel, TermScale, Vector
 from engine.learn.targets import Target
 from engine.method import Matrix
@@ -78,8 +79,6 @@ def _by_guessing(
     kernel: Matrix, y: Vector, low: Vector, high: Vector, sides: Sides
 ) -> tuple[Vector, float, Sides] | None:
     """The primal-dual active-set method (Hintermüller, Ito and Kunisch 2002), if it converges."""
-    from scipy.linalg.lapack import dposv
-
     for _ in range(MOST_GUESSES):
         free = np.flatnonzero(sides == 0)
         if not len(free):
@@ -88,8 +87,8 @@ def _by_guessing(
         duals[free] = 0
         rows = kernel[free]
         right = np.stack([y[free] - rows @ duals, np.ones(len(free))])
-        _, solved, failed = dposv(rows.take(free, axis=1).T, right.T, lower=1, overwrite_a=1)
-        if failed:
+        count, solved = len(free), right.T
+        if lapack("dposv", b"L", count, 2, rows.take(free, axis=1), count, solved, count):
             return None
         intercept = (solved[:, 0].sum() + duals.sum()) / solved[:, 1].sum()
         duals[free] = solved[:, 0] - intercept * solved[:, 1]
@@ -104,7 +103,7 @@ def _by_guessing(
 
 def _interior(kernel: Matrix, y: Vector, low: Vector, high: Vector) -> tuple[Vector, float, Sides]:
     """Mehrotra's predictor-corrector method. Arrays of two rows are for the two bounds."""
-    from scipy.linalg.lapack import dpotrf, dpotrs
+    from scipy.linalg.lapack import dpotrs
 
     outward = np.array([[-1.0], [1.0]])
     duals, intercept = (low + high) / 2, 0.0
@@ -116,9 +115,8 @@ def _interior(kernel: Matrix, y: Vector, low: Vector, high: Vector) -> tuple[Vec
             break
         system = kernel.copy()
         system.flat[:: len(y) + 1] += (prices / room).sum(axis=0)
-        factor, failed = dpotrf(system.T, lower=1, overwrite_a=1, clean=0)
-        if failed:  # Rounding has overtaken the barrier, so this is as close as it gets.
-            break
+        if lapack("dpotrf", b"L", len(y), factor := system.T, len(y)):
+            break  # Rounding has overtaken the barrier, so this is as close as it gets.
         level = dpotrs(factor, np.ones_like(y), lower=1)[0]
         aim = np.zeros_like(room)
         for predicting in (True, False):

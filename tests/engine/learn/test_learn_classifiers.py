@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, SVR
 
-from engine.learn import ridge
+from engine.learn import decompositions, ridge
 from engine.learn.calibration import Sigmoids, operation
 from engine.learn.embedding import map_2d
 from engine.learn.folds import leave_one_subject_out, repeated_folds
@@ -109,6 +109,25 @@ def test_the_ridges_closed_form_equals_refitting_without_each_subject(monkeypatc
     for subject in set(target.subjects):
         own = target.subjects == subject
         np.testing.assert_allclose(fit.held_out[own, 0], predicted(~own)[own], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("metric", "twins", "form"),
+    [("cityblock", 0, "Tridiagonal"), ("cityblock", 2, "Diagonal"), ("chebyshev", 0, "Diagonal")],
+)
+def test_a_large_cohorts_algebra_gives_what_a_small_ones_does(monkeypatch, metric, twins, form):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(60, 6))
+    points[:twins] = points[0]
+    matrix, scans = cdist(points, points, metric), rng.random((5, 60))
+    target = make_target(points[:, 0] + rng.normal(size=60) > 0.4, rng.integers(40, size=60))
+    small = ridge.fit_ridge(matrix, target)
+    monkeypatch.setattr(decompositions, "TRIDIAGONAL_FROM_SCANS", 0)
+    prepared = ridge._on_kernel(matrix, target)
+    large = ridge.fit_ridge(matrix, target, None, prepared)
+    assert type(prepared._kernel).__name__ == form
+    np.testing.assert_allclose(large.held_out, small.held_out, atol=1e-8)
+    np.testing.assert_allclose(large.model.outputs(scans), small.model.outputs(scans), atol=1e-8)
 
 
 @pytest.mark.parametrize(("signal", "least_gain"), [(0, -0.02), (1.6, 0.02)])
