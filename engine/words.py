@@ -17,6 +17,11 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def shortened(text: str, letters: int = 60) -> str:
+    """Return a text of at most so many letters, which ends in an ellipsis if it was longer."""
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
+
+
 def some_of(names: Sequence[object]) -> str:
     """The first few names and how many follow: "a, b, ... and 3 more", for a message."""
     more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""

@@ -24,8 +24,10 @@ from engine.editing.labels import (
     SIDE_OF,
     Change,
     ValueRange,
+    edited_scans_warning,
     is_edited,
     kept_edit,
+    note_on_edits,
 )
 from engine.editing.packing import pack_slice, unpack, unpack_slice
 from engine.lung.voxel_codes import PaintedChest
@@ -45,9 +47,11 @@ __all__ = [
     "Stroke",
     "ValueRange",
     "edit",
+    "edited_scans_warning",
     "forget_edit",
     "kept_edit",
     "measure_state",
+    "note_on_edits",
     "repainted",
     "state_of",
 ]

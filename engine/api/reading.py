@@ -147,6 +147,8 @@ class OpenedScan:
     stamp: str
     # What the user's kept work on the scan is filed under. See `engine.kept`.
     key: str
+    # Only then has it a study in which results can be filed.
+    is_dicom: bool
 
 
 def info(path: str | Path, *, series: str | None = None, progress: Progress = silent) -> SeriesList:
@@ -240,7 +242,7 @@ def open_scan(
     volume = files.read_series(found, part_of(progress, 0.3, 1))
     identity = files.read_identity(found)
     kind = kind or kind_of(volume)
-    return OpenedScan(volume, kind, identity, found.files, stamp, scan_key(volume))
+    return OpenedScan(volume, kind, identity, found.files, stamp, scan_key(volume), found.is_dicom)
 
 
 def previews(path: Path, progress: Progress = silent) -> Iterator[tuple[str, Volume]]:

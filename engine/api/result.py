@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from engine import __version__
+from engine.editing.labels import note_on_edits
 from engine.files import write_csv
 
 if TYPE_CHECKING:
@@ -57,6 +58,18 @@ class Result(ABC):
     def rows(self) -> Table:
         """Return the result's main table, with the columns that every CSV of it has."""
 
+    @property
+    def edits(self) -> str:
+        """What the warnings say of edited masks, or nothing if no edit had a part in this."""
+        return note_on_edits(self.warnings)
+
+    def marked(self, table: Table) -> Table:
+        """Give a table the column `edits` if there are any, unless it has all `warnings`."""
+        if not self.edits or "warnings" in table.header:
+            return table
+        rows = [[*row, self.edits] for row in table.rows]
+        return Table([*table.header, "edits"], rows, table.title)
+
     def to_json(self) -> dict[str, Any]:
         """Return the dict that the matching command prints with `--json`."""
         provenance = {
@@ -68,11 +81,13 @@ class Result(ABC):
         return {key: plain(value) for key, value in everything.items()}
 
     def table(self) -> "DataFrame":
-        """Return the result's main table as a pandas DataFrame."""
+        """Return the result's main table as a pandas DataFrame, with `warnings` in its attrs."""
         from pandas import DataFrame
 
-        table = self.rows()
-        return DataFrame(list(table.rows), columns=list(table.header))
+        table = self.marked(self.rows())
+        frame = DataFrame(list(table.rows), columns=list(table.header))
+        frame.attrs["warnings"] = self.warnings
+        return frame
 
 
 def settings_of(spec: "MethodSpec", **own: object) -> dict[str, object]:

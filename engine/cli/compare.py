@@ -74,7 +74,7 @@ def compare(
 def _readable_brains(found: "BrainComparison") -> list[Table | str]:
     words = f"Dissimilarity: {found.dissimilarity:.4g}. {found.sentence}"
     if scale := found.matching.scale:
-        words += f" A rescan gives about {scale.rescan:g}, and two people {scale.strangers:g}."
+        words += f" {scale.sentence}"
     readable: list[Table | str] = [f"{found.summary}\n", f"{words}\n"]
     rows = [(s.name, s.words(), round(s.unmatched_percent, 1)) for s in found.leading_structures]
     if rows:

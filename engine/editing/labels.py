@@ -20,6 +20,7 @@ ValueRange = tuple[float, float]
 # What the edit is called among a scan's kept work.
 KEPT_MASK = "mask.nrrd"
 EDITED = "The mask was edited by hand, and these figures follow that edit."
+EDITED_IN_COHORT = "The cohort has masks that were edited by hand"
 EDITED_TRAIT = "mask_edited"
 
 # No other program numbers its masks so. Below this offset, the lobes are 1 to 5 as everywhere.
@@ -74,7 +75,12 @@ def marked_as_edited(facts: Facts) -> Facts:
 def edited_scans_warning(scans: Iterable[Facts]) -> tuple[str, ...]:
     """Return a sentence on how many of a cohort's scans have an edited mask, if any has."""
     count = sum(EDITED_TRAIT in facts.traits for facts in scans)
-    return (f"The cohort has masks that were edited by hand: {count}.",) if count else ()
+    return (f"{EDITED_IN_COHORT}: {count}.",) if count else ()
+
+
+def note_on_edits(warnings: Iterable[str]) -> str:
+    """Return those of some warnings that speak of edited masks, as one text."""
+    return " ".join(each for each in warnings if EDITED in each or EDITED_IN_COHORT in each)
 
 
 def amount_of(voxels: int, scan: Volume) -> str:

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from engine.api.cohorts.evaluation_result import Evaluation
 from engine.report.colours import COLOURS, FAINT, INK
 from engine.report.style import new_figure
+from engine.words import shortened
 
-LONGEST_LABEL = 60
 TITLE_LETTERS_PER_INCH = 11
 # The default classifier weighs it, but it is also the densitometry that a reader would quote.
 QUOTED_FIGURE = "ra950_normalised"
@@ -32,16 +32,12 @@ def _start(
     evaluation: Evaluation, title: str, width_in: float, height_in: float
 ) -> tuple[Figure, Axes]:
     figure = new_figure(width_in, height_in)
-    heading = f"{_short(evaluation.column)}: {title}"
+    heading = f"{shortened(evaluation.column)}: {title}"
     if evaluation.synthetic:
         heading += " (SYNTHETIC)"
     # Matplotlib's own wrapping parses mathtext, even where that is switched off.
     figure.suptitle(fill(heading, int(width_in * TITLE_LETTERS_PER_INCH)), x=0.02, ha="left")
     return figure, figure.add_subplot()
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 1]}…"
 
 
 def _all_rows(evaluation: Evaluation) -> Figure:
@@ -51,7 +47,7 @@ def _all_rows(evaluation: Evaluation) -> Figure:
         colour = COLOURS[0] if row is evaluation.default else INK
         axes.plot(row.estimate.ci95, [place, place], color=colour, linewidth=1)
         axes.plot(row.estimate.value, place, "o", color=colour, markersize=4)
-    axes.set_yticks(range(len(rows)), list(map(_short, evaluation.titles)))
+    axes.set_yticks(range(len(rows)), list(map(shortened, evaluation.titles)))
     axes.get_yticklabels()[0].set_color(COLOURS[0])
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.grid(axis="x", color=FAINT, alpha=0.25)
@@ -65,7 +61,9 @@ def _roc_curves(evaluation: Evaluation) -> Figure:
     """Draw the default beside the baselines, which are fixed beforehand and not by results."""
     classes = evaluation.classes
     which = (
-        f"“{_short(classes[1])}”" if len(classes) == 2 else "each class against the rest, averaged"
+        f"“{shortened(classes[1])}”"
+        if len(classes) == 2
+        else "each class against the rest, averaged"
     )
     figure, axes = _start(evaluation, f"ROC of {which}", 5, 5.6)
     shown = [("Default classifier", evaluation.default)] + [
@@ -99,9 +97,9 @@ def _outputs_by_class(evaluation: Evaluation) -> Figure:
             colour,
             alpha=0.7,
             linewidths=0,
-            label=f"for “{_short(name)}”",
+            label=f"for “{shortened(name)}”",
         )
-    axes.set_yticks(range(len(classes)), map(_short, classes))
+    axes.set_yticks(range(len(classes)), map(shortened, classes))
     axes.set_ylabel("Labelled as")
     axes.set_xlabel("Raw output of the default classifier" if frozen is None else "Score")
     figure.legend(loc="outside lower right", ncols=min(3, len(names)))
@@ -131,9 +129,8 @@ def _reliability(evaluation: Evaluation) -> Figure:
     figure, axes = _start(evaluation, "calibration on the test cohort", 5, 5.3)
     for found, colour in zip(evaluation.operation, cycle(COLOURS)):
         points = np.array([(bin.mean_score, bin.observed) for bin in found.reliability])
-        label = (
-            f"“{_short(found.positive)}”, Brier score {found.brier:.3f}; subjects beside each point"
-        )
+        name = shortened(found.positive)
+        label = f"“{name}”, Brier score {found.brier:.3f}; subjects beside each point"
         axes.plot(*points.T, "o-", color=colour, label=label)
         for point, counted in zip(points, found.reliability, strict=True):
             axes.annotate(

@@ -26,7 +26,7 @@ from engine.report.pictures.lung import LungSlices
 from engine.report.pictures.lung_pair import lung_findings, lung_matching
 from engine.report.pictures.slices import LegendEntry, Panel, Picture
 from engine.report.solid.scene import VIEWS, Camera, Scene, Shot
-from engine.report.style import new_figure, styled
+from engine.report.style import new_figure, styled, with_footnote
 
 PICTURE_WIDTH_IN, LINE_IN = 3.4, 0.17
 TITLE_CHARACTERS, LEGEND_COLUMNS = 100, 5
@@ -44,30 +44,34 @@ def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]
     if not identified:
         refuse_burned_in_text(_shows_burned_in_text(result))
     with styled():
-        if isinstance(result, Evaluation):
-            return dict(evaluation_figures(result))
-        if isinstance(result, Agreement):
-            return dict(agreement_figures(result))
-        if isinstance(result, LungMeasures) and (slices := LungSlices.of(result)):
-            headline = "; ".join(f"{each.name} {each.text}" for each in result.headline)
-            answer = fill(" ".join(result.answer), TITLE_CHARACTERS)
-            drawn = {"slices": _drawn(slices.marked, f"{answer}\n\n{result.title}\n{headline}")}
-            if result.verdict.quote:
-                drawn |= {"histogram": _histogram(result), "regions": _regions(result)}
-            return drawn
-        if isinstance(result, LungComparison | BrainComparison) and result.scans:
-            panel = (
-                lung_matching(result, ("A", "B"))
-                if isinstance(result, LungComparison)
-                else brain_matching(result, ("A", "B"))
-            )
-            mark = " (SYNTHETIC)" if any(scan.synthetic for scan in result.scans) else ""
-            title = f"Dissimilarity {result.dissimilarity:.4g}{mark}"
-            title = f"{fill(result.summary, TITLE_CHARACTERS)}\n{title}"
-            if not isinstance(result, LungComparison):
-                return {"matching": _drawn(panel, title)}
-            panels = {"matching": panel, "findings": lung_findings(result, ("A", "B"))}
-            return {name: _drawn(each, title) for name, each in panels.items() if each.pictures}
+        return {name: with_footnote(each, result.edits) for name, each in _figures(result).items()}
+
+
+def _figures(result: Result) -> dict[str, Figure]:
+    if isinstance(result, Evaluation):
+        return dict(evaluation_figures(result))
+    if isinstance(result, Agreement):
+        return dict(agreement_figures(result))
+    if isinstance(result, LungMeasures) and (slices := LungSlices.of(result)):
+        headline = "; ".join(f"{each.name} {each.text}" for each in result.headline)
+        answer = fill(" ".join(result.answer), TITLE_CHARACTERS)
+        drawn = {"slices": _drawn(slices.marked, f"{answer}\n\n{result.title}\n{headline}")}
+        if result.verdict.quote:
+            drawn |= {"histogram": _histogram(result), "regions": _regions(result)}
+        return drawn
+    if isinstance(result, LungComparison | BrainComparison) and result.scans:
+        panel = (
+            lung_matching(result, ("A", "B"))
+            if isinstance(result, LungComparison)
+            else brain_matching(result, ("A", "B"))
+        )
+        mark = " (SYNTHETIC)" if any(scan.synthetic for scan in result.scans) else ""
+        title = f"Dissimilarity {result.dissimilarity:.4g}{mark}"
+        title = f"{fill(result.summary, TITLE_CHARACTERS)}\n{title}"
+        if not isinstance(result, LungComparison):
+            return {"matching": _drawn(panel, title)}
+        panels = {"matching": panel, "findings": lung_findings(result, ("A", "B"))}
+        return {name: _drawn(each, title) for name, each in panels.items() if each.pictures}
     return {}
 
 

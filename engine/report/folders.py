@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.api.cohorts.evaluation_result import Evaluation
-from engine.api.result import Table
+from engine.api.cohorts.matrices import write_matrix
+from engine.api.result import Result, Table
 from engine.compute.progress import Progress, silent
 from engine.errors import InputError
 from engine.files import whole_file
@@ -42,14 +43,15 @@ def write_evaluation(
 
     prepare_folder(folder, inputs)
     methods = folder / "methods.txt"
+    paragraph = f"{evaluation.methods_paragraph} {evaluation.edits}".strip()
     with whole_file(methods, inputs) as draft:
-        draft.write_text(evaluation.methods_paragraph + "\n", "utf-8")
+        draft.write_text(f"{paragraph}\n", "utf-8")
     tables = {
         "results": evaluation.rows(),
         "comparisons": evaluation.comparison_rows(),
         "predictions": evaluation.prediction_rows(),
     }
-    return [methods, *_write(folder, tables, evaluation_figures(evaluation), inputs)]
+    return [methods, *_write(evaluation, folder, tables, evaluation_figures(evaluation), inputs)]
 
 
 def write_agreement(
@@ -63,28 +65,30 @@ def write_agreement(
     from engine.report.agreement_figures import agreement_figures
 
     prepare_folder(folder, inputs)
-    tables = agreement.tables()
+    written = _write(agreement, folder, agreement.tables(), agreement_figures(agreement), inputs)
     for name in agreement.references:
-        rows = zip(agreement.ids, agreement.matrices[name].tolist(), strict=True)
-        tables[name] = Table(["id", *agreement.ids], [[scan, *row] for scan, row in rows])
-    return _write(folder, tables, agreement_figures(agreement), inputs)
+        matrix = agreement.ids, agreement.matrices[name]
+        written += write_matrix(folder / f"{name}.csv", *matrix, agreement.edits, inputs)
+    return written
 
 
 def _write(
+    result: Result,
     folder: Path,
     tables: Mapping[str, Table],
     figures: Iterator[tuple[str, "Figure"]],
     inputs: Sequence[Path],
 ) -> list[Path]:
     """Write each table as CSV, and draw each figure in the report's style as PNG and SVG."""
-    from engine.report.style import save_figure, styled
+    from engine.report.style import save_figure, styled, with_footnote
 
     written = []
     for name, table in tables.items():
         written.append(folder / f"{name}.csv")
-        table.write(written[-1], inputs)
+        result.marked(table).write(written[-1], inputs)
     with styled():
         for name, figure in figures:
+            with_footnote(figure, result.edits)
             for suffix in ("png", "svg"):
                 written.append(folder / f"{name}.{suffix}")
                 save_figure(figure, written[-1], inputs)

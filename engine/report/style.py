@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import wrap
 
 from matplotlib import rc_context, rcdefaults, rcParams
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from engine.report.colours import FAINT, INK
 
 # It ships with matplotlib.
 FONT = "DejaVu Sans"
+NOTE_LETTERS_PER_INCH, NOTE_LINE_IN = 17, 0.14
 
 
 @contextmanager
@@ -45,6 +47,17 @@ def styled() -> Iterator[None]:
 
 def new_figure(width_in: float, height_in: float) -> Figure:
     return Figure((width_in, height_in), layout="constrained")
+
+
+def with_footnote(figure: Figure, text: str) -> Figure:
+    """Write a note, if there is one, under all else."""
+    if text:
+        # Out of the layout's way, which may have a legend at the bottom.
+        lines = wrap(text, int(NOTE_LETTERS_PER_INCH * figure.get_figwidth()))
+        share = NOTE_LINE_IN * len(lines) / figure.get_figheight()
+        figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+        figure.text(0.01, share, "\n".join(lines), size=7, va="top")
+    return figure
 
 
 def save_figure(figure: Figure, path: Path, inputs: Iterable[Path] = ()) -> None:

@@ -124,6 +124,7 @@ class AgreementTab(QWidget):
             usual = methods.index("default") if "default" in methods else 0
             self.method.reflect(usual, map(title_of, methods))
             self.notes.say(found.warnings[:2])
+            self.table.notes = found.warnings
             for plot in (self.regression, self.curves):
                 plot.mark_synthetic(found.synthetic)
             self._list(0)

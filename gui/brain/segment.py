@@ -158,6 +158,7 @@ class SegmentSection(Section):
         self.tree.show_rows(["Label", "mL", *(["Dice"] if found.dice else [])], rows)
         self.summary.say(f"Mean Dice {found.mean_dice:.3f}" if found.mean_dice is not None else "")
         self.atlases.setVisible(bool(found.atlases))
+        self.atlases.notes = found.warnings
         self.atlases.show_rows(
             [Column("Atlas used"), Column("Dissimilarity", ".4f")], list(found.atlases.items())
         )

@@ -56,7 +56,7 @@ def add_filing(window: MainWindow) -> None:
 
 
 def is_dicom(scan: OpenScan | None) -> bool:
-    return bool(scan and scan.volume and scan.volume.frame_of_reference)
+    return bool(scan and scan.loaded and scan.loaded.is_dicom)
 
 
 def export_dicom(window: MainWindow, scan: OpenScan, brain: BrainMeasures | None = None) -> None:

@@ -11,6 +11,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplicat
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QTabWidget, QWidget
 
 from engine.api.cohorts import Entry, is_cohort
+from engine.api.editing import edited_scans_warning, note_on_edits
 from engine.api.examining import ScanRef
 from gui.shell.banner import Banner
 from gui.shell.commands import Commands
@@ -130,6 +131,12 @@ class MainWindow(QMainWindow):
     def disguised(self, widget: QWidget, *, has_pixels: bool) -> AbstractContextManager[None]:
         """Keep names out of a widget while it is pictured, or refuse the picture."""
         return disguised(widget, self.session, self.members(), has_pixels=has_pixels)
+
+    def note_on_edits(self) -> str:
+        """Say which of the masks behind what is on screen were edited, if any were."""
+        shown = self.session.shown
+        own = self.session.warnings_of_pair if len(shown) == 2 else shown and shown[0].warnings
+        return note_on_edits((*own, *edited_scans_warning(each.facts for each in self.members())))
 
     def tell(self, news: str) -> None:
         self.status.tell(news)

@@ -6,18 +6,19 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QBuffer, QPoint
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtCore import QBuffer, QPoint, QRect, Qt
+from PySide6.QtGui import QImage, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from engine.errors import InputError
 from engine.files import whole_file
-from gui.theme import PANEL
+from gui.theme import CAUTION, PANEL
 from gui.widgets.dialogs import PNG, SVG, ask_output, host_of
 
 # Exports have twice the pixels of the screen, to hold up on a slide or in print.
 EXPORT_SCALE = 2
+NOTE_MARGIN_PX = 6
 # The property of a control that lies over a view, and is no part of its exported picture.
 NOT_IN_PICTURES = "notInPictures"
 
@@ -36,7 +37,8 @@ def export_picture(widget: QWidget, stem: str, *, drawing: bool = False) -> None
 
     def save(path: Path) -> None:
         with host_of(widget).disguised(widget, has_pixels=not drawing), _without_controls(widget):
-            save_picture(widget, path, host_of(widget).input_paths())
+            host = host_of(widget)
+            save_picture(widget, path, host.input_paths(), note=host.note_on_edits())
         host_of(widget).tell(f"Saved {path}")
 
     ask_output(widget, "Export picture", stem, (PNG, SVG) if drawing else (PNG,), save)
@@ -56,31 +58,43 @@ def _without_controls(widget: QWidget) -> Iterator[None]:
 
 
 def save_picture(
-    widget: QWidget, path: Path, inputs: Iterable[Path] = (), scale: float = EXPORT_SCALE
+    widget: QWidget,
+    path: Path,
+    inputs: Iterable[Path] = (),
+    scale: float = EXPORT_SCALE,
+    note: str = "",
 ) -> None:
+    """Save a widget as PNG or SVG, with any `note` below it."""
+    below = QRect(NOTE_MARGIN_PX, widget.height(), widget.width() - 2 * NOTE_MARGIN_PX, 0)
+    wrapping = Qt.TextFlag.TextWordWrap
+    note_px = widget.fontMetrics().boundingRect(below, wrapping, note).height() + NOTE_MARGIN_PX
+    below.setHeight(note_px if note else 0)
+    whole = QRect(0, 0, widget.width(), widget.height() + below.height())
+
+    def draw(device: QPaintDevice) -> None:
+        with QPainter(device) as painter:
+            painter.fillRect(whole, PANEL)
+            QWidget.render(widget, painter, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
+            painter.setPen(CAUTION)
+            painter.setFont(widget.font())
+            painter.drawText(below, wrapping, note)
+
     content = QBuffer()
     content.open(QBuffer.OpenModeFlag.WriteOnly)
     if path.suffix.lower() == ".svg":
-        _draw_svg(widget, content)
+        # Through Qt, since pyqtgraph's exporter fails with current PySide6.
+        generator = QSvgGenerator()
+        generator.setOutputDevice(content)
+        generator.setSize(whole.size())
+        generator.setViewBox(whole)
+        generator.setResolution(widget.logicalDpiX())
+        draw(generator)
     elif path.suffix.lower() == ".png":
-        image = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
+        image = QImage(whole.size() * scale, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(scale)
-        image.fill(PANEL)
-        QWidget.render(widget, image, renderFlags=QWidget.RenderFlag.DrawChildren)
+        draw(image)
         image.save(content, "PNG")  # type: ignore[call-overload]
     else:
         raise InputError(f"{path.name} names no picture format. End the name in .png.")
     with whole_file(path, inputs) as draft:
         draft.write_bytes(content.data().data())
-
-
-def _draw_svg(widget: QWidget, content: QBuffer) -> None:
-    """Draw a widget as SVG through Qt, since pyqtgraph's exporter fails with current PySide6."""
-    generator = QSvgGenerator()
-    generator.setOutputDevice(content)
-    generator.setSize(widget.size())
-    generator.setViewBox(widget.rect())
-    generator.setResolution(widget.logicalDpiX())
-    with QPainter(generator) as painter:
-        painter.fillRect(widget.rect(), PANEL)
-        QWidget.render(widget, painter, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)

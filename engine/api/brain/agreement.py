@@ -11,6 +11,7 @@ from engine.cohort.atlases.agreement_scores import CHANCE, neighbour_scores
 from engine.cohort.storage.store import open_cohort
 from engine.compute.executor import Compute
 from engine.compute.progress import Progress, silent
+from engine.editing.labels import edited_scans_warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,9 @@ def agreement(
         curves,
         any(scan.facts.traits.get("synthetic") for scan in cohort.scans),
         failed,
-        warnings=tuple(f"Dice leaves out {one}. {why}" for one, why in failed.items()),
+        warnings=(
+            *edited_scans_warning(scan.facts for scan in cohort.scans),
+            *(f"Dice leaves out {one}. {why}" for one, why in failed.items()),
+        ),
         settings=settings_of(cohort.recipe, **asdict(study)),
     )

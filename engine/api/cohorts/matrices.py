@@ -1,6 +1,6 @@
 """A cohort as arrays: its signatures, the dissimilarity of all pairs, and a map of those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from engine.compute.executor import Compute
 from engine.compute.progress import Progress, silent
 from engine.editing.labels import edited_scans_warning
 from engine.errors import CohortError
-from engine.files import check_output, output_paths
+from engine.files import check_output, output_paths, whole_file
 from engine.method import Matrix
 
 
@@ -31,8 +31,11 @@ class DissimilarityMatrix(Result):
     out: Path | None
 
     def rows(self) -> Table:
-        pairs = zip(self.ids, self.values.tolist(), strict=True)
-        return Table(["id", *self.ids], [[name, *row] for name, row in pairs])
+        return _square(self.ids, self.values)
+
+    def marked(self, table: Table) -> Table:
+        """Leave the matrix square. `write_matrix` tells of edits beside it."""
+        return table
 
     def json_fields(self) -> Mapping[str, object]:
         return {"out": self.out, "measure": self.measure, "ids": self.ids}
@@ -78,8 +81,28 @@ def matrix(
         settings=settings_of(cohort.recipe),
     )
     if path:
-        found.rows().write(path)
+        write_matrix(path, found.ids, found.values, found.edits)
     return found
+
+
+def write_matrix(
+    path: Path, ids: Sequence[str], values: Matrix, edits: str, inputs: Sequence[Path] = ()
+) -> list[Path]:
+    """Write a matrix as CSV and, since that has no room for it, any note on `edits` beside it."""
+    note = path.with_name(f"{path.name}.edits.txt")
+    check_output(note, inputs)
+    _square(ids, values).write(path, inputs)
+    if not edits:
+        note.unlink(missing_ok=True)
+        return [path]
+    with whole_file(note, inputs) as draft:
+        draft.write_text(f"{edits}\n", "utf-8")
+    return [path, note]
+
+
+def _square(ids: Sequence[str], values: Matrix) -> Table:
+    rows = [[name, *row] for name, row in zip(ids, values.tolist(), strict=True)]
+    return Table(["id", *ids], rows)
 
 
 def signatures(folder: str | Path) -> dict[str, NDArray[Any]]:

@@ -147,6 +147,12 @@ class Score(Result):
         return list(filter(None, (*given, self.accuracy_sentence, self.left_out_sentence)))
 
     @property
+    def figure_apart(self) -> tuple[str, str]:
+        """The `figure` for two lines, such as "0.82" and "95%: 0.77 to 0.87". Empty if withheld."""
+        value, _, interval = self.figure.partition(" ")
+        return value, interval and f"95%: {interval.strip('()')}"
+
+    @property
     def typical_sentence(self) -> str:
         """Where the reasons start from."""
         if self.typical_score is None:

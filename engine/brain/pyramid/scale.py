@@ -20,6 +20,10 @@ class Scale:
     # The median share of two people's edges that have no match, at each level.
     strangers_unmatched: tuple[float, ...]
 
+    @property
+    def sentence(self) -> str:
+        return f"A rescan gives about {self.rescan:g}, and two people {self.strangers:g}."
+
     def reading(self, dissimilarity: float) -> str:
         if dissimilarity <= self.furthest_rescan:
             return "As alike as two scans of one head."

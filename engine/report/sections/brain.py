@@ -130,8 +130,7 @@ def _matching(comparison: BrainComparison, findings: ScanFindings) -> list[Block
     names = "This scan", findings.other_name
     details: list[Block] = []
     if scale := comparison.matching.scale:
-        usual = f"A rescan gives about {scale.rescan:g}, and two people {scale.strangers:g}."
-        details.append(Text(usual, NOTE))
+        details.append(Text(scale.sentence, NOTE))
     if structures := comparison.leading_structures[:STRUCTURES_LISTED]:
         rows = [
             (capitalised(each.name), each.words(names), number(each.unmatched_percent))

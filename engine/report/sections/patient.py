@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from engine.api.reading import Identity
 from engine.report.layout.blocks import TextTable
 from engine.report.layout.page import Block
+from engine.words import shortened
 
 # So that both fit the line at the top of each page. The table has them whole.
 HEADER_NAME_LETTERS, HEADER_ID_LETTERS = 30, 24
@@ -24,8 +25,8 @@ class Identification:
         """The name, ID and study date for the top of each page. Empty if the scan has none."""
         who = self.patient
         parts = (
-            _cut(who.name, HEADER_NAME_LETTERS),
-            who.patient_id and f"ID {_cut(who.patient_id, HEADER_ID_LETTERS)}",
+            shortened(who.name, HEADER_NAME_LETTERS),
+            who.patient_id and f"ID {shortened(who.patient_id, HEADER_ID_LETTERS)}",
             who.study_date and f"study of {who.study_date}",
         )
         return " · ".join(filter(None, parts))
@@ -42,7 +43,3 @@ class Identification:
 def _row(who: Identity) -> list[str]:
     cells = who.patient_id, who.birth_date, who.sex, who.study_date, who.description
     return [who.name or NOT_STATED, *(cell or "–" for cell in cells)]
-
-
-def _cut(text: str, letters: int) -> str:
-    return text if len(text) <= letters else f"{text[: letters - 1]}…"

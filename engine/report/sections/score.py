@@ -21,9 +21,9 @@ LONGEST_TILE_NAME = 50
 def score_tile(score: Score) -> Sequence[str]:
     if score.withheld:
         return "Withheld", "Score", "Too unlike the cohort"
-    value, _, interval = score.figure.partition(" ")
+    value, interval = score.figure_apart
     name = score.title if len(score.title) <= LONGEST_TILE_NAME else "Score"
-    return value, name, f"95%: {interval.strip('()')}"
+    return value, name, interval
 
 
 def score_section(findings: ScanFindings, heat_map: Sequence[Block]) -> list[Block]:

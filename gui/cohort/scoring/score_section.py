@@ -72,9 +72,9 @@ class ScoreSection(Section):
 
     def _show(self, scored: Score) -> None:
         self._shown = scored
-        value, _, interval = scored.figure.partition(" ")
+        value, interval = scored.figure_apart
         self.figure.setText(value or "Withheld")
-        self.interval.setText(f"95%: {interval.strip('()')}" if value else "")
+        self.interval.setText(interval)
         self.caption.setText(" ".join(scored.captions))
         self.notes.say([*scored.withheld, *scored.caveats])
         self.plot.mark_synthetic(self._cohort.is_synthetic)

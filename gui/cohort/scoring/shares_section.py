@@ -127,6 +127,7 @@ class SharesSection(Section):
             return
         self.typical.setText(scored.typical_sentence)
         self.reasons.show_score(scored)
+        self.ranked.notes = self.sum.notes = scored.warnings
         parts = scored.ranked_parts()
         self._ranked = [part - 1 for part, _, _ in parts]
         self.ranked.show_rows(

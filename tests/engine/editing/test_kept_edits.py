@@ -8,12 +8,15 @@ from pathlib import Path
 import kinscan as api
 import numpy as np
 import pytest
+from pandas import read_csv
 from pydicom import dcmread
 
+from engine.api.cohorts.matrices import matrix
 from engine.cohort import adding
 from engine.cohort.storage.store import open_cohort
 from engine.cohort.storage.writer import Writer
 from engine.editing.labels import EDITED
+from engine.report.figures import figure_of
 from tests.support.dicom_structures import write_chest
 from tests.support.reports import Pdf, one_slice, saved
 
@@ -56,8 +59,11 @@ def test_an_edit_can_be_ignored_or_forgotten_and_reaches_no_changed_scan(kinscan
     editor = keep_an_edit(path)
     assert api.measure(api.read(path)).regions == api.measure(path).regions != before["regions"]
     assert kinscan("measure", path, "--mask", "automatic", "--json").json == before
-    for of_pair in (api.compare, api.follow_up):
-        assert EDITED in " ".join(of_pair(other, path).warnings)
+    compared = api.compare(other, path)
+    assert compared.edits == api.follow_up(other, path).edits == f"B: {EDITED}"
+    assert set(compared.table()["edits"]) == {f"B: {EDITED}"}
+    assert "edits" not in replace(compared, warnings=("Other",)).table()
+    assert "edited by hand" in figure_of(compared).texts[-1].get_text()
     assert EDITED not in kinscan("compare", other, path, "--mask-b", "automatic", "--json").out
     api.report(path, tmp_path / "report.pdf")
     assert Pdf.at(tmp_path / "report.pdf").text.count("edited by hand") == 2
@@ -114,9 +120,15 @@ def test_a_cohort_has_its_own_copy_until_the_member_goes(study, tmp_path):
     study.add(rebuild=True)
     a, b = study.scans().to_json()["scans"]
     assert (a["ra950"], a["mask_edited"], b["mask_edited"]) == (expected, True, None)
-    assert "edited by hand: 1" in " ".join(study.search("b").warnings)
+    assert "edited by hand: 1" in study.search("b").table()["edits"][0]
+    out, note = tmp_path / "m.csv", tmp_path / "m.csv.edits.txt"
+    matrix(study.folder, out=out, jobs=1)
+    assert read_csv(out, index_col="id").shape == (2, 2)
+    assert note.read_text() == "The cohort has masks that were edited by hand: 1.\n"
     assert len(masks_in(study)) == 1
     study.remove("a")
+    matrix(study.folder, out=out, jobs=1)
+    assert not note.exists()
     assert not masks_in(study)
 
 
