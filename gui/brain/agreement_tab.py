@@ -11,7 +11,6 @@ from engine.api.brain import ATLAS_COUNT
 from engine.api.brain.agreement import PendingWork, agreement, estimate_agreement
 from engine.api.brain.agreement_result import Agreement
 from engine.api.cohorts import title_of
-from engine.report.colours import CLASS_COLOURS
 from engine.report.folders import write_agreement
 from gui.brain.segment import MOST_ATLASES
 from gui.cohort.colouring import plain
@@ -19,7 +18,7 @@ from gui.cohort.state import OpenCohort
 from gui.cohort.workspace.pickable import Pick, Scatter
 from gui.shell.exports import export_folder
 from gui.state.jobs import Answer
-from gui.theme import CHOSEN
+from gui.theme import ACCENT, CHOSEN, DISABLED
 from gui.widgets.controls import Choice, button, column, fill, icon_button, row, toolbar
 from gui.widgets.flow import flow
 from gui.widgets.forms import count_field
@@ -30,6 +29,8 @@ from gui.widgets.table import Column, TableView
 from gui.widgets.text import Label, Notes, set_tip
 from gui.worker.process import api_task
 
+# As in the ROC plot: the method, its rival, and then chance.
+CURVE_COLOURS = (CHOSEN, ACCENT, DISABLED)
 REFERENCES = {
     "smooth": "The two smoother references",
     "elastic_smooth": "Smooth elastic only",
@@ -62,6 +63,8 @@ class AgreementTab(QWidget):
         self.table = TableView("agreement", "Rows are references. Right-click to export.")
         self.reference = Choice("The registration distance to plot", self._plot)
         self.method = Choice("The fast dissimilarity to plot", self._plot)
+        for choice in (self.reference, self.method):
+            choice.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         self.regression = Scatter("Regression", "Click a point to compare its pair.")
         self._fit = self.regression.curve(np.empty(0), np.empty(0), CHOSEN)
         self._fit.setZValue(1)
@@ -157,7 +160,7 @@ class AgreementTab(QWidget):
         self.curves.setVisible(found.curves is not None)
         self.curves.item.clear()
         if curves := found.curves:
-            for means, colour in zip(curves.means.values(), CLASS_COLOURS, strict=False):
+            for means, colour in zip(curves.means.values(), CURVE_COLOURS, strict=False):
                 pen = pg.mkPen(colour, width=2)
                 self.curves.item.plot(
                     curves.ks,
@@ -169,7 +172,8 @@ class AgreementTab(QWidget):
                     symbolBrush=colour,
                 )
             self.curves.item.getAxis("bottom").setTicks([[(k, str(k)) for k in curves.ks]])
-            self.curves.legend.show_keys(map(Key, map(str.capitalize, curves.means), CLASS_COLOURS))
+            named = zip(map(str.capitalize, curves.means), CURVE_COLOURS, strict=False)
+            self.curves.legend.show_keys(Key(*each, stroke="solid") for each in named)
 
     def _ids(self, pick: Pick) -> list[str]:
         return [self._shown.ids[at] for at in self._pairs[pick[0]]] if self._shown and pick else []

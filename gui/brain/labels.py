@@ -180,7 +180,7 @@ class LabelTree(QWidget):
             return
         row = self._items[item.data(0, ROW_ROLE)][1]
         colours = dict.fromkeys(row.labels, CHOSEN)
-        keys = [Key(row.title, CHOSEN)]
+        keys = [Key(row.title, CHOSEN, stroke="solid")]
         self._scan.set_overlay(Outline(CHOSEN_LABEL, keys, self._overlay.labels, colours))
         if go and (middle := self._middles_zyx.get(row.labels[0])):
             self._window.view_page.viewpoint.move_to(middle)

@@ -18,7 +18,7 @@ from gui.cohort.state import OpenCohort
 from gui.shell.exports import export_volume
 from gui.shell.panels.results import Section
 from gui.slices.overlays import Tint
-from gui.state.display import DISAGREEMENT
+from gui.state.display import DISAGREEMENT, LABELS
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 from gui.theme import ramp
@@ -30,7 +30,6 @@ from gui.widgets.pending import Pending
 from gui.widgets.table import Column, TableView, export_table
 from gui.widgets.text import Label, Notes
 
-LABELS = "Labels"
 MOST_ATLASES = 30
 DISAGREEMENT_COLOURS = ("#7a1f5c", "#ff4fa3")
 # With half of the vote against it, a label is a toss-up.

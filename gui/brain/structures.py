@@ -11,13 +11,12 @@ from engine.api.brain.measures import CURVE_CENTILES, BrainMeasures, StructureVo
 from engine.words import capitalised
 from gui.brain.answers import ScanAnswers
 from gui.brain.labels import LabelOverlay, LabelTree, StructureRow
-from gui.brain.segment import LABELS
 from gui.brain.tasks import Measured, measure_structures
 from gui.cohort.state import OpenCohort
 from gui.shell.exports import export_volume
 from gui.shell.filing import export_dicom, is_dicom
 from gui.shell.panels.results import Section
-from gui.state.display import HEAT_MAP
+from gui.state.display import HEAT_MAP, LABELS
 from gui.state.jobs import Answer
 from gui.state.scan import OpenScan
 from gui.theme import ACCENT, CHOSEN, faded

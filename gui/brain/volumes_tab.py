@@ -57,9 +57,7 @@ class VolumesTab(QWidget):
         snapshot, found = self._cohort.snapshot, self.measuring.value
         self.export.setEnabled(found is not None)
         if self.measuring.state == "empty":
-            advice = (
-                "Segment all labels each scan from the other subjects, in a few seconds a scan."
-            )
+            advice = "Each scan is labelled from the other subjects, in a few seconds."
             self.pending.show_empty("Volumes of every scan", advice)
         elif not snapshot or snapshot.revision != self.measuring.key:
             self.measuring.clear()

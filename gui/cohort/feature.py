@@ -117,7 +117,7 @@ class Cohorts(QObject):
         elif cohort.coming:
             self.pending.show_busy(cohort.coming)
         else:
-            advice = "Make one from a folder of scans and a spreadsheet, or open one with Ctrl+O."
+            advice = "Make one from scans and a spreadsheet, or open its folder."
             remedy = "New cohort…", partial(self.ask_for_scans, "create")
             self.pending.show_empty("No cohort is open", advice, remedy)
 

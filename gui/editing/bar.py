@@ -46,7 +46,7 @@ class EditBar(QWidget):
         steps = self.undo, self.redo, self.revert, self.done
         top = row(*self.tools.values(), (self.volume, 1), *steps, spacing=3)
         brushing = self.diameter, self.ball, self.part, self.limited, self.lowest, self.highest
-        self._options = row((self.hint, 1), *brushing, self.apply, self.drop, None, spacing=4)
+        self._options = row((self.hint, 1), *brushing, self.apply, self.drop, None, spacing=8)
         # The slices must not move under the pointer when a button comes or goes.
         self._options.setFixedHeight(self.done.sizeHint().height() + 2)
         fill(
@@ -138,7 +138,7 @@ class EditBar(QWidget):
         if not self._editing.is_ready:
             return "Preparing the mask…"
         if proposal.value:
-            then = "Click it again to confirm." if tool == "piece" else "Click on, or apply."
+            then = "Click it again to confirm." if tool == "piece" else "Add points, or apply."
             return f"{proposal.value.summary}? {then}"
         if proposal.state == "empty":
             return EDIT_TOOLS[tool][2]
@@ -148,7 +148,7 @@ class EditBar(QWidget):
 def _number(tip: str, lowest: int, highest: int, value: int) -> QSpinBox:
     box = QSpinBox(minimum=lowest, maximum=highest, value=value)
     box.setKeyboardTracking(False)
-    box.setFixedWidth(box.fontMetrics().horizontalAdvance("−00000") + 34)
+    box.setFixedWidth(box.fontMetrics().horizontalAdvance("−00000") + 28)
     set_tip(box, tip)
     return box
 

@@ -105,7 +105,7 @@ class MaskEditing(QObject):
             overlays = None if editor is None else [mask_overlay(editor)]
             if overlays and chest:
                 overlays += density_overlays(chest.images, chest.codes, chest.shades, below_hu)
-            if overlays and proposal:
+            if overlays:
                 overlays.append(ProposalOverlay(proposal))
             page.viewpoint.hand = self.hand if editor else None
             page.show_only(overlays)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QPainter
 
 from engine.api.editing import LABELS, Change, MaskEditor
 from engine.planes import IN_PLANE
-from engine.report.colours import LOBE_COLOURS, SIDE_COLOURS
+from engine.report.colours import BRAIN_COLOUR, LOBE_COLOURS, SIDE_COLOURS
 from gui.slices.overlays import Borders, Cut, Layers, Outline, Overlay, Tint, palette, thin_pen
 from gui.theme import MARK
 from gui.widgets.legend import Key
@@ -19,7 +19,7 @@ PART_NAMES = {
     "left": "Left lung",
     "brain": "Brain",
 }
-COLOURS = (*LOBE_COLOURS, SIDE_COLOURS["right"], SIDE_COLOURS["left"], SIDE_COLOURS["left"])
+COLOURS = (*LOBE_COLOURS, SIDE_COLOURS["right"], SIDE_COLOURS["left"], BRAIN_COLOUR)
 PART_COLOURS = dict(zip(LABELS, COLOURS, strict=True))
 # Of 255. The tissue must stay readable under both.
 MASK_ALPHA, PROPOSAL_ALPHA = 120, 255
@@ -41,11 +41,15 @@ def mask_overlay(editor: MaskEditor) -> Overlay:
 
 @dataclass(frozen=True)
 class ProposalOverlay:
-    change: Change
+    """It is there even without a change, or its legend would move the slices under the pointer."""
+
+    change: Change | None
     name: str = "Proposal"
     keys: tuple[Key, ...] = (Key("Proposed change", MARK),)
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
+        if self.change is None:
+            return
         box = self.change.box
         if box[cut.axis].start <= cut.index < box[cut.axis].stop:
             plane = self.change.changed.take(cut.index - box[cut.axis].start, cut.axis)

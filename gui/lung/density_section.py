@@ -99,11 +99,12 @@ class DensitySection(Section):
             # The panel is too narrow for large units, or for a name and its form on one line.
             title, _, form = figure.name.partition(", ")
             if figure.value is None:
-                form = "withheld" if verdict.quote is None else "not all in view"
+                is_partial = verdict.quote and measures.facts.traits["coverage"] != "whole"
+                form = "not all in view" if is_partial else "withheld"
             value.setText(figure.number)
             name.setText(f"{title}, {figure.unit.strip()}\n{form}".strip())
         # Where no figure can be quoted, the answer above the slices has just said why.
-        self.verdict.say(verdict.sentence if verdict.quote else "")
+        self.verdict.say(signed(verdict.sentence) if verdict.quote else "")
         self.verdict.set_role("good" if verdict.suitable else "warning")
         grounds = ", ".join(str(finding["text"]) for finding in verdict.findings)
         set_tip(self.verdict, f"Judged from: {grounds}.")
@@ -148,6 +149,9 @@ class DensitySection(Section):
             self.plot.curve(*curve, SIDE_COLOURS[side], width_px=width_px)
         pen = pg.mkPen(THRESHOLD_COLOUR, style=Qt.PenStyle.DashLine)
         self.plot.item.addItem(pg.InfiniteLine(below_hu, pen=pen))
-        sides = (Key(images.side_names[side], SIDE_COLOURS[side]) for side in images.histograms)
+        sides = (
+            Key(images.side_names[side], SIDE_COLOURS[side], stroke="solid")
+            for side in images.histograms
+        )
         limit = Key(signed(f"{below_hu} HU"), THRESHOLD_COLOUR, stroke="dashed")
         self.plot.legend.show_keys([*sides, limit])

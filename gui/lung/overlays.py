@@ -60,7 +60,13 @@ def lung_overlays(
         _lobes(images, codes, has_heat),
         *density_overlays(images, codes, images.painted.shades, below_hu),
         _tissue("Airways", codes, Tissue.AIRWAY, colours.AIRWAY_COLOUR, 255),
-        Boxes(REGIONS, [Key("Texture region", TEXT)], centres, size, [TEXT] * len(centres)),
+        Boxes(
+            REGIONS,
+            [Key("Texture region", TEXT, stroke="solid")],
+            centres,
+            size,
+            [TEXT] * len(centres),
+        ),
     ]
     return [overlay for overlay in overlays if overlay]
 

@@ -38,7 +38,8 @@ class Banner(QWidget):
         for place, scan in enumerate(shown):
             if scan.loaded and (patient := describe_patient(who := scan.loaded.identity)):
                 letter = f"{'AB'[place]}:  " if len(shown) == 2 else ""
-                texts[place] = letter + " · ".join(filter(None, (patient, who.study_date)))
+                date = who.study_date and f"scanned {who.study_date}"
+                texts[place] = letter + " · ".join(filter(None, (patient, date)))
         for line, text in zip(self.lines, texts, strict=True):
             line.say(text)
         self.setVisible(self._session.display.look.identity and any(texts))

@@ -12,6 +12,7 @@ from engine.compute.progress import Progress
 from engine.files import remove_dead_drafts
 from engine.scans.volume import Volume
 from gui.shell.window import MainWindow
+from gui.state.session import Session
 from gui.state.writing import save_report
 from gui.widgets.controls import button
 from gui.widgets.dialogs import NIFTI, PDF, ask_folder, ask_output
@@ -27,7 +28,7 @@ def add_exports(window: MainWindow) -> None:
         "Save a PDF on the scan in view. In Compare it is on A, matched with B.",
         partial(_export_report, window),
         "Ctrl+R",
-        enabled=lambda: session.shown and all(scan.analysed for scan in session.shown),
+        enabled=partial(can_report, session),
     )
     shortcut = button(report.text(), f"{report.toolTip()} (Ctrl+R)", report.trigger)
     window.top_right.box.addWidget(shortcut)
@@ -41,6 +42,12 @@ def add_exports(window: MainWindow) -> None:
         checked=lambda: session.identified_exports,
     )
     window.commands.separate("Export")
+
+
+def can_report(session: Session) -> bool:
+    """Whether the scans on screen are analysed, and of one kind."""
+    shown = session.shown
+    return all(scan.analysed for scan in shown) and len({scan.kind for scan in shown}) == 1
 
 
 def export_volume(

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 from engine.api.brain.measures import BrainMeasures
 from engine.api.filing import IDENTIFIED
 from engine.files import unused_path
-from gui.shell.exports import report_request, write_in_worker
+from gui.shell.exports import can_report, report_request, write_in_worker
 from gui.shell.window import MainWindow
 from gui.state.scan import OpenScan
 from gui.state.writing import save_dicom, save_report
@@ -26,9 +26,6 @@ NAMED = (
 def add_filing(window: MainWindow) -> None:
     session, add = window.session, partial(window.commands.add, "Export")
 
-    def is_analysed() -> bool:
-        return bool(session.shown) and all(scan.analysed for scan in session.shown)
-
     def chest() -> OpenScan | None:
         scan = session.current
         return scan if is_dicom(scan) and scan and scan.analysed and scan.measures else None
@@ -38,13 +35,13 @@ def add_filing(window: MainWindow) -> None:
         "Save a PDF with the patient’s name, ID and study date, and your remarks",
         partial(_ask_remarks, window, "Identified report", as_dicom=False),
         "Ctrl+Shift+R",
-        enabled=is_analysed,
+        enabled=partial(can_report, session),
     )
     add(
         "Report as DICOM…",
         "Save the identified report as a document in the scan’s own study. Needs a DICOM scan.",
         partial(_ask_remarks, window, "Report as DICOM", as_dicom=True),
-        enabled=lambda: is_analysed() and is_dicom(session.shown[0]),
+        enabled=lambda: can_report(session) and is_dicom(session.shown[0]),
     )
     add(
         "Lungs and figures as DICOM…",

@@ -47,6 +47,7 @@ class SliceTools(QWidget):
         )
         self.thickness = QSpinBox(minimum=2, maximum=50, suffix=" mm")
         self.thickness.setKeyboardTracking(False)
+        self.thickness.setFixedWidth(self.fontMetrics().horizontalAdvance("50 mm") + 30)
         set_tip(self.thickness, "Slab thickness")
         self.thickness.valueChanged.connect(self._use_slab)
         self.opacity = QSlider(Qt.Orientation.Horizontal)
@@ -61,7 +62,7 @@ class SliceTools(QWidget):
             row(self.slabs, self.thickness),
             row(Label("Overlays", "muted"), self.opacity),
         )
-        fill(self, flow(*groups, spacing=12))
+        fill(self, flow(*groups, spacing=10))
         # Views come and go in bursts, and only the outcome matters.
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._follow_leader)

@@ -13,6 +13,8 @@ from gui.theme import CAUTION, MARK, TEXT, faded
 
 Align = Qt.AlignmentFlag
 MARGIN_PX = 6
+# In a lower picture, the scale bar and the levels would cover the anatomy.
+ROOM_FOR_DETAILS_PX = 110
 SCALE_BAR_LENGTHS_MM = (200, 100, 50, 20, 10, 5, 2, 1)
 # The crosshair leaves its centre open, so that it never hides what it points at.
 CROSSHAIR_GAP_PX = 9
@@ -78,7 +80,7 @@ def draw_synthetic_mark(painter: QPainter, area: QRectF) -> QRectF:
 
 def draw_scale_bar(painter: QPainter, area: QRectF, px_per_mm: float) -> QRectF:
     fitting = (mm for mm in SCALE_BAR_LENGTHS_MM if mm * px_per_mm <= area.width() / 5)
-    if length_mm := next(fitting, None):
+    if area.height() >= ROOM_FOR_DETAILS_PX and (length_mm := next(fitting, None)):
         end = inset(area).bottomRight() - QPointF(2, 2)
         start, tick = end - QPointF(length_mm * px_per_mm, 0), QPointF(0, 4)
         for colour, shift in (("black", QPointF(1, 1)), (TEXT, QPointF())):

@@ -119,6 +119,7 @@ class SliceCanvas(QWidget):
     def hideEvent(self, event: QHideEvent) -> None:
         self._pictured = None  # Or a hidden view would keep a closed scan in memory.
         self.display.rearranged.emit()
+        self.display.hovered.emit("")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -213,7 +214,8 @@ class SliceCanvas(QWidget):
         yield annotations.write_at(painter, area, "\n".join(filter(None, lines)), 0, 0)
         style = ".0f" if viewpoint.levels.width >= 20 else ".3g"
         levels = f"W {viewpoint.levels.width:{style}}  L {viewpoint.levels.level:{style}}"
-        if self.fontMetrics().horizontalAdvance(levels) <= room_px:
+        is_high = area.height() >= annotations.ROOM_FOR_DETAILS_PX
+        if is_high and self.fontMetrics().horizontalAdvance(levels) <= room_px:
             yield annotations.write_at(painter, area, signed(levels), 0, 1)
         if volume.synthetic:
             yield annotations.draw_synthetic_mark(painter, area)

@@ -42,6 +42,9 @@ class OverlayBar(QFrame):
         for name in keys:
             if name not in self.switches:
                 self._add_switch(name)
+            # In the overlays' order, whichever scan first brought each.
+            self._row.removeWidget(self.switches[name])
+            self._row.addWidget(self.switches[name])
         for name, switch in self.switches.items():
             switch.setVisible(name in keys)
             with QSignalBlocker(switch):

@@ -15,6 +15,8 @@ REGIONS = "Regions"
 DISAGREEMENT = "Disagreement"
 # Under this one, anatomy is only outlined, so that every tint is the score's.
 HEAT_MAP = "Heat map"
+# A segmentation. It tints all of the brain, so the heat map gives way to it.
+LABELS = "Labels"
 
 
 @dataclass(frozen=True)

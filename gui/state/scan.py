@@ -49,6 +49,10 @@ class OpenScan(QObject):
     def name(self) -> str:
         return self.alias or self._prefix + self.source.title
 
+    def caption_as(self, letter: str) -> str:
+        """Return its name as A or B of a pair. An alias has the letter already."""
+        return self.alias or f"{letter}: {self.name}"
+
     def set_apart_from(self, other: "OpenScan") -> None:
         """If both have one name, prefix this one's with the nearest folder that differs."""
         if self.source.title == other.source.title and not self._prefix:

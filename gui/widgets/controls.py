@@ -1,18 +1,20 @@
 """Layouts and controls in one call each. A control cannot be made without its tooltip."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Literal
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QIcon, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QFrame, QPushButton, QToolButton, QWidget
 
-from gui.theme import icon
+from gui.theme import DISABLED, icon
 from gui.widgets.text import as_caption, set_tip
 
 # A widget, a widget with its stretch factor, or None for empty space that stretches.
 Part = QWidget | tuple[QWidget, int] | None
 Margins = int | tuple[int, int, int, int]
+DIM_ICON_PX = 36
 
 
 class Box(QFrame):
@@ -82,11 +84,23 @@ def button(
 
 def icon_button(name: str, tip: str, pressed: Callable[[], object]) -> QToolButton:
     made = QToolButton()
-    made.setIcon(icon(name))
+    made.setIcon(_button_icon(name))
     made.setIconSize(QSize(18, 18))
     made.setAccessibleName(tip)
     set_tip(made, tip)
     made.clicked.connect(lambda: pressed())
+    return made
+
+
+@cache
+def _button_icon(name: str) -> QIcon:
+    """An icon that is dim when disabled. Qt's own way of greying leaves a light one light."""
+    made = icon(name)
+    dim = made.pixmap(DIM_ICON_PX)
+    with QPainter(dim) as painter:
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
+        painter.fillRect(dim.rect(), DISABLED)
+    made.addPixmap(dim, QIcon.Mode.Disabled)
     return made
 
 

@@ -42,10 +42,10 @@ class Column:
     is_shown: bool = True
 
 
-def style_for(numbers: Sequence[float]) -> str:
-    """One format for a column of unknown size: four digits of the largest, or all that it has."""
+def style_for(numbers: Sequence[float], digits: int = 4) -> str:
+    """One format for a column of unknown size: some digits of the largest, or all that it has."""
     largest = max((abs(number) for number in numbers if math.isfinite(number)), default=0)
-    most = max(0, 3 - math.floor(math.log10(largest))) if largest else 0
+    most = max(0, digits - 1 - math.floor(math.log10(largest))) if largest else 0
     exact = (n for n in range(most) if all(round(number, n) == number for number in numbers))
     return f".{next(exact, most)}f"
 
@@ -137,9 +137,10 @@ class TableView(QTableView):
         tip: str,
         *,
         fitted: bool = False,
+        wraps: bool = False,
         export: Callable[[], object] | None = None,
     ) -> None:
-        """A `fitted` table is as tall as its rows, keeps their order and wraps their text.
+        """A `fitted` table is as tall as its rows, keeps their order and `wraps` their text.
 
         `export` replaces the export of what is shown, where there is more to save.
         """
@@ -152,7 +153,7 @@ class TableView(QTableView):
         self.setModel(self._rows)
         set_tip(self, tip)
         self.setShowGrid(False)
-        self.setWordWrap(fitted)
+        self.setWordWrap(fitted or wraps)
         self.setTabKeyNavigation(False)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -183,12 +184,12 @@ class TableView(QTableView):
         return self._rows.order[index.row()] if index.isValid() else None
 
     def show_rows(self, columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> None:
+        self._needed_px = {}  # The reset may resize the view, which must not meet the old columns.
         self._rows.beginResetModel()
         self._rows.columns, self._rows.rows = columns, rows
         self._rows.order = self._ordered()
         self._rows.endResetModel()
         sample, metrics = range(0, len(rows), 1 + len(rows) // MEASURED_ROWS), self.fontMetrics()
-        self._needed_px = {}
         for at, column in enumerate(columns):
             is_blank = rows and not column.style and not any(row[at] for row in rows)
             self.setColumnHidden(at, bool(is_blank or not column.is_shown))
@@ -233,20 +234,30 @@ class TableView(QTableView):
         widths = column_widths(list(needed.values()), is_text, room_px)
         for at, width in zip(needed, widths, strict=True):
             self.setColumnWidth(at, width)
+        self._wrap()
         if self._fitted:
-            for row in range(len(self.rows)):
-                self.setRowHeight(row, max(ROW_PX, self.sizeHintForRow(row)))
             below_px = (
                 self.horizontalScrollBar().sizeHint().height() if sum(widths) > room_px else 0
             )
             rows_px = self.horizontalHeader().sizeHint().height() + self.verticalHeader().length()
             self.setFixedHeight(rows_px + below_px + 4)
 
+    def _wrap(self) -> None:
+        """Give each row the height of its text. Qt's own hint forgets the cells' padding."""
+        metrics, wrapping = self.fontMetrics(), Qt.TextFlag.TextWordWrap
+        narrow = [at for at, px in self._needed_px.items() if self.columnWidth(at) < px]
+        for place, row in enumerate(self._rows.order if self.wordWrap() else ()):
+            texts = ((self.columnWidth(at) - PADDING_PX, self._rows.text(row, at)) for at in narrow)
+            boxes = (metrics.boundingRect(0, 0, px, 0, wrapping, text) for px, text in texts)
+            text_px = max((box.height() for box in boxes), default=metrics.height())
+            self.setRowHeight(place, ROW_PX + text_px - metrics.height())
+
     def _arrange(self) -> None:
         current = self.current
         self._rows.beginResetModel()
         self._rows.order = self._ordered()
         self._rows.endResetModel()
+        self._wrap()
         self.reflect(current)
 
     def _ordered(self) -> list[int]:

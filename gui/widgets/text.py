@@ -1,6 +1,7 @@
 """Text that stays text. Qt guesses at markup, and a label such as `FEV1<LLN` is not markup."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 from typing import Literal
@@ -26,9 +27,9 @@ def as_caption(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def signed(number: str) -> str:
-    """Write hyphens as true minus signs."""
-    return number.replace("-", "−")
+def signed(text: str) -> str:
+    """Write the hyphens that begin a number as true minus signs."""
+    return re.sub(r"(?<!\w)-(?=\d)", "−", text)
 
 
 def counted(count: int, noun: str) -> str:

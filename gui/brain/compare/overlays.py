@@ -97,8 +97,12 @@ class Cells:
     @property
     def keys(self) -> list[Key]:
         scale = Key("Unmatched in a cell 0", TINTS, f"{self.reach:.0%}+")
-        region = [Key("Region searched", ACCENT)] if self.region else []
-        return [scale, Key("Chosen cell", CHOSEN), *region] if self.has_grid else region
+        region = [Key("Region searched", ACCENT, stroke="solid")] if self.region else []
+        return (
+            [scale, Key("Chosen cell", CHOSEN, stroke="solid"), *region]
+            if self.has_grid
+            else region
+        )
 
     def paint(self, painter: QPainter, cut: Cut, opacity: float) -> None:
         matched, reach = self.matched, self.reach

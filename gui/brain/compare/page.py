@@ -175,7 +175,7 @@ class BrainCompare(QWidget):
         stage = next((name for name in (wanted, "aligned", "original") if name in images), "")
         volume = self._dress(side, images.get(stage))
         overlays = self._overlays(side, volume) if volume and stage != "original" else []
-        viewpoint.show(volume, overlays, scan.alias or f"{'AB'[side]}: {scan.name}")
+        viewpoint.show(volume, overlays, scan.caption_as("AB"[side]))
         if volume and (volume, pair.stage) != self._levelled[side]:
             self._levelled[side] = volume, pair.stage
             if stage in ("aligned", "filtered"):

@@ -100,7 +100,7 @@ class MatchPlots(QWidget):
         super().__init__()
         self._pair = pair
         self._drawn: object = None
-        self.levels = Bars("Unmatched edges, %", "Cell size, mm")
+        self.levels = Bars("No match, %", "Cell size, mm")
         self._usual = pg.BarGraphItem(x=[], height=0, width=0.9, pen=pg.mkPen(ACCENT, width=2))
         self.levels.item.addItem(self._usual)
         self.levels.legend.show_keys(
@@ -108,7 +108,7 @@ class MatchPlots(QWidget):
         )
         self.levels.canvas.scene().sigMouseClicked.connect(self._choose_level)
         self.codes = CodeHistograms()
-        self.tissue = Histograms("Tissue in the cell’s eighths")
+        self.tissue = Histograms("")
         plots = (self.levels, 11), (self.codes, 15), (self.tissue, 20)
         fill(self, row(*plots, margins=(8, 0, 8, 2), spacing=12, role="panel"))
         self.setFixedHeight(HEIGHT_PX)
@@ -152,10 +152,11 @@ class MatchPlots(QWidget):
             counts[:] = matched.counts_a[cell], matched.counts_b[cell]
         edges, tissue = counts[:, : matched.codes], counts[:, matched.codes :]
         self.codes.show_counts(edges, [""] * matched.codes)
-        title = "Click a cell" if cell is None else capitalised(matched.cell_names[cell])
-        if edges.any():
-            title = f"{2 * edges.min(axis=0).sum() / edges.sum():.0%} of edges match · {title}"
-        self.codes.title.setText(title)
+        place = "Click a cell" if cell is None else capitalised(matched.cell_names[cell])
+        share = 2 * edges.min(axis=0).sum() / (edges.sum() or 1)
+        title = f"{share:.0%} of edges match" if edges.any() else "No edges"
+        self.codes.title.setText(title if tissue.size else f"{title} · {place}")
+        self.tissue.title.setText(f"{place}: tissue" if cell is not None else place)
         self.tissue.setVisible(bool(tissue.size))
         if tissue.size:
             names = [name.replace(" ", "\n") for name in matched.octant_names]

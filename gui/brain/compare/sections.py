@@ -12,7 +12,9 @@ from gui.widgets.text import Label
 STRUCTURE_COLUMNS = (
     Column("Structure"),
     Column("Difference"),
-    Column("%", ".0f", "The share of it that has no match in the other brain", "Unmatched %"),
+    Column(
+        "No match\n%", ".0f", "The share of it that has no match in the other brain", "Unmatched %"
+    ),
 )
 LEVEL_COLUMNS = (
     Column("Cell, mm", ".0f"),

@@ -39,6 +39,7 @@ TITLES: dict[Purpose, tuple[str, str]] = {
 }
 ADVICE = "Scans are referred to, never copied or changed. Names and birth dates are not stored."
 USUAL_SUBJECT = "Automatic: a column of people, their folders, BIDS or PatientID"
+NO_TARGET = "A column of the spreadsheet"
 TAKEN = ("Best of each study", "All series")
 WARNINGS_SHOWN = 3
 
@@ -59,6 +60,7 @@ class ImportDialog(Form):
         tip = "The column that tells which scans are of one person. It is stored only as a hash."
         self.subject = Choice(tip, self._wait, [USUAL_SUBJECT])
         self.target = Choice("The column to evaluate once the scans are in", str)
+        self.target.setPlaceholderText(NO_TARGET)
         self.folder = PathField("A new folder, where the cohort is kept", ask_folder)
         matching = row((self.id_column, 2), Label("Pattern", "muted"), (self.pattern, 4))
         self.protocol = ProtocolFields(partial(self._wait, None))
@@ -181,7 +183,7 @@ class ImportDialog(Form):
         self.id_column.reflect(self.id_column.currentIndex(), ["Automatic", *found.table_columns])
         self.subject.reflect(self.subject.currentIndex(), [USUAL_SUBJECT, *found.table_columns])
         hint = "Choose a column" if found.targets else "No column has enough labels"
-        self.target.setPlaceholderText(hint if found.columns else "")
+        self.target.setPlaceholderText(hint if found.columns else NO_TARGET)
         targets, before = list(found.targets), self.target.currentText()
         shown = before if before in targets else found.proposed_target
         self.target.reflect(targets.index(shown) if shown else -1, targets)

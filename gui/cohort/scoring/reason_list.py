@@ -28,7 +28,7 @@ class ReasonRow(QWidget):
 
     def show_reason(self, reason: Reason, amount: str, length: float) -> None:
         self.reason, self._length = reason, length
-        self.words.setText(reason.text)
+        self.words.setText(reason.text.replace(" against ", "\u00a0against\u00a0"))
         self.amount.setText(amount)
         shapes = Qt.CursorShape
         self.setCursor(shapes.PointingHandCursor if reason.part else shapes.ArrowCursor)

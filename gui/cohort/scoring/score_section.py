@@ -54,8 +54,8 @@ class ScoreSection(Section):
 
     def _reflect(self) -> None:
         placing, cohort = self._placing, self._cohort
-        is_unlabelled = cohort.snapshot is not None and not cohort.snapshot.columns
-        self.setVisible(cohort.folder is not None and not is_unlabelled)
+        is_coming = cohort.coming or cohort.reading.state == "busy"
+        self.setVisible(bool(cohort.snapshot.columns if cohort.snapshot else is_coming))
         self.name.setText(placing.name)
         self.confirm.setVisible(cohort.chosen_goal is None)
         if placing.obstacle:
@@ -91,7 +91,7 @@ class ScoreSection(Section):
         if value:
             self._band.setRegion(scored.interval)
             self._line.setValue(scored.score)
-            self.plot.legend.show_keys([*colouring.keys, Key("This scan", CHOSEN)])
+            self.plot.legend.show_keys([*colouring.keys, Key("This scan", CHOSEN, stroke="solid")])
 
     def _point(self, pick: Pick) -> None:
         if self._shown:

@@ -1,6 +1,8 @@
 """Where a score comes from: its reasons, its heat map, and what each part resembles."""
 
+from collections.abc import Sequence
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from PySide6.QtGui import QImage
 
 from engine.api.queries.score_result import Score
 from engine.report.colours import SIGNED_COLOURS
+from engine.words import capitalised
 from gui.cohort.gallery import Gallery
 from gui.cohort.scoring.placement import CohortPlacement
 from gui.cohort.scoring.placement_tasks import ZERO_HEAT, Heat, write_heat
@@ -17,7 +20,7 @@ from gui.cohort.scoring.score_section import cards_of
 from gui.shell.exports import write_in_worker
 from gui.shell.panels.results import Section
 from gui.slices.overlays import Boxes, Overlay, Tint
-from gui.state.display import HEAT_MAP
+from gui.state.display import HEAT_MAP, LABELS
 from gui.state.scan import OpenScan
 from gui.theme import CHOSEN, ramp
 from gui.widgets.controls import button, column, row
@@ -25,14 +28,25 @@ from gui.widgets.dialogs import NIFTI, ask_output
 from gui.widgets.legend import Key
 from gui.widgets.pending import Pending
 from gui.widgets.pictures import as_image
-from gui.widgets.table import ROW_PX, Column, TableView
+from gui.widgets.table import ROW_PX, Column, TableView, style_for
 from gui.widgets.text import Label, signed
 
 CHOSEN_REGION = "Chosen region"
 # Even the hottest tissue must still be seen.
 FULL_ALPHA = 220
 LISTED_ROWS = 5
-SHARE = Column("Share", "+.4f", "What it adds to the classifier's raw output")
+
+
+def _share_column(shares: Sequence[float]) -> Column:
+    return Column(
+        "Share", f"+z{style_for(shares, 3)}", "What it adds to the classifier's raw output"
+    )
+
+
+def _name_column(title: str) -> Column:
+    """The window says "region" where the exports say "ROI"."""
+    in_words = methodcaller("replace", "ROI", "region")
+    return Column(capitalised(in_words(title)), key=title, as_words=in_words)
 
 
 def heat_overlay(heat: Heat) -> Tint:
@@ -74,6 +88,7 @@ class SharesSection(Section):
         for view in self._window.view_page.views:
             view.clicked.connect(self._choose_at)
         placing.changed.connect(self._reflect)
+        self._window.session.display.changed.connect(self._reflect)
         self._reflect()
 
     def choose(self, part: int) -> None:
@@ -131,17 +146,28 @@ class SharesSection(Section):
         parts = scored.ranked_parts()
         self._ranked = [part - 1 for part, _, _ in parts]
         self.ranked.show_rows(
-            [Column(scored.part_title), Column("Rank", "d"), SHARE],
+            [
+                _name_column(scored.part_title),
+                Column("Rank", "d", is_shown=False),
+                _share_column([share for _, _, share in parts]),
+            ],
             [(name, rank, share) for rank, (_, name, share) in enumerate(parts, 1)],
         )
         rows = [
-            (name if figure is None else f"{name}: {signed(f'{figure:.4g}')}", share)
+            (
+                name
+                if figure is None
+                else f"{name}: {signed(f'{figure:{style_for([figure], 3)}}')}",
+                share,
+            )
             for name, figure, share in scored.breakdown()
         ]
-        self.sum.show_rows([Column("Term"), SHARE], rows)
+        self.sum.show_rows([_name_column("Term"), _share_column([row[1] for row in rows])], rows)
 
     def _overlay(self, part: int | None) -> None:
         scan, heat = self._placing.scan, self._placing.heat.value
+        if scan and self._window.session.shows_overlay(scan, LABELS):
+            heat = None
         wanted = (scan, heat) if scan and heat else None
         if wanted != self._painted:
             old, self._painted = self._painted, wanted
@@ -153,7 +179,10 @@ class SharesSection(Section):
             if scan and scan.volume and places and part is not None:
                 grid = scan.volume.grid
                 centre = grid.patient_mm_to_index(places.centres_mm[[part]])
-                size, keys = places.sizes_mm[part] / grid.spacing_mm, [Key(CHOSEN_REGION, CHOSEN)]
+                size, keys = (
+                    places.sizes_mm[part] / grid.spacing_mm,
+                    [Key(CHOSEN_REGION, CHOSEN, stroke="solid")],
+                )
                 box = Boxes(CHOSEN_REGION, keys, centre, size, [CHOSEN], 0)
             _swap(CHOSEN_REGION, was and was[0], scan, box)
 

@@ -1,8 +1,8 @@
-"""The Cohort workspace: tabs that each show the whole cohort, beside what to predict."""
+"""The Cohort workspace: tabs that each show the whole cohort, and the choice of what to predict."""
 
 from collections.abc import Sequence
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from engine.method import Kind
@@ -45,8 +45,10 @@ class CohortPage(QWidget):
         self.design = button("Evaluate…", tip, evaluating.ask_design)
         predict = Label("Predict", "muted")
         controls = predict, self.target, self.design
-        self._controls = row(*controls, margins=(0, 2, 8, 2))
-        self.tabs.setCornerWidget(self._controls)
+        # In the window's top bar, which has no slice tools here, so that all tabs have room.
+        self._controls = row(*controls)
+        self._controls.hide()
+        cohort.window.top_right.box.insertWidget(0, self._controls)
         self.moved = Label(role="warning", wrap=True)
         self.relink = button("Relink…", "Say where the scans are now", cohort.relink_wanted.emit)
         self._moved = row((self.moved, 1), self.relink, margins=(8, 4, 8, 4), role="panel")
@@ -63,6 +65,12 @@ class CohortPage(QWidget):
         if kind:
             self._only_for[tab] = kind
             self.tabs.setTabVisible(self.tabs.indexOf(tab), self._cohort.kind == kind)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._controls.show()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._controls.hide()
 
     def _reflect(self) -> None:
         if (snapshot := self._cohort.snapshot) is None:

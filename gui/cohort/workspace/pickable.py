@@ -157,7 +157,10 @@ class MatrixPlot(Pickable):
         self._left.setRect(QRectF(-1.3 * width, 0, width, self.count))
         low, high = layout.shaded_range
         scale = Key(f"Alike {low:.3g}", LIKENESS, f"{high:.3g} unlike")
-        self.legend.show_keys([scale, *colouring.keys])
+        has_labels = len(colouring.palette) > 1
+        for strip_item in (self._top, self._left):
+            strip_item.setVisible(has_labels)
+        self.legend.show_keys([scale, *colouring.keys] if has_labels else [scale])
         self.mark(())
 
     def mark(self, scans: Sequence[int]) -> None:

@@ -26,7 +26,7 @@ class ResultsView(Pending):
         self._shown: Evaluation | None = None
         self._tested: list[str] = []
         self.table = TableView(
-            "results", "Choose a method to draw it and to test it against another"
+            "results", "Choose a method to draw it and to test it against another", wraps=True
         )
         self.table.chosen.connect(self._draw)
         self.against = Choice("The method that all others are tested against", self._list)

@@ -105,7 +105,7 @@ class MatchingPage(QWidget):
         lungs = lungs_of(scan.analysed)
         overlays = [*self._maps[own], *self._boxes[own]]
         frame = lungs.surroundings if lungs else None
-        viewpoint.show(scan.volume or scan.preview, overlays, scan.name, frame)
+        viewpoint.show(scan.volume or scan.preview, overlays, scan.caption_as("AB"[side]), frame)
 
     def _show_pair(self, match: PicturedMatch, chosen: tuple[int, int]) -> None:
         found = match.comparison

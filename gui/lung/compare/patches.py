@@ -55,7 +55,9 @@ class Patch(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(area, as_image(grey).transformed(QTransform.fromScale(across, down)))
-            annotations.write_at(painter, area, f"{self._letter} · slice {self.box[0] + 1}", 0, 0)
+            is_roomy = area.height() >= annotations.ROOM_FOR_DETAILS_PX
+            caption = f"{self._letter} · slice {self.box[0] + 1}" if is_roomy else self._letter
+            annotations.write_at(painter, area, caption, 0, 0)
             annotations.draw_scale_bar(painter, area, px_per_mm)
 
 

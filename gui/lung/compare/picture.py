@@ -12,7 +12,7 @@ from gui.lung.compare.overlays import RGBA, codes_of
 from gui.lung.compare.state import Comparing
 from gui.lung.compare.tasks import PicturedMatch
 from gui.slices import annotations
-from gui.theme import CHOSEN, MUTED, faded, ramp
+from gui.theme import CAUTION, CHOSEN, MUTED, faded, ramp
 from gui.widgets.pictures import as_image
 from gui.widgets.text import set_tip
 
@@ -159,8 +159,8 @@ class MatchingPicture(QWidget):
         annotations.write_at(painter, frame, left, 0, 1)
         annotations.write_at(painter, frame, right, 1, 1)
         annotations.write_at(painter, frame, "AB"[side], 0, 0)
-        if volume.synthetic:
-            annotations.draw_synthetic_mark(painter, frame)
+        if volume.synthetic:  # Between the two, where it hides no region.
+            annotations.write_at(painter, QRectF(self.rect()), "SYNTHETIC", 0.5, 1, CAUTION)
 
     def _draw_matrix(self, painter: QPainter, match: PicturedMatch) -> None:
         frame = self.matrix_frame()

@@ -9,7 +9,7 @@ from gui.shell.panels.results import Section
 from gui.widgets.controls import row
 from gui.widgets.scale_bar import ScaleBar
 from gui.widgets.table import Column, TableView
-from gui.widgets.text import Label
+from gui.widgets.text import Label, signed
 
 PAIR_COLUMNS = (
     Column("In A"),
@@ -19,7 +19,7 @@ PAIR_COLUMNS = (
 FLOW_COLUMNS = (
     Column("In A"),
     Column("In B"),
-    Column("Pairs", "d"),
+    Column("Pairs", ",d"),
     Column("Cost %", ".0f", "These pairs' share of the whole cost"),
 )
 LOBE_ABBREVIATIONS = {
@@ -54,7 +54,7 @@ class DissimilaritySection(Section):
         if match is None:
             return
         value = match.comparison.measures[state.measure]
-        self.value.setText(f"{value:,.0f}" if value >= 1000 else f"{value:.3g}")
+        self.value.setText(f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}")
         self.measure.setText(MEASURES[state.measure].title)
         scale = match.comparison.matching.scale if state.measure == "assignment" else None
         self.scale.setVisible(scale is not None)
@@ -67,7 +67,7 @@ class DissimilaritySection(Section):
             if scan.analysed and (found := scan.analysed.measures):
                 figure, verdict = found.headline[0], found.verdict
                 value_text = figure.text if verdict.quote else "withheld"
-                label.setText(f"{side}: {figure.name} {value_text}. {verdict.sentence}")
+                label.setText(f"{side}: {figure.name} {value_text}. {signed(verdict.sentence)}")
                 label.set_role("caption" if verdict.quote else "warning")
 
 

@@ -1,6 +1,7 @@
 """The list of open scans."""
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import (
     QPoint,
@@ -19,6 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.methods import KIND_NAMES
+from engine.words import capitalised
 from gui.state.scan import OpenScan
 from gui.state.session import Session
 from gui.theme import ACCENT, CAUTION, MUTED, RAISED, SELECTED, TEXT
@@ -40,13 +42,15 @@ def status_of(scan: OpenScan) -> tuple[str, str]:
         return "Cancelled", MUTED
     if count := len(scan.warnings):
         return counted(count, "warning"), CAUTION
-    return (KIND_NAMES[scan.kind] if scan.kind else "Not read yet"), MUTED
+    return (capitalised(KIND_NAMES[scan.kind]) if scan.kind else "Not read yet"), MUTED
 
 
 class _Painter(QStyledItemDelegate):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        # A scan that is put away keeps the status that it had, with its warnings.
+        self.statuses: WeakKeyDictionary[OpenScan, tuple[str, str]] = WeakKeyDictionary()
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(0, ROW_PX)
@@ -68,7 +72,8 @@ class _Painter(QStyledItemDelegate):
         room_px = 2 * (area.width() - option.fontMetrics.horizontalAdvance("W"))
         name = option.fontMetrics.elidedText(scan.name, Qt.TextElideMode.ElideMiddle, room_px)
         painter.drawText(area, Qt.TextFlag.TextWrapAnywhere, name)
-        status, colour = status_of(scan)
+        is_put_away = scan.reading.state == "empty" and scan in self.statuses
+        status, colour = self.statuses[scan] if is_put_away else status_of(scan)
         painter.setPen(colour)
         painter.drawText(area, Qt.AlignmentFlag.AlignBottom, status)
         if self._session.workspace == "compare" and scan in (shown := self._session.shown):
@@ -104,6 +109,8 @@ class ScanList(QListWidget):
                 self.takeItem(0)
             self.addItems([""] * (len(scans) - self.count()))
             for row, scan in enumerate(scans):
+                if scan.analysed or (scan.obstacle and scan.obstacle.state == "failed"):
+                    self._painter.statuses[scan] = status_of(scan)
                 self.item(row).setText(scan.name)
                 self.item(row).setToolTip(as_markup(str(scan.source.path)))
             self.setCurrentRow(scans.index(current) if current else -1)
