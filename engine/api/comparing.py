@@ -98,23 +98,29 @@ def compare_chests(
 
 
 def compare_brains(
-    spec: MethodSpec, a: Signature, b: Signature, warnings: tuple[str, ...] = ()
+    spec: MethodSpec,
+    a: Signature,
+    b: Signature,
+    warnings: tuple[str, ...] = (),
+    tell: Callable[[BrainComparison], object] = id,
 ) -> BrainComparison:
-    """Match two brains that have been examined by the method of `spec`."""
+    """Match two brains of the method of `spec`, and `tell` that before mapping what differs."""
     from engine.brain.difference import unmatched
     from engine.brain.method import BrainMethod
 
     method = BrainMethod(spec.settings, spec.vocabulary, spec.parameters)
     found = method.compare(a, b)
-    return BrainComparison(
+    matched = BrainComparison(
         dissimilarity=found.dissimilarity,
         matching=found,
         affines=tuple(np.array(s.arrays["affine"]) for s in (a, b) if "affine" in s.arrays),
-        difference=unmatched.difference_of(a, b) if a.arrays and b.arrays else None,
         codebook=np.array(method.vocabulary["codebook"], float),
         warnings=warnings,
         settings=settings_of(spec),
     )
+    tell(matched)
+    has_images = a.arrays and b.arrays
+    return replace(matched, difference=unmatched.difference_of(a, b)) if has_images else matched
 
 
 def aligned_brain(signature: Signature) -> Volume:

@@ -60,7 +60,9 @@ class AgreementTab(QWidget):
         bar = toolbar((flow(self.go, self.references, self.k, self.dice), 1), self.export)
         self.which = Choice("The table to show", self._list)
         self.which.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.table = TableView("agreement", "Rows are references. Right-click to export.")
+        self.table = TableView(
+            "agreement", "Rows are references. Right-click to export.", wraps=True
+        )
         self.reference = Choice("The registration distance to plot", self._plot)
         self.method = Choice("The fast dissimilarity to plot", self._plot)
         for choice in (self.reference, self.method):
@@ -75,8 +77,8 @@ class AgreementTab(QWidget):
             # A canvas's wish for height would squeeze the table in a low window.
             plot.canvas.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         plotting = self.reference, Label("against", "muted"), self.method
-        plots = row(
-            (column(row(*plotting, None), self.regression), 1), (self.curves, 1), spacing=14
+        plots = column(
+            row(*plotting, None), row((self.regression, 1), (self.curves, 1), spacing=14)
         )
         tables = column(self.which, self.table, self.notes)
         self.pending = Pending(column((tables, 2), (plots, 3), margins=8))

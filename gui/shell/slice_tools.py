@@ -52,7 +52,7 @@ class SliceTools(QWidget):
         self.thickness.valueChanged.connect(self._use_slab)
         self.opacity = QSlider(Qt.Orientation.Horizontal)
         self.opacity.setRange(5, 100)
-        self.opacity.setFixedWidth(64)
+        self.opacity.setFixedWidth(54)
         set_tip(self.opacity, "Overlay opacity")
         self.opacity.valueChanged.connect(lambda percent: display.change(opacity=percent / 100))
         self.reset_button = icon_button("reset", "Reset zoom, window and slab (0)", self.reset)

@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter, QPen
 
 from engine.planes import AXIAL, CORONAL, IN_PLANE, cut
 from gui.theme import CHOSEN, faded
@@ -101,8 +101,8 @@ class Naming(Protocol):
 
 
 def thin_pen(colour: QColor | str, width_px: float = 1) -> QPen:
-    """A pen that keeps its width at any zoom."""
-    pen = QPen(QColor(colour), width_px)
+    """A pen that keeps its width at any zoom. Qt counts that in the screen's own pixels."""
+    pen = QPen(QColor(colour), width_px * QGuiApplication.primaryScreen().devicePixelRatio())
     pen.setCosmetic(True)
     return pen
 

@@ -14,7 +14,7 @@ from gui.widgets.text import as_caption, set_tip
 # A widget, a widget with its stretch factor, or None for empty space that stretches.
 Part = QWidget | tuple[QWidget, int] | None
 Margins = int | tuple[int, int, int, int]
-DIM_ICON_PX = 36
+DRAWN_ICON_PX = 72
 
 
 class Box(QFrame):
@@ -95,8 +95,8 @@ def icon_button(name: str, tip: str, pressed: Callable[[], object]) -> QToolButt
 @cache
 def _button_icon(name: str) -> QIcon:
     """An icon that is dim when disabled. Qt's own way of greying leaves a light one light."""
-    made = icon(name)
-    dim = made.pixmap(DIM_ICON_PX)
+    usual = icon(name).pixmap(QSize(DRAWN_ICON_PX, DRAWN_ICON_PX), 1)
+    made, dim = QIcon(usual), usual.copy()
     with QPainter(dim) as painter:
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
         painter.fillRect(dim.rect(), DISABLED)

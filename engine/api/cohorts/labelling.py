@@ -70,8 +70,10 @@ class Labelling(Result):
 
     @property
     def is_usable(self) -> bool:
-        """Whether there are scans, and the table that was given matches some."""
-        return bool(self.entries) and not (self.join and not self.join.rows)
+        """Whether any scan can be read, and the table that was given matches some."""
+        return any(not entry.failure for entry in self.entries) and not (
+            self.join and not self.join.rows
+        )
 
     @property
     def sentence(self) -> str:

@@ -119,7 +119,6 @@ def cohort_map(
     progress: Progress = silent,
 ) -> CohortMap:
     """Place the scans so that alike ones lie close. The `goal` only sorts and labels them."""
-    from engine.cohort.prediction.evaluation_data import labels_of
     from engine.learn.embedding import map_2d
     from engine.learn.targets import make_target
 
@@ -129,8 +128,9 @@ def cohort_map(
     classes: tuple[str, ...] = ()
     if goal:
         with suppress(CohortError):  # The evaluation says what is wrong with these labels.
-            rows, labels, _ = labels_of(cohort, goal.column)
-            target = make_target(labels, positive=goal.positive, as_classes=goal.as_classes)
+            labels = {row: label for row, label in enumerate(cohort.labels(goal.column)) if label}
+            rows, known = list(labels), list(labels.values())
+            target = make_target(known, positive=goal.positive, as_classes=goal.as_classes)
             values[rows], classes = target.values, target.classes
     order = np.lexsort((points[:, 0], values))
     ids = tuple(cohort.scans[at].id for at in order)

@@ -129,7 +129,8 @@ class BrainCompare(QWidget):
         self._reflecting = False
         self.stage.reflect(list(STAGES).index(pair.stage))
         self.caption.setText(f"{STAGES[pair.stage]}.{'' if pair.stage == 'original' else SPACE}")
-        self.answer.setText(pair.comparison.summary if pair.comparison else "Comparing…")
+        found = pair.comparison if pair.is_mapped else None
+        self.answer.setText(found.summary if found else "Comparing…")
         self.method.setText("Back to the differences" if pair.shows_method else "How it is matched")
         for part in (self.level, self.worst):
             part.setVisible(pair.shows_method)

@@ -28,6 +28,10 @@ STAGES = {
 START_ZYX = (0.545, 0.42, 0.45)
 
 
+def _latest(answer: Answer[PicturedBrains]) -> PicturedBrains | None:
+    return answer.partial if isinstance(answer.partial, PicturedBrains) else answer.value
+
+
 class BrainPair(QObject):
     changed = Signal()
 
@@ -53,8 +57,13 @@ class BrainPair(QObject):
 
     @property
     def comparison(self) -> BrainComparison | None:
-        found = self.matching.value or self._stored.value
+        found = self.matching.value or _latest(self._stored) or _latest(self.matching)
         return found.comparison if found else None
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether the comparison is whole. The matching comes before the map of differences."""
+        return bool(self.matching.value or self._stored.value)
 
     @property
     def matched(self) -> PyramidComparison | None:
@@ -84,7 +93,7 @@ class BrainPair(QObject):
 
     def images(self, side: int) -> Mapping[str, Volume]:
         """Return one scan's image at each stage that is known so far."""
-        scan, stored = self.scans[side], self._stored.value
+        scan, stored = self.scans[side], _latest(self._stored)
         if scan.analysed and scan.volume:
             return {**scan.analysed.images, "original": scan.volume}
         early = {
@@ -145,7 +154,7 @@ class BrainPair(QObject):
         self.changed.emit()
 
     def _open_on_answer(self) -> None:
-        if (found := self.comparison) and self._opened != self.scans:
+        if self.is_mapped and (found := self.comparison) and self._opened != self.scans:
             self._opened = self.scans
             if found.structures and not self.shows_method:
                 self.go_to_region(0)

@@ -11,6 +11,7 @@ from engine.compute.progress import Progress
 from engine.method import Signature
 from engine.methods import MethodSpec
 from engine.scans.volume import Volume
+from gui.worker.process import publish
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,13 @@ class PicturedBrains:
 def match(
     recipe: MethodSpec, pair: Sequence[Signature | tuple[Path, str]], progress: Progress
 ) -> PicturedBrains:
-    """Match two brains, each given by its signature or, until it is read, by cohort and id."""
+    """Match two brains, each given by its signature or, until it is read, by cohort and id.
+
+    The matching is published before the map of differences is made.
+    """
     a, b = (member_signature(*scan) if isinstance(scan, tuple) else scan for scan in pair)
-    found = compare_brains(recipe, a, b)
     aligned = [
         None if own is scan else aligned_brain(own) for own, scan in zip((a, b), pair, strict=True)
     ]
+    found = compare_brains(recipe, a, b, tell=lambda early: publish(PicturedBrains(early, aligned)))
     return PicturedBrains(found, aligned)

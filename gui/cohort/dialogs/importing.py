@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, cast
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from engine.api.cohorts import Goal, is_cohort
 from engine.api.cohorts.adding import Selection, add, plan
@@ -39,7 +39,7 @@ TITLES: dict[Purpose, tuple[str, str]] = {
 }
 ADVICE = "Scans are referred to, never copied or changed. Names and birth dates are not stored."
 USUAL_SUBJECT = "Automatic: a column of people, their folders, BIDS or PatientID"
-NO_TARGET = "A column of the spreadsheet"
+NO_TARGET = "Nothing yet"
 TAKEN = ("Best of each study", "All series")
 WARNINGS_SHOWN = 3
 
@@ -83,6 +83,8 @@ class ImportDialog(Form):
         self._matches = column(self.summary, self.notes, self.better, (self.table, 1))
         self._room = QWidget()
         self.pending = Pending(column(self.question, (self._matches, 1), (self._room, 1)))
+        preview = QScrollArea(widgetResizable=True)  # On a low screen, the buttons stay in reach.
+        preview.setWidget(self.pending)
         title, action = TITLES[purpose]
         super().__init__(
             cohort.window,
@@ -91,7 +93,7 @@ class ImportDialog(Form):
             fields,
             (action, self._start),
             self.refusal,
-            (self.pending, 1),
+            (preview, 1),
         )
         self.resize(780, 600)
         self._suggested = ""

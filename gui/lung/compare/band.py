@@ -8,7 +8,7 @@ from gui.lung.compare.state import COST_FILTERS, MEASURES, Comparing
 from gui.theme import CHOSEN
 from gui.widgets.controls import Choice, fill, row
 from gui.widgets.legend import Key, Legend
-from gui.widgets.text import Label, set_tip
+from gui.widgets.text import Line, set_tip
 
 LEAST_LIST_PX = 90
 
@@ -26,7 +26,7 @@ class MatchingBand(QWidget):
         self.places = Choice("Keep to the pairs with a region in this lobe", self._filter)
         self.places.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         self.costs = Choice("Keep to the costliest pairs", self._filter, COST_FILTERS)
-        self.caption = Label("Lines join like tissue, not like places.", "caption", wrap=True)
+        self.caption = Line("Lines join like tissue.", "caption")
         lists = self.measures, self.places, self.costs
         for each in lists:
             each.setMinimumWidth(LEAST_LIST_PX)

@@ -44,7 +44,7 @@ TURN_OF_KEY: dict[int, tuple[int, int]] = {
 ZOOM_RANGE = (0.5, 12.0)
 # The most pixels of a frame while the view moves, and once it has rested for a moment. At rest
 # there are four for each of the screen's, which smooths the edges.
-MOVING_PIXELS, RESTING_PIXELS, REST_MS = 250_000, 2_500_000, 150
+MOVING_PIXELS, RESTING_PIXELS, REST_MS = 160_000, 2_500_000, 150
 
 
 class SolidView(QWidget):

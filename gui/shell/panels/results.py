@@ -33,7 +33,7 @@ class Section(QWidget):
 class ResultsPanel(QScrollArea):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._page = session, session.page
         self._holders: list[tuple[int, QWidget, Collection[Page]]] = []
         self._column = column(None, margins=(10, 10, 10, 0), spacing=0, role="panel")
         self.setWidget(self._column)
@@ -64,5 +64,8 @@ class ResultsPanel(QScrollArea):
         self._column.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, keep)
 
     def _reflect(self) -> None:
+        if self._page != self._session.page:
+            self._page = self._session.page
+            self.verticalScrollBar().setValue(0)  # Each page's answer stands at the top.
         for _, holder, pages in self._holders:
             holder.setVisible(self._session.page in pages)

@@ -46,6 +46,17 @@ def test_a_fitted_table_wraps_a_long_name_and_leaves_out_a_blank_column(themed, 
     assert table.horizontalScrollBar().maximum() == table.verticalScrollBar().maximum() == 0
 
 
+def test_a_scrolling_table_takes_fewer_columns_and_rows(themed, qtbot):
+    table = TableView("", "")
+    qtbot.addWidget(table)
+    table.resize(200, 100)
+    table.show()
+    for _ in range(2):
+        table.show_rows([Column("Scan"), Column("State")], [("a", "b")] * 20)
+        table.show_rows([Column("Scan")], [("a",)])
+    assert shown_text(table) == [["Scan"], ["a"]]
+
+
 @pytest.mark.parametrize("pattern", ["LIDC-IDRI-chest-{}", "sub-{}_ses-first_run-middle"])
 def test_shortened_names_are_still_told_apart(themed, pattern):
     names, metrics = [pattern.format(n) for n in ("013", "014", "120")], QFontMetrics(themed.font())
