@@ -129,10 +129,10 @@ def repainted(
     def differs(z: int) -> bool:
         if before is None:
             return True
-        both = state.slices[z], before.slices[z]
-        return both[0] != both[1] and not np.array_equal(
-            *(unpack_slice(each, tuple(plane)) > 0 for each in both)
-        )
+        if state.slices[z] == before.slices[z]:
+            return False
+        new, old = (unpack_slice(each.slices[z], grid.shape[1:]) > 0 for each in (state, before))
+        return not np.array_equal(new, old)  # A moved fissure changes no tissue.
 
     first, last = (next(filter(differs, range(depth)[::step]), None) for step in (1, -1))
     slices, reach = slice(0, 0), round(EDIT_REACH_MM / grid.spacing_mm[0])

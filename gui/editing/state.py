@@ -121,8 +121,8 @@ class Editing(QObject):
         else:
             self.session.use_edit(scan, self._mask)
             if scan.loaded and (chest := self.chest):
-                before = chest.state, chest.images.counted_as
-                task = partial(tasks.measure_chest, scan.loaded, editor.state, *before)
+                painted = chest.state, chest.images.counted_as
+                task = partial(tasks.measure_chest, scan.loaded, editor.state, *painted)
                 self.measuring.ask(editor.state, f"Measuring {scan.name}", task)
 
     def _note_analysis(self) -> None:

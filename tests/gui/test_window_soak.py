@@ -84,7 +84,8 @@ def assert_nothing_is_stale(user, truths):
     window, session = user.window, user.session
     for view in window.findChildren(SliceView):
         if view.isVisible() and view.volume:
-            name = view.viewpoint.caption.partition(" · ")[0] or window.scan_section.name.text()
+            caption = view.viewpoint.caption.partition(" · ")[0].rpartition(": ")[2]
+            name = caption or window.scan_section.name.text()
             assert np.array_equal(view.volume.voxels[10], truths[name][10])
     density = window.findChild(DensitySection)
     if density.isVisible() and (analysed := session.current.analysed):

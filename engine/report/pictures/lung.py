@@ -79,7 +79,7 @@ def _with_anatomy(picture: Picture, codes: Codes, images: LungImages) -> Picture
         picture = picture.outlined(colours.SIDE_COLOURS[side], sides == label)
     beside = np.stack([np.roll(codes, step, (0, 1)) for step in ((1, 0), (0, 1), (1, 1))])
     lines = on_fissure_line(codes, beside, *np.indices(codes.shape))
-    return picture.tinted(colours.FISSURE_COLOUR, lines.any(axis=0))
+    return picture.tinted(colours.FISSURE_COLOUR, np.logical_or.reduce(lines))
 
 
 def _legend(images: LungImages) -> list[LegendEntry]:
