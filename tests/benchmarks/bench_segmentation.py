@@ -20,7 +20,10 @@ def file_of(scan, part):
 
 
 def segmented(folder, part):
-    """The timed command and its label map. The scan is new to the cohort, so it is aligned too."""
+    """The timed command and its label map. The scan is new to the cohort, so it is aligned too.
+
+    No run leaves anything of the scan or the atlases for the next.
+    """
     cohort, table, out = folder / part, folder / f"{part}.csv", folder / f"{part}.nii.gz"
     ids = sorted(path.name.split("_")[0] for path in file_of(SCAN, "t1").parent.glob("*_t1.*"))
     atlases = [(one, file_of(one, "t1"), file_of(one, part)) for one in ids if one != SCAN]
