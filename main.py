@@ -4,6 +4,7 @@ import atexit
 import gc
 from typing import Any
 
+from engine.compute.imports import postpone_unused_imports
 from engine.compute.threads import use_one_blas_thread
 
 # Imports make some 300,000 objects that stay, and Python would look for garbage after every 700.
@@ -20,6 +21,7 @@ def open_window(*paths: Any, **options: Any) -> int:
 
 def main() -> None:
     use_one_blas_thread()
+    postpone_unused_imports()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Or Python takes a quarter of a second to dismantle those objects.
     # Imported here because the window's workers import this file again.

@@ -23,6 +23,7 @@ from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
 from typing import TypeVar
 
+from engine.compute.imports import postpone_unused_imports
 from engine.compute.threads import limit_threads, thread_count, use_one_blas_thread
 from engine.errors import InputError
 
@@ -163,6 +164,7 @@ def _processes(workers: int, threads: int) -> Iterator[Executor]:
 def _start_worker(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     use_one_blas_thread()
+    postpone_unused_imports()
     limit_threads(threads)
     exit_with_parent()
 

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal, ParamSpec, TypeVar
 
+from engine.compute.imports import postpone_unused_imports
 from engine.compute.progress import Progress
 from engine.errors import InputError
 
@@ -72,6 +73,7 @@ def kill_with_children(pid: int) -> None:
 
 def serve(connection: Connection, folder: Path, prefix: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the window.
+    postpone_unused_imports()
     if sys.platform != "win32":
         os.setsid()  # Leads a process group, so that its children can be ended with it.
     threading.Thread(target=_end_with_window, args=(folder,), daemon=True).start()
