@@ -2,8 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
+from engine.compute.pieces import label_pieces
 from engine.lung.anatomy.coarse_grid import (
     ALL_AXES,
     IN_PLANE,
@@ -125,7 +125,7 @@ def gas_pockets(coarse: Coarse, air: Cells) -> Cells:
     """Walled-off gas that is too small to be a destroyed lung: bowel, a bulla, or pleural gas."""
     # A thin diaphragm reads as air in thick slices, but not as air this dark.
     inner, core = shrink(air, ALL_AXES), shrink(air & (coarse.hu < POCKET_BELOW_HU), ALL_AXES)
-    pieces, count = ndimage.label(core)
+    pieces, count = label_pieces(core)
     size = tally(pieces, count + 1, core)
     gas_share = tally(pieces, count + 1, core & (coarse.hu < GAS_BELOW_HU)) / np.maximum(size, 1)
     largest = np.interp(gas_share, (0.5, 0.9), LARGEST_POCKET_SHARES) * np.count_nonzero(inner)
@@ -135,7 +135,7 @@ def gas_pockets(coarse: Coarse, air: Cells) -> Cells:
 
 def main_pieces(air: Cells, likely: Cells) -> Cells:
     """Connected pieces that are mostly lung and not dwarfed by the largest."""
-    pieces, count = ndimage.label(air)
+    pieces, count = label_pieces(air)
     lung = tally(pieces, count + 1, air & likely)
     keep = (lung > 0.04 * lung.max()) & (2 * lung > tally(pieces, count + 1, air))
     return np.asarray(keep.take(pieces))

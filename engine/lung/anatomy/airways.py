@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.compute.pieces import label_pieces
 from engine.compute.threads import thread_map
 from engine.lung.anatomy.air import between
 from engine.lung.anatomy.coarse_grid import (
@@ -128,7 +128,7 @@ def _pockets(
 
 def _tree(cores: Cells, likely: Cells, slice_mm: float) -> Cells:
     """Only what hangs together: a bulla in a recess also looks like a walled pocket."""
-    pieces, count = ndimage.label(likely | grow(cores, (0,), int(BRIDGE_MM / slice_mm)))
+    pieces, count = label_pieces(likely | grow(cores, (0,), int(BRIDGE_MM / slice_mm)))
     sizes = tally(pieces, count + 1, cores)
     return np.asarray(likely & (sizes > LEAST_TREE_SHARE * sizes.max()).take(pieces))
 

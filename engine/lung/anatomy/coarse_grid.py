@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.compute.pieces import label_pieces
 from engine.compute.threads import thread_map
 from engine.scans.geometry import bounding_box
 from engine.scans.volume import PADDING_BELOW_HU, Volume
@@ -141,7 +141,7 @@ def _offset_of(hu: NDArray[np.float32]) -> float:
 def _constant_fill(slices: NDArray[Any]) -> Cells:
     """Some scanners pad with the value of air, which would join a cut lung to the room."""
     constant = (slices == slices[0, 0, 0]).all(axis=0)[None]
-    pieces, _ = ndimage.label(shrink(constant, IN_PLANE))
+    pieces, _ = label_pieces(shrink(constant, IN_PLANE))
     corners = pieces[0, [0, 0, -1, -1], [0, -1, 0, -1]]
     fill = np.isin(pieces, corners[corners > 0])
     return np.asarray((grow(fill, IN_PLANE, 2) & constant)[0])
@@ -170,9 +170,7 @@ def shrink(cells: Cells, axes: tuple[int, ...], times: int = 1) -> Cells:
 
 def label_slices(cells: Cells) -> tuple[NDArray[np.int32], int]:
     """Number the pieces of each slice. The count includes the background, 0."""
-    structure = np.zeros((3, 3, 3), bool)
-    structure[1] = ndimage.generate_binary_structure(2, 1)
-    pieces, count = ndimage.label(cells, structure)
+    pieces, count = label_pieces(cells, by_slice=True)
     return pieces, count + 1
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from engine.compute.gaussian import smooth
+from engine.compute.pieces import label_pieces
 from engine.lung.anatomy.air import GAS_BELOW_HU
 from engine.lung.anatomy.atlas import Part, Pose, is_lung
 from engine.lung.anatomy.coarse_grid import (
@@ -120,7 +120,7 @@ def _plainly_dense(coarse: Coarse, lung: Cells, stretched: Labels) -> tuple[Cell
     at_ribs[..., :strays] = at_ribs[..., -strays:] = False
 
     possible = thick & (behind_lung & inside | above_lung)
-    pieces, count = ndimage.label(possible)
+    pieces, count = label_pieces(possible)
     at_ribs_ml, mass_ml, bulge_ml = (
         tally(pieces, count + 1, cells & possible) * coarse.cell_ml
         for cells in (at_ribs, mass, bulge)
@@ -161,7 +161,7 @@ def _voted_lung(
     share = np.maximum(smooth(tissue, sigma), 1e-3)
     for _ in range(round((VOTE_REACH_MM / VOTE_STEP_MM) ** 2)):
         vote = smooth(vote * tissue, sigma) / share
-    pieces, count = ndimage.label(possible & (vote > LEAST_VOTE))
+    pieces, count = label_pieces(possible & (vote > LEAST_VOTE))
     is_sure = tally(pieces, count + 1, possible & (vote > np.where(mass[few], 0, SURE_VOTE))) > 0
     voted = grow(is_sure.take(pieces), ALL_AXES, 2) & (vote > LEAST_VOTE)
     for axis in reversed(ALL_AXES):
@@ -204,7 +204,7 @@ def dense_lung(coarse: Coarse, lung: Cells, parts: Labels, plain: Cells) -> Cell
     solid = ~(lung | coarse.unseen)
     tissue = solid & (coarse.hu >= LUNG_BELOW_HU)
     thick = opened(coarse, tissue & is_lung(parts))
-    pieces, count = ndimage.label(thick)
+    pieces, count = label_pieces(thick)
     surrounded = _share_of_surface(pieces, count, grow(lung, ALL_AXES))
     keep = (surrounded > LEAST_SURROUNDED) | (tally(pieces, count + 1, plain & thick) > 0)
     dense = keep.take(pieces) | plain
@@ -222,7 +222,7 @@ def pleural_gas(coarse: Coarse, air: Cells) -> Cells:
     core = shrink(air & (smooth(coarse.hu, GAS_BLUR_CELLS) < FREE_GAS_BELOW_HU), ALL_AXES)
     if np.count_nonzero(core) * coarse.cell_ml < LEAST_PLEURAL_GAS_ML / 4:
         return gas
-    pieces, count = ndimage.label(grow(core, ALL_AXES))
+    pieces, count = label_pieces(grow(core, ALL_AXES))
     ml = tally(pieces, count + 1, pieces > 0) * coarse.cell_ml
     wall = grow(~shrink(grow(air, ALL_AXES), ALL_AXES), ALL_AXES, 3)
     sheets = (ml > LEAST_PLEURAL_GAS_ML) & (_share_of_surface(pieces, count, wall) > LEAST_ON_WALL)

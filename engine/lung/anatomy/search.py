@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
 
+from engine.compute.pieces import label_pieces
 from engine.compute.threads import side_by_side
 from engine.errors import ScanError
 from engine.lung.anatomy.air import gas_pockets, looks_like_lung, main_pieces, with_vessels
@@ -141,7 +141,7 @@ def _known(chest: Coarse, lung: Cells, midline: float) -> Cells:
 
 def _mostly_in(chest: Coarse, cells: Cells, region: Cells) -> Cells:
     """The connected pieces of `cells` that lie mostly in the region."""
-    pieces, count = ndimage.label(cells)
+    pieces, count = label_pieces(cells)
     size = tally(pieces, count + 1, cells)
     keep = 2 * tally(pieces, count + 1, cells & region) > size
     return np.asarray((keep & (size * chest.cell_ml > LEAST_PIECE_ML)).take(pieces))
@@ -150,7 +150,7 @@ def _mostly_in(chest: Coarse, cells: Cells, region: Cells) -> Cells:
 def _sides(chest: Coarse, lung: Cells, barred: Cells, midline: float) -> Labels:
     """Part the lungs' air into right and left, and close each over its vessels."""
     pieces, seam = side_by_side(
-        lambda: (label_slices(lung) if chest.planar else ndimage.label(lung))[0],
+        lambda: (label_slices(lung) if chest.planar else label_pieces(lung))[0],
         lambda: seam_between(chest, lung, midline),
     )
     sides = split_sides(pieces, seam)

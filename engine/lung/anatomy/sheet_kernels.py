@@ -3,14 +3,15 @@
 Arrays are made and reduced outside the kernels, where that costs no time to compile.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from engine.compute.jit import kernel
 
-# A patch reaches this many samples from its middle.
+# A patch reaches this many samples from its middle: an even number.
 PATCH_REACH = 6
 
 
@@ -59,64 +60,85 @@ def best_patches(hu: Any, inside: Any, width: int, full_hu: float, tilts: Any) -
     A sample's ridge runs from -1 to 1, by how it stands against those `width` layers away.
     `tilts` are in layers for each sample, and `inside` says which nodes count.
     """
-    count, each = inside.shape[2], (hu.shape[0] - 1) // (len(inside) - 1)
+    (rows, columns, count), each = inside.shape, (hu.shape[0] - 1) // (len(inside) - 1)
     reach, pad = PATCH_REACH, int(PATCH_REACH * np.abs(tilts).max() + 1.5)
-    ridge = np.zeros((hu.shape[0] + 2 * reach, hu.shape[1] + 2 * reach, count + 4 * pad), np.int16)
-    _ridges(hu, inside, each, width, float32(100 / full_hu), 2 * pad, ridge)
-    best, tilt = np.zeros(inside.shape, np.int16), np.zeros((2, *inside.shape), float32)
-    strips = np.empty((ridge.shape[1], count + 2 * pad), np.int16)
-    total = np.empty(count, np.int16)
-    for row in np.flatnonzero(inside.any(axis=(1, 2))):
-        patches, columns = ridge[row * each :], np.flatnonzero(inside[row].any(axis=1))
-        _tilt_patches(patches, columns, each, tilts, pad, strips, total, best[row], *tilt[:, row])
-    return best * float32(1 / (100 * (2 * reach + 1) ** 2)), tilt
+    # A row of samples holds each node's first, then each node's second, and so on. Summing along
+    # a patch is then one shift of the whole row for each of its samples.
+    wide, deep = columns + 2 * reach // each + 1, count + 4 * pad
+    ridge = np.zeros((hu.shape[0] + 2 * reach, each, wide, deep), np.int16)
+    _ridges(hu, inside, width, float32(100 / full_hu), 2 * pad, ridge)
+    along = np.arange(2 * reach + 1)
+    rises = pad + np.rint(np.outer(tilts, along - reach)).astype(int)
+    down, across = (
+        rises + along * ridge[0].size,
+        rises + (along % each * wide + along // each) * deep,
+    )
+    best, chosen = np.zeros((2, rows, columns, deep), np.int16)
+    strips, total = np.zeros((2, ridge[0].size), np.int16)
+    heeded = inside.any(axis=2)
+    for row in np.flatnonzero(heeded.any(axis=1)):
+        first, last = np.flatnonzero(heeded[row])[[0, -1]]
+        found = best[row, first : last + 1].ravel(), chosen[row, first : last + 1].ravel()
+        patches = ridge[row * each :].ravel()[first * deep :]
+        size = across[:, -1].max() + len(found[0])
+        _tilt_patches(patches, down, across, each, wide * deep, size, strips, total, *found)
+    best, chosen = (found[..., :count] * heeded[..., None] for found in (best, chosen))
+    pairs = np.array([(0, 0), *product(tilts, tilts)], float32).T
+    return best * float32(1 / (100 * (2 * reach + 1) ** 2)), pairs.take(chosen, axis=1)
 
 
 @kernel(fastmath=True)
-def _ridges(hu: Any, inside: Any, each: int, width: int, scale: Any, pad: int, ridge: Any) -> None:
+def _ridges(hu: Any, inside: Any, width: int, scale: Any, pad: int, ridge: Any) -> None:
     """Each sample's ridge in percent. `ridge` has a patch's reach around it, and `pad` layers."""
-    count, reach = inside.shape[2], PATCH_REACH
+    count, reach, each = inside.shape[2], PATCH_REACH, ridge.shape[1]
     for row in range(hu.shape[0]):
         for column in range(hu.shape[1]):
             heeded = inside[(row + each // 2) // each, (column + each // 2) // each]
-            line, out = hu[row, column], ridge[row + reach, column + reach, pad + width :]
+            line, at = hu[row, column], column + reach
+            out = ridge[row + reach, at % each, at // each, pad + width :]
             for n in range(count - 2 * width):
                 if heeded[n + width]:
                     contrast = line[n + width] - float32(0.5) * (line[n] + line[n + 2 * width])
                     out[n] = min(max(contrast * scale, float32(-100)), float32(100))
 
 
-@kernel(fastmath=True)
+@kernel()
 def _tilt_patches(
     ridge: Any,
-    columns: Any,
+    down: Any,
+    across: Any,
     each: int,
-    tilts: Any,
-    pad: int,
+    part: int,
+    size: int,
     strips: Any,
     total: Any,
     best: Any,
-    best_down: Any,
-    best_across: Any,
+    chosen: Any,
 ) -> None:
-    """Try every tilt at these columns of one row of nodes, whose patches start at `ridge[0]`."""
-    reach = PATCH_REACH
-    for down in tilts:
-        strips[:] = 0
-        for n in range(2 * reach + 1):
-            first = pad + round(down * (n - reach))
-            for column in range(len(strips)):
-                _add(strips[column], ridge[n, column, first:])
-        for column in columns:
-            highest = best[column]
-            for across in tilts:
-                total[:] = 0
-                for n in range(2 * reach + 1):
-                    _add(total, strips[column * each + n, pad + round(across * (n - reach)) :])
-                for layer in range(len(total)):
-                    if total[layer] > highest[layer]:
-                        highest[layer] = total[layer]
-                        best_down[column, layer], best_across[column, layer] = down, across
+    """Try every pair of tilts along one row of nodes. `chosen` counts the pairs from 1."""
+    for a in range(len(down)):
+        for start in range(0, each * part, part):
+            _sum_runs(ridge[start:], down[a], strips[start:], size)
+        for b in range(len(across)):
+            _sum_runs(strips, across[b], total, len(best))
+            pair = np.int16(a * len(across) + b + 1)
+            for n in range(len(best)):
+                # Without a branch, this vectorises. Later pairs have higher numbers.
+                chosen[n] = max(chosen[n], np.int16(pair * (total[n] > best[n])))
+                best[n] = max(best[n], total[n])
+
+
+@kernel(inner=True)
+def _sum_runs(source: Any, starts: Any, out: Any, count: int) -> None:
+    """Set `count` values of `out` to the sum of the runs from `starts`: one, and then fours."""
+    first = uint64(starts[0])
+    for n in range(uint64(count)):
+        out[n] = source[first + n]
+    for t in range(1, len(starts), 4):
+        a, b = uint64(starts[t]), uint64(starts[t + 1])
+        c, d = uint64(starts[t + 2]), uint64(starts[t + 3])
+        for n in range(uint64(count)):
+            out[n] += source[a + n] + source[b + n] + source[c + n] + source[d + n]
 
 
 @kernel(inline=True)

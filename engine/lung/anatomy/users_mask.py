@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.compute.pieces import label_pieces
 from engine.errors import ScanError
 from engine.lung.anatomy.atlas import Part
 from engine.lung.anatomy.coarse_grid import (
@@ -57,7 +58,7 @@ def adopt(
     fine_seam = (seam[np.ix_(z, y)] + 0.5) * coarse.step[2] - box[2].start
     pieces = numbers
     if len(np.unique(coarse.sampled(user_mask)[cells])) < 2:
-        pieces = (label_slices(numbers > 0) if coarse.planar else ndimage.label(numbers))[0]
+        pieces = (label_slices(numbers > 0) if coarse.planar else label_pieces(numbers))[0]
     sides = np.zeros(marked.shape, np.uint8)
     sides[box] = split_sides(pieces, fine_seam.astype(np.intp))
 

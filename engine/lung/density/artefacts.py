@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from engine.compute.pieces import label_pieces
 from engine.lung.anatomy.mask import LungMask
 from engine.lung.density.calibration import Calibration
 from engine.lung.density.normalisation import SliceSample
@@ -56,7 +57,7 @@ def streaked_slices(
         return float(np.mean(lung < BELOW_AIR_HU))
 
     near = ndimage.maximum_filter1d(metal, 2 * round(STREAK_MARGIN_MM / slice_mm) + 1)
-    runs, count = ndimage.label(near)
+    runs, count = label_pieces(near)
     clean = np.flatnonzero(~near[sample.z])
     for run in range(1, count + 1):
         inside = np.flatnonzero(runs[sample.z] == run)

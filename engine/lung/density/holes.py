@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from engine.compute.jit import kernel
+from engine.compute.pieces import label_pieces
 from engine.compute.threads import thread_map
 from engine.lung.anatomy.coarse_grid import Labels
 from engine.lung.anatomy.mask import LungMask
@@ -76,7 +76,7 @@ def pattern_of(sample: SliceSample, mask: LungMask, pixel_mm: tuple[float, float
 def near_pleura(lung: NDArray[Any], pixel_mm: tuple[float, float]) -> NDArray[np.bool_]:
     """Mark what lies within SUBPLEURAL_MM of the outside of the lungs in a slice."""
     # Bronchi and large vessels leave islands in the lung, which are no pleura.
-    pieces = ndimage.label(np.pad(lung == 0, 1, constant_values=True))[0]
+    pieces = label_pieces(np.pad(lung == 0, 1, constant_values=True))[0]
     return distances_mm(pieces[1:-1, 1:-1] != pieces[0, 0], pixel_mm) <= SUBPLEURAL_MM
 
 

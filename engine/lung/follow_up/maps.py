@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from engine.change import Point, Spot, SpotKind
 from engine.compute.gaussian import smooth
+from engine.compute.pieces import label_pieces
 from engine.lung.anatomy.coarse_grid import AIR_HU
 from engine.lung.follow_up.chests import VOXEL_MM
 from engine.lung.follow_up.density import at_other_volume
@@ -75,7 +76,7 @@ class DensityChange:
         return strongest_places(self.hu, self._lung, self._grid, self._regions)
 
     def _pieces(self, kind: SpotKind, where: Mask, smallest_mm: float) -> Iterator[Spot]:
-        pieces, _ = ndimage.label(where := where & self._core)
+        pieces, _ = label_pieces(where := where & self._core)
         boxes = ndimage.find_objects(pieces)
         # A sheet or a line is a fissure, a vessel or the diaphragm a little out of place.
         for piece in np.unique(pieces[_nearby(where, np.minimum)]):
