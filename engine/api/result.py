@@ -8,7 +8,6 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from engine import __version__
-from engine.editing.labels import note_on_edits
 from engine.files import write_csv
 
 if TYPE_CHECKING:
@@ -61,6 +60,8 @@ class Result(ABC):
     @property
     def edits(self) -> str:
         """What the warnings say of edited masks, or nothing if no edit had a part in this."""
+        from engine.editing.labels import note_on_edits
+
         return note_on_edits(self.warnings)
 
     def marked(self, table: Table) -> Table:
