@@ -1,6 +1,6 @@
 """From a chest CT to its mask, density figures and verdict: the one way in for every caller."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -84,15 +84,22 @@ def measure_lungs(
     progress: Progress = silent,
     *,
     lobes: bool = False,
+    meanwhile: Callable[[LungMeasurement], object] = id,
 ) -> LungMeasurement:
     """Measure the lungs, or raise ScanError if there are none.
 
     A `mask` on the scan's grid replaces the automatic one. `lobes` gives what `with_lobes` would
-    add afterwards, but sooner: they are sought while the density is measured.
+    add afterwards, but sooner: they are sought while the density is measured, and while
+    `meanwhile` works on that measurement.
     """
     progress("Finding the lungs", 0.0)
     lungs = lung_mask(volume, mask)
-    density = partial(_measure_density, volume, lungs, progress)
+
+    def density() -> LungMeasurement:
+        measured = _measure_density(volume, lungs, progress)
+        meanwhile(measured)
+        return measured
+
     if not lobes:
         return density()
     return _by_lobe(volume, *side_by_side(density, partial(_lobes_or_why_not, volume, lungs)))

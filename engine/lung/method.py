@@ -2,21 +2,21 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.compute.progress import Progress, part_of, silent
+from engine.compute.progress import Progress, silent
 from engine.lung.anatomy.mask import lung_mask
 from engine.lung.anatomy.thumbnail import mask_thumbnail
 from engine.lung.density import suitability
 from engine.lung.matching import bags
 from engine.lung.matching.bag_method import BagMeasures
 from engine.lung.matching.comparison import BagComparison, Scale, Side
-from engine.lung.measurement import LungMeasurement, measure_lungs, with_lobes
+from engine.lung.measurement import LungMeasurement, measure_lungs
 from engine.lung.places import PLACE_NAMES, REGION_PLACES, places_at
 from engine.lung.texture.figures import texture_figures
 from engine.lung.texture.filters import FILTER_AXES
@@ -55,6 +55,16 @@ DISEASE_SIGNS = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Bag:
+    """A chest's ROIs, with centres and size in its voxels, and its whole lungs' texture figures."""
+
+    features: NDArray[np.float32]
+    centres: Matrix
+    size: Matrix
+    figures: Mapping[str, float | None]
+
+
 class LungMethod(BagMeasures):
     """Makes and compares chests' signatures. `engine.method.Method` documents its members."""
 
@@ -83,17 +93,28 @@ class LungMethod(BagMeasures):
     def analyse(
         self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
     ) -> Analysis:
-        lungs = self._measure(volume, mask, part_of(progress, 0, 0.75))
-        progress("Describing texture", 0.75)
-        return _analysis(self.describe(volume, lungs), volume, lungs)
+        found: list[Bag] = []
+
+        def describe_texture(lungs: LungMeasurement) -> None:
+            self._on_measured(lungs)
+            progress("Describing texture and finding the lobes", 0.8)
+            found.append(self.bag(volume, lungs))
+
+        lungs = measure_lungs(volume, mask, progress, lobes=True, meanwhile=describe_texture)
+        return _analysis(self._signature(found[0], volume, lungs), volume, lungs)
 
     def restore(
         self, signature: Signature, volume: Volume, mask: NDArray[Any] | None = None
     ) -> Analysis:
-        return _analysis(signature, volume, self._measure(volume, mask, silent))
+        lungs = measure_lungs(volume, mask, lobes=True, meanwhile=self._on_measured)
+        return _analysis(signature, volume, lungs)
 
     def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
         """The signature of a scan that has been measured."""
+        return self._signature(self.bag(volume, lungs), volume, lungs)
+
+    def bag(self, volume: Volume, lungs: LungMeasurement) -> Bag:
+        """The part of the signature that needs no lobes."""
         in_plane = is_in_plane(volume, self.recipe)
         texture = self._texture(volume, lungs, in_plane)
         edges = self.vocabulary["edges_2d" if in_plane else "edges_3d"]
@@ -102,14 +123,8 @@ class LungMethod(BagMeasures):
         if self.recipe.candidates > 1:
             chosen = representatives(features, self.recipe.rois)
             features, centres = features[chosen], centres[chosen]
-        arrays: Arrays = {
-            "thumbnail": mask_thumbnail(volume, lungs.mask),
-            "roi_centres_mm": volume.grid.index_to_patient_mm(centres),
-            "roi_size_mm": texture.size * volume.grid.spacing_mm,
-            "roi_places": places_at(lungs, tuple(centres.round().astype(int).T)),
-        }
-        figures = {**lungs.facts.figures, **texture_figures(texture.field, lungs, self.recipe)}
-        return Signature(features, replace(lungs.facts, figures=figures), arrays)
+        figures = texture_figures(texture.field, lungs, self.recipe)
+        return Bag(features, centres, texture.size, figures)
 
     def sample(self, volume: Volume, *, mask: NDArray[Any] | None = None) -> NDArray[Any]:
         return self.sample_of(volume, measure_lungs(volume, mask))
@@ -173,13 +188,15 @@ class LungMethod(BagMeasures):
     def mismatches(self, scan: Facts, cohort: Sequence[Facts]) -> list[str]:
         return suitability.mismatches(scan, cohort)
 
-    def _measure(
-        self, volume: Volume, mask: NDArray[Any] | None, progress: Progress
-    ) -> LungMeasurement:
-        lungs = measure_lungs(volume, mask, part_of(progress, 0, 0.65))
-        self._on_measured(lungs)
-        progress("Finding the lobes", 0.65)
-        return with_lobes(volume, lungs)
+    def _signature(self, bag: Bag, volume: Volume, lungs: LungMeasurement) -> Signature:
+        arrays: Arrays = {
+            "thumbnail": mask_thumbnail(volume, lungs.mask),
+            "roi_centres_mm": volume.grid.index_to_patient_mm(bag.centres),
+            "roi_size_mm": bag.size * volume.grid.spacing_mm,
+            "roi_places": places_at(lungs, tuple(bag.centres.round().astype(int).T)),
+        }
+        facts = replace(lungs.facts, figures={**lungs.facts.figures, **bag.figures})
+        return Signature(bag.features, facts, arrays)
 
     def _side(self, scan: Signature) -> Side:
         return Side(
@@ -199,8 +216,11 @@ class LungMethod(BagMeasures):
 class WithoutTexture(LungMethod):
     """For a chest that is compared with no other: its signature has figures, but no features."""
 
-    def describe(self, volume: Volume, lungs: LungMeasurement) -> Signature:
-        return Signature(np.empty((0, 0), np.float32), lungs.facts)
+    def analyse(
+        self, volume: Volume, *, mask: NDArray[Any] | None = None, progress: Progress = silent
+    ) -> Analysis:
+        lungs = measure_lungs(volume, mask, progress, lobes=True, meanwhile=self._on_measured)
+        return _analysis(Signature(np.empty((0, 0), np.float32), lungs.facts), volume, lungs)
 
 
 def _place_names(arrays: Arrays) -> tuple[str, ...]:

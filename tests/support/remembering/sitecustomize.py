@@ -20,7 +20,7 @@ STEPS = {
     "engine.lung.anatomy.lobes": ["find_lobes"],
     "engine.lung.anatomy.mask": ["lung_mask"],
     "engine.lung.follow_up.alignment": ["align"],
-    "engine.lung.method": ["LungMethod.describe"],
+    "engine.lung.method": ["LungMethod.bag"],
     "engine.registration.deformable": ["register"],
     "engine.registration.references": ["meet"],
 }
