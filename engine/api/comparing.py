@@ -9,7 +9,15 @@ import numpy as np
 
 from engine.api.chest.difference import TissueGrid, difference_of, tissue_of
 from engine.api.comparing_result import BrainComparison, LungComparison
-from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
+from engine.api.examining import (
+    ExaminedScan,
+    LocatedScan,
+    ScanLike,
+    examine,
+    locate,
+    method_for,
+    volumes_of,
+)
 from engine.api.result import settings_of
 from engine.compute.progress import Progress, part_of, silent
 from engine.compute.threads import thread_map
@@ -48,7 +56,7 @@ def compare(
     inputs = [path for scan in scans for path in scan.files]
     (folder,) = output_paths(maps)
     outputs = outputs_in(folder, MAP_FILES, inputs, argument="maps") if folder else []
-    method = method_for(thread_map(LocatedScan.volume, scans)[0], kind, preset, seed)
+    method = method_for(volumes_of(scans)[0], kind, preset, seed)
     first, second = on_both(
         lambda scan, shown: examine(scan, method, progress=shown),
         scans,

@@ -5,15 +5,18 @@ that it was made from. A scan that is given no mask has the edit that the user k
 it is a member: then it has the cohort's mask.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from engine.compute.progress import Progress, part_of, silent
+from engine.compute.threads import side_by_side, thread_map
 from engine.editing.labels import EDITED_TRAIT, kept_edit
 from engine.errors import CohortError, ScanError
 from engine.kept import scan_key
@@ -228,6 +231,18 @@ def locate(
     member = next((one for one in cohort.entries if one.slot and one.fingerprint == content), None)
     given = replace(given, member=member, is_stored=bool(member), known_fingerprint=content)
     return _with_member_mask(given)
+
+
+def volumes_of(scans: Sequence[LocatedScan], progress: Progress = silent) -> list[Volume]:
+    """Read scans that are about to be analysed, while numba loads, which takes longer still."""
+
+    def load_numba() -> None:
+        from engine.compute.gaussian import smooth
+
+        smooth(np.zeros((1, 1, 1)), 1)  # It starts at its first call.
+
+    read = partial(thread_map, lambda scan: scan.volume(progress), scans)
+    return side_by_side(read, load_numba)[0]
 
 
 def examine(

@@ -9,11 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.api.comparing import locate_pair, on_both, warnings_of_pair
-from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, method_for
+from engine.api.examining import (
+    ExaminedScan,
+    LocatedScan,
+    ScanLike,
+    examine,
+    method_for,
+    volumes_of,
+)
 from engine.api.following_result import FollowUp
 from engine.change import ChangeMaps, Progression
 from engine.compute.progress import Progress, part_of, silent
-from engine.compute.threads import thread_map
 from engine.errors import InputError
 from engine.files import make_folder, output_paths, outputs_in
 from engine.method import Kind
@@ -75,7 +81,7 @@ def follow_up(
     if folder:
         outputs_in(folder, MAP_FILES, inputs, argument="maps")
         make_folder(folder)
-    volumes = thread_map(LocatedScan.volume, scans)
+    volumes = volumes_of(scans)
     kinds = [kind or kind_of(volume) for volume in volumes]
     if kinds[0] != kinds[1]:
         first, second = (KIND_NAMES[each] for each in kinds)

@@ -12,9 +12,8 @@ from engine.api.brain.measures import BrainMeasures, checked_age, checked_sex
 from engine.api.brain.measuring import measure_and_save
 from engine.api.chest.images import LungImages, images_of
 from engine.api.chest.measures import THRESHOLDS_HU, LungMeasures, Suitability, checked_threshold
-from engine.api.examining import ExaminedScan, ScanLike, locate, mask_origin
+from engine.api.examining import ExaminedScan, ScanLike, locate, mask_origin, volumes_of
 from engine.compute.progress import Progress, part_of, silent
-from engine.compute.threads import side_by_side
 from engine.editing.labels import Labels
 from engine.errors import InputError, ScanError
 from engine.files import check_output, output_paths
@@ -72,7 +71,7 @@ def measure(
         check_output(out, found.files)
     if dicom_out:
         filing.check_dicom_output(dicom_out, found)
-    volume, _ = side_by_side(lambda: found.volume(part_of(progress, 0.2, 0.6)), _load_libraries)
+    (volume,) = volumes_of([found], part_of(progress, 0.2, 0.6))
     of_chest = {"lobes_out": lobes_out, "threshold": threshold}
     of_brain = {
         "labels_out": labels_out,
@@ -186,10 +185,3 @@ def _lung_measures(
         images=images,
         warnings=facts.warnings,
     )
-
-
-def _load_libraries() -> None:
-    """Load SciPy and numba, which take longer than reading a scan and need not wait for it."""
-    from engine.registration.deformable import shrink
-
-    shrink(np.zeros((2, 2, 2), np.float32), np.ones(3, int))  # numba starts at its first call.

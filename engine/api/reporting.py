@@ -11,7 +11,15 @@ from engine.api.brain.segmenting import Segmentation, segment_examined
 from engine.api.chest.measures import LungMeasures
 from engine.api.comparing import compare_examined
 from engine.api.comparing_result import BrainComparison, LungComparison
-from engine.api.examining import ExaminedScan, LocatedScan, ScanLike, examine, locate, method_for
+from engine.api.examining import (
+    ExaminedScan,
+    LocatedScan,
+    ScanLike,
+    examine,
+    locate,
+    method_for,
+    volumes_of,
+)
 from engine.api.following import follow_scans, identities_of
 from engine.api.following_result import FollowUp
 from engine.api.measuring import measures_of
@@ -152,7 +160,7 @@ def gather_findings(
     if out:
         check_output(out, [*inputs, *(opened.inputs if opened else ())])
 
-    method = None if opened else method_for(located[0].volume(), kind, preset, seed)
+    method = None if opened else method_for(volumes_of(located[:1])[0], kind, preset, seed)
     # A chest's figures by region are not stored; a brain's signature holds all that is shown.
     full = opened is None or opened.settings.kind == "lung"
     if method and method.settings.kind == "lung" and against is None:

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.compute.threads import thread_map
+from engine.compute.threads import side_by_side, thread_map
 from engine.lung.difference.tissue import STANDARD_TISSUE, Cells, TissueGrid
 from engine.method import Matrix
 from engine.planes import IN_PLANE
@@ -89,7 +89,8 @@ def unmatched_pair(a: TissueGrid, b: TissueGrid) -> tuple[Unmatched, Unmatched]:
     joined = a.is_joined and b.is_joined
     scales = thread_map(lambda tissue: _scales(tissue, joined), (a, b))
 
-    def of(own: TissueGrid, other: TissueGrid, side: int) -> Unmatched:
+    def of(side: int) -> Unmatched:
+        own, other = (b, a) if side else (a, b)
         found: dict[Kind, Cells] = {}
         for kind, tolerances in TOLERANCES.items():
             excess = np.zeros(own.hu.shape, np.float32)
@@ -101,16 +102,14 @@ def unmatched_pair(a: TissueGrid, b: TissueGrid) -> tuple[Unmatched, Unmatched]:
             found["holes"] += _small_holes(own, other, found["holes"] > 0)
         return Unmatched(own, found["holes"], found["dense"])
 
-    return of(a, b, 0), of(b, a, 1)
+    return side_by_side(lambda: of(0), lambda: of(1))
 
 
 def patches_of(where: NDArray[np.bool_], tissue: TissueGrid) -> NDArray[np.int32]:
     """Number the connected patches from 1."""
-    from scipy import ndimage
+    from engine.compute.pieces import label_pieces
 
-    touching = ndimage.generate_binary_structure(3, 1)
-    touching[[0, 2]] &= tissue.is_joined
-    return np.asarray(ndimage.label(where, touching)[0])
+    return label_pieces(where, by_slice=not tissue.is_joined)[0]
 
 
 def _scales(tissue: TissueGrid, joined: bool) -> dict[Kind, list[Cells]]:
