@@ -21,10 +21,14 @@ FRAME_S, CHOICE_S = 1 / 30, 0.1
 def rows():
     for kind in ("lung", "brain"):
         with tempfile.TemporaryDirectory() as folder:
+            cold = _in_window("demo", kind, {"KINSCAN_CACHE": folder})["the scored cohort"]
+        with tempfile.TemporaryDirectory() as folder:
             env = {"KINSCAN_CACHE": folder}
+            process([*KINSCAN, "precompile"], env)
             first = _in_window("demo", kind, env)
-            for what, limit in (("a picture", 5), ("a matching", 15), ("the scored cohort", 45)):
+            for what, limit in (("a picture", 5), ("a matching", 15), ("the scored cohort", 15)):
                 yield Row(f"First {kind} demo ever: {what}", first[what], at_most=limit)
+            yield Row("The same without `precompile`", cold, at_most=45)
             command = [*KINSCAN, "demo", kind, "--screenshot", f"{folder}/demo.png"]
             yield Row(f"Later {kind} demo, complete", process(command, env, 3).seconds, at_most=3)
             for what, seconds in _in_window("choices", kind, env).items():
