@@ -24,13 +24,14 @@ class Lanes(types.Type):
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, _vector(manager.lookup(kind.dtype).get_value_type()))
+        vector = _vector(manager.lookup(kind.dtype).get_value_type())
+        super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
 def _vector(element: Any) -> Any:

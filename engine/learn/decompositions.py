@@ -42,7 +42,8 @@ class Diagonal:
         rows, gains = self.basis[blocks], self._gains(strengths)
         if blocks.shape[1] == 1:
             return np.asarray(1 - gains @ np.square(rows, out=rows)[:, 0].T)[..., None, None]
-        return np.eye(blocks.shape[1]) - np.stack([(rows * gain) @ rows.mT for gain in gains])
+        leverages = np.stack([(rows * gain) @ rows.mT for gain in gains])
+        return np.asarray(np.eye(blocks.shape[1]) - leverages)
 
     @property
     def _kept(self) -> Vector:

@@ -132,7 +132,7 @@ def compose(first: Field, then: Field) -> Field:
     """The displacement of moving by `first` and, from where that lands, by `then`."""
     out = np.empty(first.shape, np.float32)
     way = _fixed(first), (float32(1),) * 3, _numbers(np.eye(4), float32), False
-    kernels.fill_composed(_fixed(then), way, *kernels.row_for(out.shape[3]), out)
+    kernels.fill_composed(_fixed(then), way, *kernels.row_for(first.shape[-1]), out)
     return out
 
 
