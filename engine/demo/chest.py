@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.compute.gaussian import bell, separable
 from engine.demo.emphysema import Emphysema, lesions
 from engine.registration.imaging import Image, Mask
-from engine.registration.warping import Field, at_rest, enlarge, warp
+from engine.registration.warping import CoarseField, Field, at_rest, warp
 from engine.scans.volume import Acquisition, Grid, Volume
 from resources import FOLDER
 
@@ -66,7 +66,7 @@ def synthetic_chest(
     exhaled = 1 - (usual_breath if breath is None else breath)
     template_hu, template_lung = _template()
     field, to_template = _warp_of(person, exhaled, template_hu.shape)
-    hu = warp(template_hu, enlarge(field, NODE_VOXELS, SHAPE), to_template)
+    hu = warp(template_hu, CoarseField(field, NODE_VOXELS, SHAPE), to_template)
 
     behind_mm = (np.arange(SHAPE[1], dtype=np.float32)[:, None] - SHAPE[1] / 2) * SPACING_MM[1]
     tissue = person.uniform(*TISSUE_RANGE) * (1 + DENSER_BY * exhaled)
@@ -100,7 +100,7 @@ def _template() -> tuple[Image, Image]:
 def _warp_of(
     person: np.random.Generator, exhaled: float, template_shape: tuple[int, ...]
 ) -> tuple[Field, NDArray[np.float64]]:
-    """The displacement at NODES, in voxels, and the matrix from the scan to the template."""
+    """The displacement at NODES, in their steps, and the matrix from the scan to the template."""
     size = person.uniform(SMALLEST, LARGEST)
     size[1] *= 1 - FLATTER_BY * exhaled
     middle, scale = (np.array(SHAPE) - 1) / 2, SPACING_MM / size / TEMPLATE_MM
@@ -120,12 +120,13 @@ def _warp_of(
     field_mm -= field_mm.mean(axis=(1, 2, 3), keepdims=True)
     near_domes = map(bell, map(np.subtract, nodes_mm, DOMES_MM), DOMES_REACH_MM)
     field_mm[0] -= DOMES_RISE_MM * exhaled * np.einsum("z,y,x->zyx", *near_domes)
-    return (field_mm / SPACING_MM.reshape(3, 1, 1, 1)).astype(np.float32), to_template
+    steps_mm = (SPACING_MM * NODE_VOXELS).reshape(3, 1, 1, 1)
+    return (field_mm / steps_mm).astype(np.float32), to_template
 
 
 def _lung(template_lung: Image, field: Field, to_template: NDArray[np.float64]) -> Mask:
     """Where the warp takes the lungs, worked out at every second voxel."""
-    halved = enlarge(field * np.float32(0.5), NODE_VOXELS / 2, tuple(np.array(SHAPE) // 2))
+    halved = CoarseField(field, NODE_VOXELS // 2, tuple(np.array(SHAPE) // 2))
     to_halved = to_template * [1, 1, 1, 0.5]
     lung = warp(template_lung, halved, to_halved) > 0.5
     return lung.repeat(2, axis=2).repeat(2, axis=1).repeat(2, axis=0)
