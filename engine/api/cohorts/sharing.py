@@ -88,13 +88,17 @@ def share(
 
 
 def _anonymous(cohort: Cohort, columns: Sequence[str]) -> Iterator[tuple[Entry, Signature]]:
+    from engine.cohort.prediction.evaluation_data import people_of
+
+    # The copy has no pictures by which to find a scan's other kernel, so it is told who is who.
+    people = people_of(cohort).numbers.tolist()
     # The order of ids would tell which scan is which.
     order = random.SystemRandom().sample(range(len(cohort.scans)), len(cohort.scans))
     # Unlike those of any other copy, or two copies would seem to hold the same subjects.
-    batch, subjects = secrets.token_hex(3), dict[str, str]()
+    batch, subjects = secrets.token_hex(3), dict[int, str]()
     for number, at in enumerate(order, 1):
         scan = cohort.scans[at]
-        subject = subjects.setdefault(cohort.subject_of[scan.id], f"{batch}-{len(subjects) + 1}")
+        subject = subjects.setdefault(people[at], f"{batch}-{len(subjects) + 1}")
         labels = {name: scan.labels[name] for name in columns if name in scan.labels}
         # Warnings can quote file names.
         facts = Facts(scan.facts.figures, scan.facts.traits)

@@ -93,7 +93,8 @@ def _scored(
 
     labelled, signature = scorer.labelled, scan.signature
     cohort, target, column = labelled.cohort, labelled.target, labelled.goal.column
-    own = labelled.of_one_person(query.same_subject, query.distances)
+    visitor = None if query.itself.any() else signature
+    own = labelled.of_one_person(query.same_subject, query.distances, visitor)
     distances = query.distances[labelled.rows]
     value, ci95, scheme, r, guess = scorer.accuracy(progress)
     metric, subjects = "auc" if target.classes else "mae", len(np.unique(target.subjects))

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.cohort.prediction.goal import Goal
 from engine.cohort.prediction.keeping import kept_in_cohort
-from engine.cohort.prediction.lookalikes import lookalikes
+from engine.cohort.prediction.lookalikes import Lookalikes
 from engine.cohort.storage.records import Entry
 from engine.cohort.storage.store import Cohort, slot_of
 from engine.compute.progress import Progress, silent
@@ -16,7 +16,7 @@ from engine.errors import CohortError
 from engine.learn.model import Vector
 from engine.learn.near_copies import CopyRule, joined
 from engine.learn.targets import Indices, Mask, Target, as_number, codes, is_control, make_target
-from engine.method import Facts, Matrix
+from engine.method import Facts, Matrix, Signature
 
 # Whole numbers of no more values than this may well be codes for classes.
 MOST_CODES = 6
@@ -28,8 +28,14 @@ class People:
 
     numbers: Indices
     rule: CopyRule
+    lookalikes: Lookalikes
     # The ids of those pairs of near copies that the cohort knows as two subjects.
     copies: tuple[tuple[str, str], ...]
+
+    def copies_of(self, visitor: Signature | None, distances: Vector) -> list[int]:
+        """Return a scan's near copies. A member's lookalikes are in `numbers`, so it gives None."""
+        by_picture = self.lookalikes.of(visitor, distances) if visitor else []
+        return [*self.rule.copies(distances).tolist(), *by_picture]
 
     @property
     def warnings(self) -> list[str]:
@@ -47,16 +53,16 @@ class People:
 def people_of(cohort: Cohort) -> People:
     def near_copies() -> tuple[CopyRule, list[tuple[int, int]]]:
         rule = CopyRule.of(cohort.matrix(), meets_by_chance=cohort.settings.kind == "bags")
-        return rule, sorted({*rule.pairs(cohort.matrix()), *lookalikes(cohort, rule.most_copies)})
+        by_picture = Lookalikes(cohort, rule.most_copies).pairs()
+        return rule, sorted({*rule.pairs(cohort.matrix()), *by_picture})
 
     subjects, scans = codes(cohort.subjects), cohort.scans
     # A slot's number stands for its picture and its figures.
     slots = cohort.header.salt, [slot_of(scan).number for scan in scans]
     rule, alike = kept_in_cohort(cohort, scans, ("near copies", slots), near_copies)
     pairs = [(a, b) for a, b in alike if subjects[a] != subjects[b]]
-    return People(
-        joined(subjects, pairs), rule, tuple((scans[a].id, scans[b].id) for a, b in pairs)
-    )
+    ids = tuple((scans[a].id, scans[b].id) for a, b in pairs)
+    return People(joined(subjects, pairs), rule, Lookalikes(cohort, rule.most_copies), ids)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +88,15 @@ class Labelled:
             raise CohortError(" ".join([str(error), *people_of(cohort).warnings])) from error
         return cls(cohort, goal, rows, target)
 
-    def of_one_person(self, same_subject: Mask, distances: Vector) -> Mask:
+    def of_one_person(
+        self, same_subject: Mask, distances: Vector, visitor: Signature | None = None
+    ) -> Mask:
         """Mark the labelled scans that a model must not see if it is to score a scan.
 
         Those are its subject's and its near copies'. The arguments follow `cohort.scans`.
         """
         people = people_of(self.cohort)
-        copies = people.rule.copies(np.where(same_subject, np.inf, distances))
+        copies = people.copies_of(visitor, np.where(same_subject, np.inf, distances))
         own = np.union1d(people.numbers[same_subject], people.numbers[copies])
         return np.isin(people.numbers[self.rows], own)
 

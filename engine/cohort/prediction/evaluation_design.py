@@ -98,12 +98,15 @@ class EvaluationSplit:
 
     def _refuse_copies(self) -> None:
         """Refuse an external cohort that holds a near copy of a training scan."""
-        rule, trained = people_of(self.labelled.cohort).rule, len(self.labelled.rows)
-        for scan, distances in zip(self.scans[trained:], self._across[0], strict=True):
-            if (copies := rule.copies(distances)).size:
+        cohort, rows = self.labelled.cohort, self.labelled.rows
+        assert self.external
+        distances = np.full(len(cohort.scans), np.inf)
+        for scan, across in zip(self.scans[len(rows) :], self._across[0], strict=True):
+            distances[rows] = across
+            if copies := people_of(cohort).copies_of(self.external.signature(scan), distances):
                 raise CohortError(
                     f"The test cohort’s {scan.id} is a near copy of the training cohort’s "
-                    f"{self.scans[copies[0]].id}, so the two share subjects. Exclude one of them."
+                    f"{cohort.scans[copies[0]].id}, so the two share subjects. Exclude one of them."
                 )
 
     @cached_property

@@ -7,9 +7,13 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from engine.api.cohorts.evaluation import evaluate
+from engine.api.cohorts.sharing import share
 from engine.api.queries.scoring import score
 from engine.cohort.prediction.evaluation_data import Labelled, people_of
 from engine.cohort.prediction.goal import Goal
+from engine.cohort.query import VISITOR, place
+from engine.cohort.storage.records import Entry
+from engine.cohort.storage.store import open_cohort
 from engine.errors import CohortError
 from engine.learn.near_copies import CopyRule
 from tests.support.planted_cohorts import planted_scans, stored, with_twins
@@ -47,8 +51,8 @@ def test_a_test_cohort_with_a_near_copy_is_refused(twins, tmp_path):
         evaluate(twins.folder, "diagnosis", test=other.folder)
 
 
-@pytest.mark.parametrize(("anatomies", "joined"), [(20, [("s0000", "sharp")]), (1, [])])
-def test_another_kernel_is_told_by_its_picture_unless_all_have_it(tmp_path, anatomies, joined):
+def with_another_kernel(anatomies=20):
+    """Twenty people, and then the first one's picture with a texture that is far from theirs."""
     rng, scans = np.random.default_rng(0), planted_scans(20)
     entry, first = scans[0]
     sharp = first.features + rng.normal(0, 0.9, first.features.shape).astype(np.float32)
@@ -57,9 +61,31 @@ def test_another_kernel_is_told_by_its_picture_unless_all_have_it(tmp_path, anat
     for at, (entry, signature) in enumerate(scans):
         noisy = pictures[at % 20 % anatomies] + rng.integers(0, 30, (40, 40, 3))
         scans[at] = entry, replace(signature, arrays={"thumbnail": noisy.astype(np.uint8)})
-    people = people_of(cohort := stored(tmp_path / "c", scans))
+    return scans
+
+
+@pytest.mark.parametrize(("anatomies", "joined"), [(20, [("s0000", "sharp")]), (1, [])])
+def test_another_kernel_is_told_by_its_picture_unless_all_have_it(tmp_path, anatomies, joined):
+    people = people_of(cohort := stored(tmp_path / "c", with_another_kernel(anatomies)))
     assert people.rule.pairs(cohort.matrix()) == []
     assert list(people.copies) == joined
+
+
+def test_another_kernel_is_known_in_a_new_scan_a_test_cohort_and_a_shared_copy(tmp_path):
+    *members, (entry, sharp) = scans = with_another_kernel()
+    cohort = stored(tmp_path / "c", members)
+    query = place(cohort, sharp, Entry(VISITOR), None)
+    labelled = Labelled.of(cohort, Goal("diagnosis"))
+    assert not labelled.of_one_person(query.same_subject, query.distances).any()
+    own = labelled.of_one_person(query.same_subject, query.distances, sharp)
+    assert np.flatnonzero(own).tolist() == [0]
+
+    others = [*planted_scans(12, seed=5, prefix="t"), (replace(entry, subject=""), sharp)]
+    with pytest.raises(CohortError, match=r"sharp is a near copy of .*s0000"):
+        evaluate(cohort.folder, "diagnosis", test=stored(tmp_path / "test", others).folder)
+
+    copy = share(stored(tmp_path / "all", scans).folder, tmp_path / "copy")
+    assert len(set(open_cohort(copy.out).subjects)) == 20
 
 
 @pytest.mark.parametrize("features", [1, 2, 3, 10, 50])
