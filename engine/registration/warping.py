@@ -1,7 +1,7 @@
 """Images, label maps and fields sampled between their voxels, as every registration needs.
 
 A field is float32 [axis, z, y, x] and counts in voxels of its own grid. Beyond the border an
-array repeats its outermost voxels. Every axis must be at least two voxels long.
+array repeats its outermost voxels. A field has at least two voxels along every axis.
 """
 
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def warp_labels(
 def _warped(
     fill: Any, array: NDArray[Any], field: Field | CoarseField, matrix: NDArray[Any], nearest: bool
 ) -> NDArray[Any]:
-    field = as_coarse(field)
+    field, (array, matrix) = as_coarse(field), _two_deep(array, matrix)
     out, nodes = np.empty(field.shape, array.dtype), _fixed(field.nodes)
     way = nodes, tuple(field.strides.astype(float32)), _numbers(matrix, float32), nearest
     fill(array, way, *kernels.row_for(max(out.shape[2], nodes.shape[3])), out)
@@ -102,7 +102,8 @@ def placed(
     """
     out, wanted = np.zeros(shape, float32), np.empty(shape, np.int8)
     wanted[:] = only
-    kernels.fill_placed(_fixed(image), _numbers(to_image, float64), wanted, out)
+    image, to_image = _two_deep(_fixed(image), to_image)
+    kernels.fill_placed(image, _numbers(to_image, float64), wanted, out)
     return out
 
 
@@ -139,6 +140,14 @@ def compose(first: Field, then: Field) -> Field:
 def _fixed(array: NDArray[Any], dtype: type = float32) -> NDArray[Any]:
     """An input in the one form that the kernels are compiled for."""
     return read_only(np.ascontiguousarray(array, dtype))
+
+
+def _two_deep(array: NDArray[Any], matrix: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Split a lone slice in two, since the kernels read pairs of voxels and check no index."""
+    for axis in np.flatnonzero(np.equal(array.shape, 1)):
+        array, matrix = read_only(array.repeat(2, axis)), matrix.astype(float64)
+        matrix[axis] = 2 * matrix[axis] + [0, 0, 0, 0.5]
+    return array, matrix
 
 
 def _numbers(matrix: NDArray[Any], dtype: type) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from engine.registration.warping import (
     at_rest,
     compose,
     enlarge,
+    placed,
     unmoved,
     values_at,
     warp,
@@ -118,3 +119,13 @@ def test_matrices_apply_along_each_axis_also_where_they_are_mostly_zero(new):
     matrices = [np.triu(noise(new, old), -60) for old in SHAPE]
     expected = np.einsum("czyx,kz,jy,ix->ckji", image, *matrices, optimize=True)
     np.testing.assert_allclose(separable(image, matrices), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_lone_slice_lands_on_its_own_plane(axis):
+    labels = np.expand_dims(np.arange(1, 37).reshape(6, 6), axis)
+    to_labels = np.eye(4)
+    to_labels[axis, 3] = -2
+    expected = np.pad(labels, [(2, 3) if along == axis else (0, 0) for along in range(3)])
+    assert np.array_equal(warp_labels(labels, at_rest((6, 6, 6)), to_labels), expected)
+    assert np.allclose(placed(labels, to_labels, (6, 6, 6), True), expected)
