@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from engine.compute.imports import import_to_stay
 from engine.errors import InputError
 from engine.files import check_output
 from engine.method import Kind, Preset
 from gui.display_check import check_display
 from gui.worker.lanes import Worker
+
+READERS = "engine.scans.dicom.grouping", "engine.scans.volume_files.nifti"
 
 
 def run(
@@ -34,7 +37,7 @@ def run(
             os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%SYSTEMROOT%\Fonts"))
     check_display()
     with closing(Worker()) as worker:
-        worker.warm_up("quick", "gui.state.loading")
+        worker.warm_up("quick", "gui.state.loading", *READERS)
         if demo:
             worker.warm_up("analysis", "gui.state.loading", f"engine.{demo}.method")
 
@@ -43,6 +46,7 @@ def run(
         if demo or any(map(is_cohort, paths)):
             worker.warm_up("cohort", "engine.api.cohorts.contents", "gui.cohort.workspace.shading")
 
+        import_to_stay("gui.application")
         from gui.application import LaunchOptions, show
 
         options = LaunchOptions(paths, series, demo, screenshot, kind, preset, seed, identified)

@@ -1,11 +1,13 @@
-"""Spare Kinscan's own processes the modules that libraries import for work that it never asks."""
+"""Quicker imports, for Kinscan's own processes."""
 
+import gc
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
 
-# SciPy imports the first two with all of NumPy, numba the third, and pydicom the others.
+# Kinscan never uses these. SciPy imports the first two, numba the third, and pydicom the others.
 UNUSED = ("numpy.f2py", "numpy.testing", "yaml", "pydicom.examples", "PIL.ImageCms")
 
 
@@ -21,3 +23,15 @@ class _Postponing:
 def postpone_unused_imports() -> None:
     """From now on, each of UNUSED is loaded only if something in it is asked for."""
     sys.meta_path.insert(0, _Postponing)
+
+
+def import_to_stay(*modules: str) -> None:
+    """Import modules without searching their many objects for garbage again and again."""
+    gc.disable()
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # That has made them old, without a search.
+        gc.enable()

@@ -9,12 +9,12 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Literal, get_args
 
+from engine.compute.imports import import_to_stay
 from engine.compute.progress import Progress
 from gui.worker.process import Message, kill_with_children, serve
 from gui.worker.transfer import Held, Maps
@@ -164,5 +164,4 @@ class Worker:
 
 
 def _import(modules: tuple[str, ...], progress: Progress) -> None:
-    for module in modules:
-        import_module(module)
+    import_to_stay(*modules)

@@ -62,11 +62,12 @@ def _large_cohort():
 
 @contextmanager
 def _window(**request):
+    from gui.launch import READERS
     from gui.worker.lanes import Worker
 
     with tempfile.TemporaryDirectory() as config, closing(Worker()) as worker:
         os.environ["KINSCAN_CONFIG"] = config
-        worker.warm_up("quick", "gui.state.loading", "engine.scans.read")
+        worker.warm_up("quick", "gui.state.loading", *READERS)
 
         from PySide6.QtWidgets import QApplication
 
