@@ -22,6 +22,8 @@ from engine.errors import InputError
 
 # A bar that moves more often than this only costs the window time.
 PROGRESS_INTERVAL_S = 0.05
+# Drawing goes first when all processors are busy. Windows sees to that by itself.
+NICENESS = 5
 
 Outcome = Literal["done", "failed", "cancelled"]
 
@@ -75,7 +77,8 @@ def serve(connection: Connection, folder: Path, prefix: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the window.
     postpone_unused_imports()
     if sys.platform != "win32":
-        os.setsid()  # Leads a process group, so that its children can be ended with it.
+        os.setpgid(0, 0)  # Leads a process group, so that its children can be ended with it.
+        os.nice(NICENESS)
     threading.Thread(target=_end_with_window, args=(folder,), daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
