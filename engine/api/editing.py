@@ -57,7 +57,7 @@ __all__ = [
 ]
 
 # Dense lung is found in coarse cells, so an edit can change it this far away.
-EDIT_REACH_MM = 15
+EDIT_REACH_MM = 10
 
 
 def edit(

@@ -26,7 +26,7 @@ from engine.report.pictures.lung import LungSlices
 from engine.report.pictures.lung_pair import lung_findings, lung_matching
 from engine.report.pictures.slices import LegendEntry, Panel, Picture
 from engine.report.solid.scene import VIEWS, Camera, Scene, Shot
-from engine.report.style import new_figure, styled, with_footnote
+from engine.report.style import new_figure, styled, with_note
 
 PICTURE_WIDTH_IN, LINE_IN = 3.4, 0.17
 TITLE_CHARACTERS, LEGEND_COLUMNS = 100, 5
@@ -44,7 +44,7 @@ def figures_of(result: Result, *, identified: bool = False) -> dict[str, Figure]
     if not identified:
         refuse_burned_in_text(_shows_burned_in_text(result))
     with styled():
-        return {name: with_footnote(each, result.edits) for name, each in _figures(result).items()}
+        return {name: with_note(each, result.edits) for name, each in _figures(result).items()}
 
 
 def _figures(result: Result) -> dict[str, Figure]:

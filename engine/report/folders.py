@@ -80,7 +80,7 @@ def _write(
     inputs: Sequence[Path],
 ) -> list[Path]:
     """Write each table as CSV, and draw each figure in the report's style as PNG and SVG."""
-    from engine.report.style import save_figure, styled, with_footnote
+    from engine.report.style import save_figure, styled, with_note
 
     written = []
     for name, table in tables.items():
@@ -88,7 +88,7 @@ def _write(
         result.marked(table).write(written[-1], inputs)
     with styled():
         for name, figure in figures:
-            with_footnote(figure, result.edits)
+            with_note(figure, result.edits)
             for suffix in ("png", "svg"):
                 written.append(folder / f"{name}.{suffix}")
                 save_figure(figure, written[-1], inputs)

@@ -14,7 +14,7 @@ from engine.report.colours import FAINT, INK
 
 # It ships with matplotlib.
 FONT = "DejaVu Sans"
-NOTE_LETTERS_PER_INCH, NOTE_LINE_IN = 17, 0.14
+NOTE_LETTERS_PER_INCH = 14
 
 
 @contextmanager
@@ -49,14 +49,12 @@ def new_figure(width_in: float, height_in: float) -> Figure:
     return Figure((width_in, height_in), layout="constrained")
 
 
-def with_footnote(figure: Figure, text: str) -> Figure:
-    """Write a note, if there is one, under all else."""
+def with_note(figure: Figure, text: str) -> Figure:
+    """Add a note, if there is one, to a figure's title."""
     if text:
-        # Out of the layout's way, which may have a legend at the bottom.
         lines = wrap(text, int(NOTE_LETTERS_PER_INCH * figure.get_figwidth()))
-        share = NOTE_LINE_IN * len(lines) / figure.get_figheight()
-        figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
-        figure.text(0.01, share, "\n".join(lines), size=7, va="top")
+        title = "\n".join([figure.get_suptitle(), *lines]).strip()
+        figure.suptitle(title, x=0.01, ha="left", size=9)
     return figure
 
 

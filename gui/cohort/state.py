@@ -115,6 +115,8 @@ class OpenCohort(QObject):
         self.folder, self.goal, self.coming = folder, goal or self._remembered(folder), coming
         self.chosen = self.settled_revision = self.filling = self._followed = None
         self._rebuild_offered = False
+        if folder:  # Its process starts while the views are being built.
+            self.session.jobs.worker.warm_up("cohort", describe.__module__, ShadedMap.__module__)
         self._watch.start() if folder else self._watch.stop()
         for answer in (self.reading, self.layout, self._outdated):
             answer.clear()
@@ -272,12 +274,13 @@ class OpenCohort(QObject):
                     self._by_path.setdefault(Path(entry.path), []).append(entry)
         if snapshot and self.reading.state == "done" and not self.filling:
             self.settled_revision = snapshot.revision
+            # First, since asking has the views draw, and they would do so for no goal.
+            if not (self.goal and self.goal.column in snapshot.columns):
+                self.goal = self._guess = Goal(snapshot.targets[0]) if snapshot.targets else None
             made_by = snapshot.folder, repr(snapshot.recipe.parameters)
             self._outdated.ask(
                 made_by, "Checking the cohort", api_task(is_outdated, snapshot.folder)
             )
-            if not (self.goal and self.goal.column in snapshot.columns):
-                self.goal = self._guess = Goal(snapshot.targets[0]) if snapshot.targets else None
         if self.reading.state == "failed" and not self.session.attended:
             self.window.refuse(self.reading.message)
         self.window.note_cohort(is_open=self.folder is not None, synthetic=self.is_synthetic)

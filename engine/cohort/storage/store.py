@@ -207,7 +207,9 @@ class Cohort:
             position = {entry.id: at for at, entry in enumerate(self.in_slot_order)}
             chosen = np.array([position[scan.id] for scan in self.scans], int)
             matrix = self._matrix_in_slot_order(measure, progress, compute)
-            self._matrices[measure] = matrix.take(chosen, 0).take(chosen, 1)
+            if not np.array_equal(chosen, np.arange(len(matrix))):
+                matrix = matrix.take(chosen, 0).take(chosen, 1)
+            self._matrices[measure] = matrix
             self._matrices[measure].flags.writeable = False
         return self._matrices[measure]
 

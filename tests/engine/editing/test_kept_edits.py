@@ -63,7 +63,7 @@ def test_an_edit_can_be_ignored_or_forgotten_and_reaches_no_changed_scan(kinscan
     assert compared.edits == api.follow_up(other, path).edits == f"B: {EDITED}"
     assert set(compared.table()["edits"]) == {f"B: {EDITED}"}
     assert "edits" not in replace(compared, warnings=("Other",)).table()
-    assert "edited by hand" in figure_of(compared).texts[-1].get_text()
+    assert "edited by hand" in figure_of(compared).get_suptitle()
     assert EDITED not in kinscan("compare", other, path, "--mask-b", "automatic", "--json").out
     api.report(path, tmp_path / "report.pdf")
     assert Pdf.at(tmp_path / "report.pdf").text.count("edited by hand") == 2
