@@ -97,17 +97,19 @@ class Driver:
     def drop(self, *paths):
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-        for kind in (QDragEnterEvent, QDropEvent):
-            event = kind(QPointF(400, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+        for kind, at in ((QDragEnterEvent, QPoint(400, 300)), (QDropEvent, QPointF(400, 300))):
+            event = kind(at, Qt.DropAction.CopyAction, data, LEFT, PLAIN)
             QApplication.sendEvent(self.window, event)
 
     def menu(self, text):
-        """Open the menu that holds this command, and click it."""
+        """Open the menu that holds this command, and choose it. Qt 6.8 ignores a made-up click."""
         action = self.window.commands.actions[text]
         (menu,) = [m for m in self.window.commands.menus.values() if action in m.actions()]
         menu.popup(self.window.pos())
         assert action.isEnabled(), text
-        self.click(menu, menu.actionGeometry(action).center())
+        menu.setActiveAction(action)
+        QTest.keyClick(menu, Qt.Key.Key_Return)
+        QApplication.processEvents()
 
     def choose_file(self, path):
         """Type a path into the open file dialog, and press Enter."""
