@@ -46,7 +46,8 @@ class MatchSection(Section):
 
     def _reflect(self) -> None:
         pair, found = self._pair, self._pair.comparison
-        self.setVisible(bool(pair.scans))
+        steps = [scan.obstacle.state for scan in pair.scans if scan.obstacle]
+        self.setVisible(bool(pair.scans) and not {"failed", "cancelled"} & set(steps))
         self.structures.setVisible(bool(pair.scans and found and found.structures))
         self.levels.setVisible(bool(pair.scans and found and pair.shows_method))
         if found is None and pair.matching.state == "empty":
