@@ -202,8 +202,10 @@ class SliceCanvas(QWidget):
         place = f"{PLANE_NAMES[self.axis]} {self.index + 1}/{count}"
         if self.fontMetrics().horizontalAdvance(place) > room_px:
             place = place.replace(" ", "\n")
+        metrics, caption = self.fontMetrics(), viewpoint.caption
+        parts = caption.split(" · ") if metrics.horizontalAdvance(caption) > room_px else [caption]
         lines = [
-            self.fontMetrics().elidedText(viewpoint.caption, Qt.TextElideMode.ElideMiddle, room_px),
+            *(metrics.elidedText(part, Qt.TextElideMode.ElideMiddle, room_px) for part in parts),
             place if count > 1 else PLANE_NAMES[self.axis],
             "Neurological" if neurological else "",
         ]

@@ -24,6 +24,7 @@ HEIGHT_PX = 186
 # Room under the bars for three lines of words, or a picture.
 NAMES_PX = 44
 MARGIN_BARS = 0.6
+BRIEF = {"lower": "inf", "upper": "sup", "front": "ant", "back": "post", "right": "R", "left": "L"}
 BOTH = "#8894a4"
 UNMATCHED = {"Only A": MISMATCH_COLOUR, "Only B": "#8f8420"}
 
@@ -159,5 +160,7 @@ class MatchPlots(QWidget):
         self.tissue.title.setText(f"{place}: tissue" if cell is not None else place)
         self.tissue.setVisible(bool(tissue.size))
         if tissue.size:
-            names = [name.replace(" ", "\n") for name in matched.octant_names]
+            names = [
+                "\n".join(BRIEF[word] for word in name.split()) for name in matched.octant_names
+            ]
             self.tissue.show_counts(tissue, names)

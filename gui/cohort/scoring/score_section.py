@@ -111,7 +111,8 @@ def cards_of(placing: CohortPlacement, found: Iterable[Neighbour]) -> list[Card]
     cards = []
     for rank, near in enumerate(found, 1):
         label = "same subject" if near.same_subject else placing.cohort.label_of(near.id)
-        detail = " · ".join(filter(None, (f"{near.dissimilarity:#.3g}".rstrip("."), label)))
+        figure = format(near.dissimilarity, ".3f" if near.dissimilarity < 1 else "#.3g")
+        detail = " · ".join(filter(None, (figure.rstrip("."), label)))
         colour = CAUTION if near.same_subject else MUTED
         cards.append(
             Card(near.id, near.id, detail, colour, "The number is the dissimilarity.", rank)
