@@ -1,5 +1,7 @@
 """A user's hands: the window is worked through mouse and key events, as the screen would send."""
 
+from warnings import catch_warnings
+
 from PySide6.QtCore import QMimeData, QPoint, QPointF, QSize, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
@@ -98,7 +100,8 @@ class Driver:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         for kind, at in ((QDragEnterEvent, QPoint(400, 300)), (QDropEvent, QPointF(400, 300))):
-            event = kind(at, Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+            with catch_warnings(action="ignore"):  # Qt 6.8 has only this deprecated form.
+                event = kind(at, Qt.DropAction.CopyAction, data, LEFT, PLAIN)
             QApplication.sendEvent(self.window, event)
 
     def menu(self, text):
