@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from engine.compute.jit import kernel
-from engine.compute.l1 import Floats
+from engine.compute.l1 import TILE_COLUMNS, Floats
 from engine.method import Matrix
 
 Integers = NDArray[np.int64]
@@ -32,8 +32,8 @@ KEY_BIAS, UNREACHABLE = 1 << 61, 1 << 62
 # The low bits of a double between this and twice this are the integer by which it exceeds this.
 MANTISSA_BITS = 52
 INTEGER_BASE = float(1 << MANTISSA_BITS)
-# The rows of the solver's work array.
-ROW_OF, PRICE, OFFSET, DISTANCE, KEY, WORK_ROWS = range(6)
+# The rows of the solver's work array. PAID is a column's cost to its row, as a key counts it.
+ROW_OF, PRICE, OFFSET, DISTANCE, KEY, PAID, WORK_ROWS = range(7)
 
 
 @kernel(inline=True)
@@ -91,8 +91,9 @@ def to_integers(costs: Floats, first: int, rows: int, columns: int, whole: Integ
 def solve(whole: Integers, rows: int, columns: int, work: Integers) -> None:
     """Give each row its own column at the least total, by shortest augmenting paths.
 
-    Needs rows <= columns. Leaves each column's row (or -1) in work[ROW_OF] and its dual variable in
-    work[PRICE]. A search key holds a distance, then the step that reached it, then the column.
+    Needs rows <= columns, in arrays of `vector_rows`. Leaves each column's row (or -1) in
+    work[ROW_OF] and its dual variable in work[PRICE]. A search key holds a distance, then the step
+    that reached it, then the column.
     """
     bits = index_bits(columns)
     low, shift, high = (1 << bits) - 1, 2 * bits, -1 << 2 * bits
@@ -107,13 +108,19 @@ def solve(whole: Integers, rows: int, columns: int, work: Integers) -> None:
             work[PRICE, j] //= rows
     for j in range(columns):
         work[OFFSET, j], work[DISTANCE, j] = j - (work[PRICE, j] << shift), UNREACHABLE
+    # Whole vectors are searched faster than their remainders, so unreachable columns fill them.
+    padded = columns + -columns % TILE_COLUMNS
+    for j in range(columns, padded):
+        work[OFFSET, j] = work[DISTANCE, j] = UNREACHABLE
+        for i in range(rows):
+            whole[i, j] = 0
     for newcomer in range(rows):
         row, base, step, best = newcomer, KEY_BIAS, 0, 0
         while True:
             # Keys are taken in rising order, so the columns up to the last best are done with.
             start, done = base + (step << bits), as_double(best)
             nearest = far = as_double(UNREACHABLE)
-            for j in range(columns):
+            for j in range(padded):
                 offer = (whole[row, j] << shift) + work[OFFSET, j] + start
                 key = least(as_double(work[DISTANCE, j]), as_double(offer))
                 work[DISTANCE, j] = bits_of(key)
@@ -123,7 +130,7 @@ def solve(whole: Integers, rows: int, columns: int, work: Integers) -> None:
             row = work[ROW_OF, column]
             if row < 0:
                 break
-            base = (best & high) - (whole[row, column] << shift) - work[OFFSET, column] + column
+            base = (best & high) - work[PAID, column] - work[OFFSET, column]
             step += 1
         for j in range(columns):
             reached = bits_of(least(as_double(work[DISTANCE, j]), nearest))
@@ -132,9 +139,11 @@ def solve(whole: Integers, rows: int, columns: int, work: Integers) -> None:
         column, step = best & low, (best >> bits) & low
         while step > 0:
             before = work[KEY, step - 1]
-            work[ROW_OF, column] = work[ROW_OF, before & low]
+            work[ROW_OF, column] = row = work[ROW_OF, before & low]
+            work[PAID, column] = (whole[row, column] << shift) - column
             column, step = before & low, (before >> bits) & low
         work[ROW_OF, column] = newcomer
+        work[PAID, column] = (whole[newcomer, column] << shift) - column
     for j in range(columns):
         work[PRICE, j] = (j - work[OFFSET, j]) >> shift
 
