@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from engine.compute.threads import thread_map
 from engine.lung.anatomy.coarse_grid import AIR_HU
-from engine.lung.anatomy.lobes import GUESSED
 from engine.lung.anatomy.mask import LEFT
 from engine.lung.density.holes import hole_sizes
 from engine.lung.density.normalisation import EMPHYSEMA_BELOW_HU
@@ -46,7 +45,7 @@ def painted(volume: Volume, lungs: LungMeasurement, box: Box) -> PaintedChest:
 
     def paint(index: int) -> None:
         plane = box[0].start + index, *box[1:]
-        codes[index][mask.airways[plane]] = Tissue.AIRWAY
+        codes[index][mask.airways.plane(plane[0])[box[1:]]] = Tissue.AIRWAY
         outline, labels = mask.outline[plane][around], mask.labels[plane][around]
         if not outline.any():
             return
@@ -63,7 +62,7 @@ def painted(volume: Volume, lungs: LungMeasurement, box: Box) -> PaintedChest:
         own += (outline == LEFT) * np.uint8(LEFT_BIT)
         if lobes:
             own += lobes.labels[plane][around] * np.uint8(LOBE_UNIT)
-            own += (lobes.fissures[plane][around] == GUESSED) * np.uint8(GUESSED_BIT)
+            own += lobes.guessed.plane(plane[0])[box[1:]][around] * np.uint8(GUESSED_BIT)
         np.copyto(codes[index][around], own, where=outline > 0)
 
     thread_map(paint, range(shape[0]))

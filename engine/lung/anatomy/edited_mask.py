@@ -13,6 +13,7 @@ from engine.compute.threads import thread_map
 from engine.editing.labels import LEFT_LOWER, LEFT_LUNG, LEFT_UPPER, OFFSET, RIGHT_LUNG
 from engine.lung.anatomy.coarse_grid import LUNG_BELOW_HU, Cells, Coarse, Labels
 from engine.lung.anatomy.dense import opened
+from engine.lung.anatomy.few_voxels import FewVoxels
 from engine.lung.anatomy.search import Found
 from engine.scans.geometry import bounding_box
 
@@ -34,7 +35,7 @@ class Unedited:
     # The flat indices of the airways' voxels.
     airways: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
 
-    def voxels_of(self, edited: Labels) -> tuple[Labels, Cells, Labels | None]:
+    def voxels_of(self, edited: Labels) -> tuple[Labels, FewVoxels, Labels | None]:
         """Return an edited mask's lungs by side, the airways beside it, and its lobes if any."""
         outline, lobes = np.zeros((2, *edited.shape), np.uint8)
         along, rows, columns = bounding_box(edited)
@@ -46,8 +47,7 @@ class Unedited:
             np.bitwise_and(labels, 255 - OFFSET, out=lobes[z, rows, columns])
 
         thread_map(unpack, range(along.start, along.stop))
-        airways = np.zeros(edited.shape, bool)
-        airways.put(self.airways, edited.take(self.airways) == 0)
+        airways = FewVoxels(self.airways[edited.take(self.airways) == 0], edited.shape)
         return outline, airways, lobes if edited[along].max() < RIGHT_LUNG else None
 
     def corrected(self, outline: Labels) -> Found | None:

@@ -22,6 +22,7 @@ from engine.lung.anatomy.coarse_grid import (
     indices_of,
     shrink,
 )
+from engine.lung.anatomy.few_voxels import FewVoxels, flat_indices
 from engine.lung.anatomy.fine_grid import fine_grid, noise_hu
 from engine.lung.anatomy.fissures import (
     CLOSE,
@@ -40,8 +41,6 @@ from engine.scans.geometry import bounding_box
 from engine.scans.volume import Volume
 from engine.words import listed
 
-SEEN, GUESSED = 1, 2
-SIDE_OF_LOBE = np.array([0, RIGHT, RIGHT, RIGHT, LEFT, LEFT])
 # From the top down. The left upper lobe stands in for a middle one.
 LOBES_OF = {
     RIGHT: (Part.RIGHT_UPPER, Part.RIGHT_MIDDLE, Part.RIGHT_LOWER),
@@ -72,7 +71,7 @@ class Lobes:
     """The lobes on the scan's grid."""
 
     labels: Labels  # 1 to 5 in the order of places.LOBES, over the lungs' whole outline
-    fissures: Labels  # SEEN or GUESSED on the voxels where two lobes meet
+    guessed: FewVoxels  # where two lobes meet, but no fissure shows
     seen_share: dict[str, float]  # of "right_oblique", "right_horizontal" and "left_oblique"
     from_user: bool
     warnings: tuple[str, ...]
@@ -85,11 +84,10 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
     """
     if not volume.sides_known:
         raise ScanError("Left and right are uncertain, so the lobes cannot be named.")
+    shape = volume.voxels.shape
     # A user's lobes are named by where they lie, which needs the true orientation.
     if mask.user_lobes is not None and not mask.withheld("sides"):
-        fissures = np.zeros_like(mask.user_lobes)
-        fissures[mask.box][tuple(_borders(mask.user_lobes[mask.box]).T)] = SEEN
-        return Lobes(mask.user_lobes, fissures, {}, True, ())
+        return Lobes(mask.user_lobes, FewVoxels.at(shape), {}, True, ())
     if reason := mask.withheld("lobes"):
         raise ScanError(reason)
     prior = mask.prior
@@ -97,16 +95,17 @@ def find_lobes(volume: Volume, mask: LungMask) -> Lobes:
         raise ScanError("Lobes need a volume: fissures cannot be followed across separate slices.")
     if not prior.whole_height:
         raise ScanError("Lobes need the lungs' whole height, and the scan shows only a part.")
-    labels, fissures = np.zeros((2, *volume.voxels.shape), np.uint8)
     lungs = thread_map(
-        lambda side: _divide(volume, mask, prior, side, fissures),
+        lambda side: _divide(volume, mask, prior, side),
         [side for side in (RIGHT, LEFT) if side in prior.sides],
     )
+    labels, guessed = np.zeros(shape, np.uint8), []
     seen_share: dict[str, float] = {}
-    for box, own, shares in lungs:
+    for box, own, unseen, shares in lungs:
         labels[box] |= own
+        guessed.append(flat_indices(unseen, box, shape))
         seen_share |= shares
-    return Lobes(labels, fissures, seen_share, False, _warnings(seen_share))
+    return Lobes(labels, FewVoxels.at(shape, *guessed), seen_share, False, _warnings(seen_share))
 
 
 def _warnings(seen_share: dict[str, float]) -> tuple[str, ...]:
@@ -146,9 +145,9 @@ def _sheets(volume: Volume, prior: Prior, side: int, box: Box, voxel_box: Box) -
 
 
 def _divide(
-    volume: Volume, mask: LungMask, prior: Prior, side: int, fissures: Labels
-) -> tuple[Box, Labels, dict[str, float]]:
-    """Write one lung's fissures. Return its box, its lobes, and how much of each fissure shows."""
+    volume: Volume, mask: LungMask, prior: Prior, side: int
+) -> tuple[Box, Labels, NDArray[np.intp], dict[str, float]]:
+    """One lung's box, its lobes, the voxels of its unseen fissures, and how much of each shows."""
     box = bounding_box(prior.sides == side, margin=2)
     voxel_box = prior.coarse.voxel_box(box, volume.voxels.shape)
     sheets = _sheets(volume, prior, side, box, voxel_box)
@@ -169,13 +168,12 @@ def _divide(
     at_mm = border * spacing_mm + corner_mm
     nearest = np.abs([sheet.above_mm(at_mm) for sheet in sheets]).argmin(axis=0)
     shows = np.choose(nearest, [sheet.seen_at(at_mm) for sheet in sheets]) > SEEN_FROM
-    fissures[voxel_box][tuple(border.T)] = np.where(shows, SEEN, GUESSED)
     names = ("right_oblique", "right_horizontal") if side == RIGHT else ("left_oblique",)
     shares = {
         name: float(shows[nearest == n].sum() / max(1, (nearest == n).sum()))
         for n, name in enumerate(names)
     }
-    return voxel_box, own, shares
+    return voxel_box, own, border[~shows], shares
 
 
 def _right_fissures(
@@ -252,14 +250,13 @@ def _lung(volume: Volume, coarse: Coarse, box: Box, voxel_box: Box, cells: Cells
 
 
 def _borders(lobes: Labels) -> NDArray[np.intp]:
-    """[voxel, axis]: the voxels that touch another lobe of the same lung."""
-    flat, found = lobes.ravel(), []
+    """[voxel, axis]: the voxels of one lung that touch another of its lobes."""
+    flat, inside, found = lobes.ravel(), lobes.ravel() > 0, []
     for stride in (lobes[0].size, lobes.shape[2], 1):
-        at = np.flatnonzero(flat[stride:] != flat[:-stride])
-        side, other = SIDE_OF_LOBE[flat[at]], SIDE_OF_LOBE[flat[at + stride]]
-        found += [at[side == other], at[side == other] + stride]
-    at = np.sort(np.concatenate(found))  # `np.unique` hashes, which is far slower.
-    return np.transpose(np.unravel_index(at[np.diff(at, prepend=-1) > 0], lobes.shape))
+        before, after = flat[:-stride], flat[stride:]
+        at = np.flatnonzero((before != after) & inside[:-stride] & inside[stride:])
+        found += [at, at + stride]
+    return np.transpose(np.unravel_index(FewVoxels.at(lobes.shape, *found).indices, lobes.shape))
 
 
 @kernel(fastmath=True)

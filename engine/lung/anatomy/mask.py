@@ -25,10 +25,12 @@ from engine.lung.anatomy.coarse_grid import (
     Labels,
     coarsen,
     grow,
+    indices_of,
     refine,
 )
 from engine.lung.anatomy.dense import opened, pleural_gas
 from engine.lung.anatomy.edited_mask import Survey, Unedited
+from engine.lung.anatomy.few_voxels import FewVoxels, flat_indices
 from engine.lung.anatomy.findings import (
     Figures,
     Finding,
@@ -70,7 +72,7 @@ class LungMask:
 
     labels: Labels  # aerated lung with its small vessels: what density and texture count
     outline: Labels  # that and the dense lung
-    airways: Cells  # the lumen; neither it nor its wall is lung
+    airways: FewVoxels  # the lumen; neither it nor its wall is lung
     box: Box  # the smallest that holds the outline
     cut_off: bool  # the lungs go on beyond the scan
     doubt: float  # from 0 to 1: how much the mask deserves a human look
@@ -127,7 +129,7 @@ def _checked(
     coarse: Coarse,
     found: Found,
     outline: Labels,
-    airways: Cells,
+    airways: FewVoxels,
     is_users: bool = False,
 ) -> LungMask:
     """The mask with its aerated part, and with all that its anatomy gives reason to doubt."""
@@ -171,7 +173,7 @@ def _unedited(volume: Volume) -> tuple[Unedited, LungMask | None]:
             automatic = _checked(volume, coarse, found, outline, airways)
             if all(finding.kind != "atlas_fit" for finding in automatic.findings):
                 cells = coarse.sampled(outline)
-                last = Unedited(survey, found, cells, np.flatnonzero(airways)), automatic
+                last = Unedited(survey, found, cells, airways.indices), automatic
         _last_unedited.clear()
         _last_unedited[key] = last
     return last
@@ -245,34 +247,32 @@ def _trusting_the_user(finding: Finding) -> Finding:
     return Finding("atlas_fit", sentence, frozenset(("lobes",)))
 
 
-def _voxels_of(volume: Volume, coarse: Coarse, found: Found) -> tuple[Labels, Cells]:
+def _voxels_of(volume: Volume, coarse: Coarse, found: Found) -> tuple[Labels, FewVoxels]:
     """The lungs' outline and the airways' lumen on the scan's own grid."""
-    central = found.central_airways
-    airways = np.zeros(volume.voxels.shape, bool)
-    voxels = coarse.voxels_in(central, airways.shape)
-    airways.put(voxels, volume.voxels.take(voxels) < LUMEN_BELOW_HU + coarse.offset_hu)
+    central, shape = found.central_airways, volume.voxels.shape
+    voxels = coarse.voxels_in(central, shape)
+    trachea = voxels[volume.voxels.take(voxels) < LUMEN_BELOW_HU + coarse.offset_hu]
     lungs = partial(refine, volume, coarse, found.sides, central | found.pleural_gas)
     if coarse.takes_atlas:
-        box = coarse.voxel_box(bounding_box(found.sides), airways.shape)
+        box = coarse.voxel_box(bounding_box(found.sides), shape)
         lung_hu = float(np.median(coarse.hu[(found.sides > 0) & ~found.dense][::7]))
         tree = partial(follow_bronchi, volume, coarse, box, central, lung_hu)
         outline, bronchi = side_by_side(lungs, tree)
         lumen, with_walls = bronchi
-        airways.put(lumen, True)
         outline.put(with_walls, 0)
-        return outline, airways
+        return outline, FewVoxels.at(shape, trachea, lumen)
     outline, pixel_mm = lungs(), volume.grid.spacing_mm[1:]
 
-    def clear(z: int) -> None:
+    def clear(z: int) -> NDArray[np.intp]:
         box = (slice(z, z + 1), *bounding_box(outline[z : z + 1])[1:])
         lumen, with_walls = bronchi_in_slice(
             volume.voxels[box], outline[box] > 0, pixel_mm, coarse.offset_hu
         )
-        airways[box] |= lumen
         outline[box][with_walls] = 0
+        return flat_indices(indices_of(lumen), box, shape)
 
-    thread_map(clear, np.flatnonzero(outline.any(axis=IN_PLANE)).tolist())
-    return outline, airways
+    lumens = thread_map(clear, np.flatnonzero(outline.any(axis=IN_PLANE)).tolist())
+    return outline, FewVoxels.at(shape, trachea, *lumens)
 
 
 def _aerated(volume: Volume, coarse: Coarse, outline: Labels, dense: Cells) -> Labels:

@@ -16,9 +16,11 @@ from engine.lung.anatomy.coarse_grid import (
     Coarse,
     Labels,
     grow,
+    indices_of,
     label_slices,
     shrink,
 )
+from engine.lung.anatomy.few_voxels import FewVoxels, flat_indices
 from engine.lung.anatomy.sides import LEFT, RIGHT, midline_of, seam_between, split_sides
 from engine.scans.geometry import bounding_box
 from engine.scans.volume import PADDING_BELOW_HU, Volume
@@ -36,7 +38,7 @@ EDGE_MM, MOST_SOLID_EDGE, MOST_AIR_BEYOND = 2.5, 0.1, 0.1
 
 def adopt(
     volume: Volume, coarse: Coarse, body: Cells, air: Cells, user_mask: NDArray[Any]
-) -> tuple[Labels, Cells, Labels | None]:
+) -> tuple[Labels, FewVoxels, Labels | None]:
     """The mask's lungs by side, its airways, and its lobes from 1 to 5 if it has them."""
     if user_mask.shape != volume.voxels.shape:
         raise ScanError(
@@ -48,10 +50,11 @@ def adopt(
     check_fit(coarse, cells, air)
     box = bounding_box(marked)
     numbers = user_mask[box].astype(np.int32) * marked[box]
-    airways = np.zeros(marked.shape, bool)
-    airways[box] = _airways(volume, coarse, cells, volume.voxels[box], numbers)
-    numbers[airways[box]] = 0
-    cells &= ~coarse.sampled(airways)
+    in_airway = _airways(volume, coarse, cells, volume.voxels[box], numbers)
+    airways = FewVoxels(flat_indices(indices_of(in_airway), box, marked.shape), marked.shape)
+    numbers[in_airway] = 0
+    marked.put(airways.indices, False)
+    cells = coarse.sampled(marked)
 
     seam = seam_between(coarse, cells, midline_of(cells, body))
     z, y, _ = coarse.cells_at(np.arange(span.start, span.stop) for span in box)

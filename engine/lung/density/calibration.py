@@ -59,7 +59,7 @@ def calibration_of(volume: Volume, mask: LungMask) -> Calibration:
     shares = (np.arange(SLICES_SAMPLED) + 0.5) / SLICES_SAMPLED
     slices = np.unique(with_lung[(shares * len(with_lung)).astype(int)])
     hu, pixel_mm = volume.voxels[slices], float(volume.grid.spacing_mm[1:].max())
-    trachea = _trachea_offset(hu, mask.airways[slices], pixel_mm)
+    trachea = _trachea_offset(hu, np.array([mask.airways.plane(z) for z in slices]), pixel_mm)
     tissues = _tissue_offsets(hu, pixel_mm, trachea)
     inside = [*tissues, *([] if trachea is None else [trachea])]
 

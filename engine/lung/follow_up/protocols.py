@@ -72,7 +72,7 @@ def thickened(visit: Visit, thickness_mm: float | None) -> Visit:
 
 def _airway_hu(visit: Visit) -> float | None:
     """The calibrated air well inside the trachea and the main bronchi."""
-    lumen = resample(visit.lungs.mask.airways, visit.volume.grid, visit.chest.grid)
+    lumen = resample(np.asarray(visit.lungs.mask.airways), visit.volume.grid, visit.chest.grid)
     inside = visit.chest.hu[erode(lumen, AIRWAY_WALL_MM / VOXEL_MM)]
     return float(np.median(inside)) if inside.size >= FEWEST_AIRWAY_VOXELS else None
 

@@ -44,7 +44,7 @@ def spread_evenly(points_mm: Matrix, count: int, rng: np.random.Generator) -> In
         directions /= np.linalg.norm(directions, axis=2, keepdims=True)
         spreads = (directions @ (offsets.mT @ offsets) * directions).sum(axis=2)
         along = offsets @ directions[each, spreads.argmax(axis=1), :, None]
-        order = along[..., 0].argsort(axis=1, kind="stable")
+        order = along[..., 0].argsort(axis=1)
         parts = np.take_along_axis(parts, order, axis=1).reshape(2 * len(parts), -1)
 
 

@@ -11,7 +11,7 @@ from engine.demo.emphysema import Emphysema, plant_emphysema
 from engine.errors import ScanError
 from engine.lung.anatomy.coarse_grid import grow, voxels_held
 from engine.lung.anatomy.fine_grid import fine_grid
-from engine.lung.anatomy.lobes import GUESSED, SEEN, find_lobes
+from engine.lung.anatomy.lobes import find_lobes
 from engine.lung.anatomy.mask import LEFT, lung_mask
 from engine.lung.measurement import measure_lungs, with_lobes
 from engine.scans.geometry import bounding_box
@@ -55,6 +55,11 @@ def chest(real):
     return Chest(real)
 
 
+def fissure(lobes, one, other):
+    a, b = lobes == one, lobes == other
+    return a & ndimage.binary_dilation(b) | b & ndimage.binary_dilation(a)
+
+
 def test_the_lungs_and_lobes_agree_with_the_manual_ones(chest):
     assert dice(chest.mask.outline, chest.sides) > 0.98
     assert chest.mask.findings == ()
@@ -65,8 +70,8 @@ def test_the_lungs_and_lobes_agree_with_the_manual_ones(chest):
     assert np.array_equal(sides_of(lobes.labels), chest.mask.outline)
     # Where a fissure is said to show, it is where the manual one is.
     near = grow(chest.lobes == 4, (0, 1, 2), 2) & grow(chest.lobes == 5, (0, 1, 2), 2)
-    left = lobes.fissures * (chest.mask.outline == LEFT)
-    assert near[left == SEEN].mean() > max(0.9, near[left == GUESSED].mean())
+    left, guessed = fissure(lobes.labels, 4, 5), np.asarray(lobes.guessed)
+    assert near[left & ~guessed].mean() > max(0.9, near[left & guessed].mean())
 
 
 def test_fissures_are_followed_to_where_the_atlas_does_not_have_them(chest):
@@ -82,13 +87,18 @@ def test_fissures_that_do_not_show_are_marked_as_guessed(chest):
     volume = chest.filled((chest.sides > 0) & (chest.volume.voxels < -700), -860)
     lobes = find_lobes(volume, chest.mask)
     assert max(lobes.seen_share.values()) < 0.1
-    assert np.mean(lobes.fissures[lobes.fissures > 0] == GUESSED) > 0.9
+    pairs = (1, 2), (1, 3), (2, 3), (4, 5)
+    borders = np.any([fissure(lobes.labels, *pair) for pair in pairs], axis=0)
+    guessed = np.asarray(lobes.guessed)
+    assert guessed[borders].mean() > 0.9
+    assert not guessed[~borders].any()
+    assert all(np.array_equal(lobes.guessed.plane(z), own) for z, own in enumerate(guessed))
     (warning,) = lobes.warnings
     assert "right oblique, right horizontal and left oblique fissures hardly show" in warning
 
 
 def test_the_airways_reach_the_segmental_bronchi_and_into_no_hole(chest):
-    manual, airways = chest.labels > 8, chest.mask.airways
+    manual, airways = chest.labels > 8, np.asarray(chest.mask.airways)
     assert airways[manual & (chest.volume.voxels < -900)].mean() > 0.95
     assert not chest.mask.outline[airways].any()
     # The manual tree ends in the segmental bronchi.
@@ -107,7 +117,7 @@ def test_the_airways_reach_the_segmental_bronchi_and_into_no_hole(chest):
 def test_a_shift_of_all_values_leaves_the_mask_alone(chest, offset_hu):
     mask = lung_mask(chest.with_voxels(chest.volume.voxels + offset_hu))
     assert dice(mask.labels, chest.mask.labels) > 0.999
-    assert dice(mask.airways, chest.mask.airways) > 0.97
+    assert dice(np.asarray(mask.airways), np.asarray(chest.mask.airways)) > 0.97
 
 
 def test_gas_under_a_thin_diaphragm_or_in_place_of_a_lung_is_no_lung(chest):
