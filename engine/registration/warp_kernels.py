@@ -246,3 +246,15 @@ def fill_values(image: Any, points: Any, out: Any) -> None:
         z, y = load(points, at, count - at), load(points, count + at, count - at)
         x = load(points, 2 * count + at, count - at)
         store(out, at, count - at, _value_or_zero(image, (z, y, x)))
+
+
+@kernel(lanes=True)
+def fill_layers(image: Any, matrix: Any, lowest: Any, wanted: Any, out: Any) -> None:
+    rows, columns, count = out.shape
+    for row in range(rows):
+        for column in range(columns):
+            for n in range(0, count if wanted[row, column] else 0, LANES):
+                heights = lanes_of(counting() + n, float32) + lowest[row, column]
+                points = _times(matrix, float32(row), float32(column), heights)
+                at = (row * columns + column) * count + n
+                store(out, at, count - n, _value_or_zero(image, points))

@@ -107,6 +107,20 @@ def placed(
     return out
 
 
+def layers(
+    image: Image, to_image: NDArray[Any], lowest: Image, count: int, only: NDArray[np.bool_] | bool
+) -> Image:
+    """As `placed`, at (row, column, `lowest` + layer): so many layers above a curved surface.
+
+    `lowest` and `only` go by row and column.
+    """
+    out, wanted = np.zeros((*lowest.shape, count), float32), np.empty(lowest.shape, bool)
+    wanted[:] = only
+    image, to_image = _two_deep(_fixed(image), to_image)
+    kernels.fill_layers(image, _numbers(to_image, float32), _fixed(lowest), wanted, out)
+    return out
+
+
 def values_at(image: Image, index_zyx: NDArray[np.floating]) -> Image:
     """Trilinear values at points [3, ...]; zero outside the image."""
     out = np.empty(index_zyx.shape[1:], np.float32)

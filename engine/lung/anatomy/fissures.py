@@ -14,9 +14,9 @@ from scipy import ndimage
 
 from engine.compute.gaussian import smooth
 from engine.lung.anatomy.coarse_grid import Cells
-from engine.lung.anatomy.sheet_kernels import best_patches, cheapest_paths, cheapest_plane, layers
+from engine.lung.anatomy.sheet_kernels import best_patches, cheapest_paths, cheapest_plane
 from engine.registration.imaging import Image
-from engine.registration.warping import enlarge
+from engine.registration.warping import enlarge, layers, values_at
 
 Points = NDArray[np.floating[Any]]
 
@@ -119,8 +119,10 @@ class Sheet:
     def _under(self, points_mm: Points, by_node: Image) -> tuple[Points, Points]:
         """Each point's height over the plane, and the nodes' value at its foot."""
         local_mm = np.einsum("...a,ba->b...", points_mm - self.origin_mm, self.axes)
-        nodes = local_mm[:2] / NODE_MM
-        return local_mm[2], ndimage.map_coordinates(by_node, nodes, order=1, mode="nearest")
+        nodes = np.zeros_like(local_mm)
+        for axis, count in enumerate(by_node.shape):
+            np.clip(local_mm[axis] / NODE_MM, 0, count - 1, out=nodes[axis + 1])
+        return local_mm[2], values_at(np.stack([by_node] * 2), nodes)
 
 
 def trace(lung: Lung, sheet: Sheet, cells: Cells, search: Search) -> Sheet:
@@ -133,9 +135,10 @@ def trace(lung: Lung, sheet: Sheet, cells: Cells, search: Search) -> Sheet:
         shape = (1, *((np.array(sheet.heights_mm.shape) - 1) * each + 1))
         heights_mm = enlarge(sheet.heights_mm[None], np.array([1, each, each]), shape)[0]
         steps = sheet.axes * [[NODE_MM / each], [NODE_MM / each], [1]] / voxel_mm
-        start = (sheet.origin_mm - corner_mm) / voxel_mm
-        wanted = inside_nodes if each > 1 else np.ones((*shape[1:], len(offsets_mm)), bool)
-        return np.asarray(layers(image, start, steps, heights_mm - reach_mm, wanted, each))
+        to_image = np.c_[steps.T, (sheet.origin_mm - corner_mm) / voxel_mm]
+        nodes = np.ix_(*((np.arange(count) + each // 2) // each for count in heights_mm.shape))
+        wanted = inside_nodes.any(axis=2)[nodes] if each > 1 else True
+        return layers(image, to_image, heights_mm - reach_mm, len(offsets_mm), wanted)
 
     inside = flattened(cells.astype(np.float32), lung.first_cell_mm, lung.cell_mm, 1)
     inside_nodes = inside > 0.5

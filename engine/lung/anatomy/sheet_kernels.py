@@ -15,45 +15,6 @@ from engine.compute.jit import kernel
 PATCH_REACH = 6
 
 
-def layers(image: Any, start: Any, steps: Any, lowest: Any, wanted: Any, each: int) -> Any:
-    """Sample the image at `start` + (row, column, lowest + layer) @ `steps`. It is 0 outside.
-
-    Only columns whose node, one for `each` rows and columns, has a `wanted` layer are filled.
-    """
-    out = np.zeros((*lowest.shape, wanted.shape[2]), float32)
-    _layers(image, start, steps, lowest, wanted.any(axis=2), each, out)
-    return out
-
-
-@kernel(fastmath=True)
-def _layers(
-    image: Any, start: Any, steps: Any, lowest: Any, wanted: Any, each: int, out: Any
-) -> None:
-    depth, height, width = image.shape
-    dz, dy, dx = float32(steps[2, 0]), float32(steps[2, 1]), float32(steps[2, 2])
-    for row in range(out.shape[0]):
-        for column in range(out.shape[1]):
-            if not wanted[(row + each // 2) // each, (column + each // 2) // each]:
-                continue
-            low = lowest[row, column]
-            z0 = float32(start[0] + row * steps[0, 0] + column * steps[1, 0] + low * dz)
-            y0 = float32(start[1] + row * steps[0, 1] + column * steps[1, 1] + low * dy)
-            x0 = float32(start[2] + row * steps[0, 2] + column * steps[1, 2] + low * dx)
-            for layer in range(out.shape[2]):
-                up = float32(layer)
-                z, y, x = z0 + up * dz, y0 + up * dy, x0 + up * dx
-                if min(z, y, x) < 0 or z >= depth - 1 or y >= height - 1 or x >= width - 1:
-                    continue
-                k, j, i, total = int(z), int(y), int(x), float32(0)
-                z, y, x = z - float32(k), y - float32(j), x - float32(i)
-                for a in range(2):
-                    for b in range(2):
-                        weight = (z if a else float32(1) - z) * (y if b else float32(1) - y)
-                        left = image[k + a, j + b, i]
-                        total += weight * (left + x * (image[k + a, j + b, i + 1] - left))
-                out[row, column, layer] = total
-
-
 def best_patches(hu: Any, inside: Any, width: int, full_hu: float, tilts: Any) -> Any:
     """By node and layer: the highest mean ridge over a tilted patch, and [2] that patch's tilts.
 

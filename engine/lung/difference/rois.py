@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.compute.morphology import dilated, eroded
 from engine.lung.difference.tissue import TissueGrid
 from engine.method import Matrix
 
@@ -49,11 +50,10 @@ class RoiTissue:
 
 
 def roi_tissues(tissue: TissueGrid, centres_mm: Matrix, size_mm: Matrix) -> tuple[RoiTissue, ...]:
-    from scipy import ndimage
-
     lung, shares = tissue.places > 0, tissue.shares_at()
     solid = lung & (shares > SOLID_ABOVE)
-    dense = ndimage.grey_opening(solid.view(np.uint8), (1, 5, 5)) > 0
+    square = np.ones((1, 5, 5), bool)
+    dense = dilated(eroded(solid, square), square)
     holes = lung & (shares < HOLE_BELOW) & tissue.is_trusted
     masks, found = np.stack([lung, holes, dense, solid & ~dense], axis=1), []
     for centre_mm in centres_mm:

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compute.morphology import dilated, eroded
 from engine.compute.threads import side_by_side, thread_map
 from engine.lung.difference.tissue import STANDARD_TISSUE, Cells, TissueGrid
 from engine.method import Matrix
@@ -118,8 +119,6 @@ def _scales(tissue: TissueGrid, joined: bool) -> dict[Kind, list[Cells]]:
     Density is also taken over twice the width, or a rim of haze along the other scan's pleura, or
     a knot of its vessels, would pass as the match of a ball of ground glass.
     """
-    from scipy import ndimage
-
     lung, share = tissue.places > 0, tissue.shares_at() + np.float32(TISSUE_FLOOR)
     thin = _mean_in_lung(share**-THIN_POWER, tissue, THIN_SIGMA_MM, joined)
     radius_mm = DENSE_BALL_MM if joined else DENSE_DISC_MM
@@ -128,17 +127,17 @@ def _scales(tissue: TissueGrid, joined: bool) -> dict[Kind, list[Cells]]:
     ball = np.linalg.norm(offsets / (reach + 0.3), axis=-1) <= 1
     # Nothing counts as thinner than plain lung, or that would be dense beside severe emphysema.
     solid = (share * lung).clip(STANDARD_TISSUE + TISSUE_FLOOR)
-    cores = [ndimage.grey_erosion(solid, footprint=ball)]
-    cores.append(ndimage.grey_opening(cores[0], footprint=ball[reach[0], None]))
+    cores, disc = [eroded(solid, ball)], ball[reach[0], None]
+    cores.append(dilated(eroded(cores[0], disc), disc))
     return {
         "holes": [np.log(thin[lung] ** np.float32(1 / THIN_POWER))],
-        "dense": [np.log(ndimage.grey_dilation(core, footprint=ball)[lung]) for core in cores],
+        "dense": [np.log(dilated(core, ball)[lung]) for core in cores],
     }
 
 
 def _excess(mine: Cells, theirs: Cells) -> Matrix:
     """By how much each of my cells is more extreme than its partner among theirs."""
-    order = np.argsort(-mine, kind="stable")
+    order = np.argsort(-mine)  # Equal cells end with one excess, in any order.
     partners = (np.arange(len(mine)) * (ENOUGH_TO_MATCH * len(theirs) / len(mine))).astype(int)
     excess = np.empty(len(mine))
     # Whatever is more extreme than an unmatched cell is no better matched than it.

@@ -9,6 +9,7 @@ from engine.registration.warping import (
     at_rest,
     compose,
     enlarge,
+    layers,
     placed,
     unmoved,
     values_at,
@@ -64,6 +65,15 @@ def test_values_at_points_equal_scipys_also_outside_and_beside_unknown_voxels():
     assert np.isnan(expected).any()
     assert (expected == 0).any()
     np.testing.assert_allclose(values_at(image, points), expected, atol=1e-6)
+
+
+def test_layers_above_a_surface_equal_scipys_and_are_zero_where_unwanted():
+    image, lowest = noise(8, 10, 16), noise(*SHAPE[:2], seed=1)
+    points = landing(np.multiply.outer([0, 0, 1], lowest)[..., None])
+    expected, only = ndimage.map_coordinates(image, points, order=1), lowest < 1
+    assert 0.5 < np.mean(expected != 0) < 1
+    found = layers(image, MATRIX, lowest, SHAPE[2], only)
+    np.testing.assert_allclose(found, expected * only[..., None], atol=1e-4)
 
 
 def test_composing_follows_one_field_and_then_the_other():
