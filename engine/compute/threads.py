@@ -1,11 +1,13 @@
 """Threads within one process, for work that releases the GIL."""
 
+import operator
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
-from typing import TypeVar
+from threading import Condition, Thread
+from typing import TypeVar, cast
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,21 +53,78 @@ def borrowed_threads() -> Iterator[None]:
         os.environ.update(theirs)
 
 
+class _Helpers:
+    """Counts the threads that help others, so that nested work never has more threads than CPUs."""
+
+    def __init__(self) -> None:
+        self._count, self._changed = 0, Condition()
+
+    @contextmanager
+    def counting(self, more: int, once: Callable[[int], bool] = lambda _: True) -> Iterator[None]:
+        """Change the count for a while, `once` it allows that."""
+        with self._changed:
+            self._changed.wait_for(lambda: once(self._count))
+            self._add(more)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._add(-more)
+
+    def _add(self, more: int) -> None:
+        self._count += more
+        self._changed.notify_all()
+
+
+_helpers = _Helpers()
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on all allotted CPUs, in order."""
-    if thread_count() == 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))
+    """`map` in order, on this thread and on whichever of the allotted CPUs are or become free."""
+    waiting, spare = deque(enumerate(items)), thread_count() - 1
+    if len(waiting) < 2 or not spare:
+        return [function(item) for _, item in waiting]
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work(index: int, item: Item) -> None:
+        try:
+            results[index] = function(item)
+        except BaseException as error:
+            errors[index] = error
+            waiting.clear()
+
+    def work_on() -> None:
+        with suppress(IndexError):  # Nothing is left.
+            while True:
+                work(*waiting.popleft())
+
+    def assist() -> None:
+        with _helpers.counting(1, lambda count: count < spare or not waiting):
+            work_on()
+
+    total, first = len(waiting), waiting.popleft()
+    threads = [Thread(target=assist) for _ in range(min(spare, len(waiting)))]
+    try:
+        for thread in threads:
+            thread.start()
+        work(*first)
+        work_on()
+    finally:
+        waiting.clear()
+        # If this thread has to wait for a result, another may have its CPU meanwhile.
+        with _helpers.counting(-1 if len(results) < total else 0):
+            for thread in filter(Thread.is_alive, threads):
+                thread.join()
+    for index in sorted(errors):
+        raise errors.pop(index)  # Left there, it would keep its frames and their scans alive.
+    return [results[index] for index in range(total)]
 
 
 def side_by_side(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
-    """Two unlike jobs, each of which would leave a CPU idle."""
-    if thread_count() == 1:
-        return first(), second()
-    with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()
+    """Two unlike jobs, each of which would leave a CPU idle. The first runs on this thread."""
+    one, other = thread_map(operator.call, (first, second))
+    return cast(Item, one), cast(Result, other)
 
 
 def thread_ranges(function: Callable[[int, int], Result], length: int) -> list[Result]:

@@ -44,13 +44,14 @@ def painted(volume: Volume, lungs: LungMeasurement, box: Box) -> PaintedChest:
     )
 
     def paint(index: int) -> None:
-        plane = box[0].start + index, *box[1:]
-        codes[index][mask.airways.plane(plane[0])[box[1:]]] = Tissue.AIRWAY
+        z = box[0].start + index
+        plane = z, *box[1:]
+        codes[index][mask.airways.plane(z)[box[1:]]] = Tissue.AIRWAY
         outline, labels = mask.outline[plane][around], mask.labels[plane][around]
         if not outline.any():
             return
         own = (outline > 0) * (np.uint8(Tissue.DENSE) - (labels > 0))
-        if quote and not lungs.untrusted[plane[0]]:
+        if quote and not lungs.untrusted[z]:
             hu = volume.voxels[plane][around]
             if quote != "ra950":
                 hu = lungs.normalisation.counted_hu(hu, labels)
@@ -62,7 +63,7 @@ def painted(volume: Volume, lungs: LungMeasurement, box: Box) -> PaintedChest:
         own += (outline == LEFT) * np.uint8(LEFT_BIT)
         if lobes:
             own += lobes.labels[plane][around] * np.uint8(LOBE_UNIT)
-            own += lobes.guessed.plane(plane[0])[box[1:]][around] * np.uint8(GUESSED_BIT)
+            own += lobes.guessed.plane(z)[box[1:]][around] * np.uint8(GUESSED_BIT)
         np.copyto(codes[index][around], own, where=outline > 0)
 
     thread_map(paint, range(shape[0]))

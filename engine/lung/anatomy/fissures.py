@@ -137,7 +137,7 @@ def trace(lung: Lung, sheet: Sheet, cells: Cells, search: Search) -> Sheet:
         steps = sheet.axes * [[NODE_MM / each], [NODE_MM / each], [1]] / voxel_mm
         to_image = np.c_[steps.T, (sheet.origin_mm - corner_mm) / voxel_mm]
         nodes = np.ix_(*((np.arange(count) + each // 2) // each for count in heights_mm.shape))
-        wanted = inside_nodes.any(axis=2)[nodes] if each > 1 else True
+        wanted = inside_nodes.max(axis=2)[nodes] if each > 1 else True
         return layers(image, to_image, heights_mm - reach_mm, len(offsets_mm), wanted)
 
     inside = flattened(cells.astype(np.float32), lung.first_cell_mm, lung.cell_mm, 1)
