@@ -159,10 +159,15 @@ def _extent(air: Image) -> NDArray[np.float64]:
     return np.asarray(np.transpose(ends) + np.array([[-0.5], [0.5]]))
 
 
+@cache
+def _own_extent_mm(pose: Pose) -> NDArray[np.float64]:
+    picture = pose.of(_atlas()[0])
+    return np.asarray((_extent(picture) - (np.array(picture.shape) - 1) / 2) * ATLAS_MM)
+
+
 def _starts(pose: Pose, extent_mm: NDArray[np.float64], cut: Cells) -> list[Stretch]:
     """First guesses: the extents matched, or several heights if the scan cuts the lungs."""
-    picture = pose.of(_atlas()[0])
-    own_mm = (_extent(picture) - (np.array(picture.shape) - 1) / 2) * ATLAS_MM
+    own_mm = _own_extent_mm(pose)
     size = np.ptp(extent_mm, axis=0) / np.ptp(own_mm, axis=0)
     heights = [0.5]
     if cut.any():

@@ -140,17 +140,17 @@ def cheapest_paths(cost: Any, rises: Any, bend_cost: float) -> Any:
     the `rises`, [2] for a step along the rows and the columns, that the node shows.
     """
     total, path = np.zeros_like(cost), np.empty_like(cost)
-    before = np.empty(cost.shape[2], float32)
+    before = np.empty((2, cost.shape[2]), float32)
     for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)):
-        bend = float32(bend_cost / np.hypot(down, across))
-        _follow(cost, rises, down, across, bend, before, path)
+        bends = (np.arange(cost.shape[2]) * bend_cost / np.hypot(down, across)).astype(float32)
+        _follow(cost, rises, down, across, bends, before, path)
         total += path
     return total
 
 
 @kernel(fastmath=True)
 def _follow(
-    cost: Any, rises: Any, down: int, across: int, bend: Any, before: Any, path: Any
+    cost: Any, rises: Any, down: int, across: int, bends: Any, before: Any, path: Any
 ) -> None:
     """Fill `path` with the cost of the cheapest paths that step `down` and `across`."""
     rows, columns, count = cost.shape
@@ -163,14 +163,15 @@ def _follow(
                 here[n] = cost[row, column, n]
             if 0 <= row - down < rows and 0 <= column - across < columns:
                 previous = path[row - down, column - across]
-                least = previous[0]
+                # With the bends taken out, the cheapest way from below or above is a running least.
+                below = above = least = float32(1e30)
                 for n in range(count):
+                    below = min(below, previous[n] - bends[n])
+                    above = min(above, previous[count - 1 - n] - bends[n])
                     least = min(least, previous[n])
-                before[0] = previous[0] - least
-                for n in range(1, count):
-                    before[n] = min(previous[n] - least, before[n - 1] + bend)
-                for n in range(count - 2, -1, -1):
-                    before[n] = min(before[n], before[n + 1] + bend)
+                    before[0, n], before[1, count - 1 - n] = below + bends[n], above + bends[n]
+                for n in range(count):
+                    before[0, n] = min(before[0, n], before[1, n]) - least
                 for n in range(count):
                     rise = down * rises[0, row, column, n] + across * rises[1, row, column, n]
-                    here[n] += before[min(max(n - rise, 0), count - 1)]
+                    here[n] += before[0, uint64(min(max(n - rise, 0), count - 1))]
