@@ -69,7 +69,7 @@ def compare(
 
         make_folder(folder)
         for path, image in zip(outputs, found.maps(), strict=True):
-            write_volume(path, image.voxels, image, inputs)
+            write_volume(path, image.voxels, image, inputs, edited=bool(found.edits))
     return found
 
 

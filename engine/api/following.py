@@ -18,7 +18,7 @@ from engine.api.examining import (
     volumes_of,
 )
 from engine.api.following_result import FollowUp
-from engine.change import ChangeMaps, Progression
+from engine.change import Progression
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
 from engine.files import make_folder, output_paths, outputs_in
@@ -92,7 +92,7 @@ def follow_up(
     found = follow_scans(scans, kinds[0], identities_of(scans), breath_pair, progress=shown)
     if folder:
         progress("Writing the maps", 0.9)
-        return replace(found, files=_write_maps(found.maps[:1], scans[0], folder, inputs))
+        return replace(found, files=_write_maps(found, scans[0], folder, inputs))
     return found
 
 
@@ -169,9 +169,9 @@ def _brain(scan: LocatedScan, examined: ExaminedScan | None, progress: Progress)
 
 
 def _write_maps(
-    of_a: Sequence[ChangeMaps], scan: LocatedScan, folder: Path, inputs: Sequence[Path]
+    found: FollowUp, scan: LocatedScan, folder: Path, inputs: Sequence[Path]
 ) -> tuple[Path, ...]:
-    """Write the maps that there are. Those of another pair do not stay beside them."""
+    """Write the maps that there are of A. Those of another pair do not stay beside them."""
     from engine.registration.pairs import enlarged
 
     volume, paths = scan.volume(), [folder / name for name in MAP_FILES]
@@ -185,9 +185,9 @@ def _write_maps(
             voxels *= MAP_STEP
         else:
             voxels = resample(image, grid, volume.grid)
-        write_volume(path, voxels, volume, inputs)
+        write_volume(path, voxels, volume, inputs, edited=bool(found.edits))
 
-    for maps in of_a:
+    for maps in found.maps[:1]:
         write(paths[1], maps.displacement.mm, maps.displacement.grid)
         for path, image in ((paths[0], maps.change), (paths[2], maps.response)):
             if image:

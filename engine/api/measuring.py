@@ -107,14 +107,15 @@ def measure(
     )
     if threshold is not None:
         measures = measures.at_threshold(threshold)
+    edited = bool(measures.edits)
     if lobes_out:
         if lungs.lobes is None:
             raise InputError(
                 f"There are no lobes to save. {lungs.why_no_lobes}", argument="lobes_out"
             )
-        write_volume(lobes_out, lungs.lobes.labels, volume, found.files)
+        write_volume(lobes_out, lungs.lobes.labels, volume, found.files, edited=edited)
     if mask_out:
-        write_volume(mask_out, lungs.mask.outline, volume, found.files)
+        write_volume(mask_out, lungs.mask.outline, volume, found.files, edited=edited)
     if out:
         measures.rows().write(out, found.files)
     if dicom_out:

@@ -203,6 +203,7 @@ def save_volume(
     progress: Progress = silent,
     *,
     label_of: NDArray[Any] | None = None,
+    edited: bool = False,
 ) -> None:
     """Write `voxels` on the grid of the file that `like` came from, and never over `inputs`.
 
@@ -210,7 +211,9 @@ def save_volume(
     """
     from engine.scans.write import write_volume
 
-    write_volume(path, voxels if label_of is None else label_of[voxels], like, inputs)
+    write_volume(
+        path, voxels if label_of is None else label_of[voxels], like, inputs, edited=edited
+    )
 
 
 def open_scan(

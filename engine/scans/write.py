@@ -12,7 +12,7 @@ from engine.files import check_output, whole_file
 from engine.scans.geometry import RAS_TO_LPS, XYZ_TO_ZYX, file_order_view
 from engine.scans.volume import Grid, Volume
 from engine.scans.volume_files.formats import volume_suffix
-from engine.scans.volume_files.notes import NOTE_KEY, SYNTHETIC_MARK, note_of
+from engine.scans.volume_files.notes import NOTE_KEY, description_of, note_of
 
 WRITTEN_SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 # A qform cannot hold a shear, and ITK's programs open no sheared file without one. It is left out
@@ -29,11 +29,16 @@ def check_volume_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def write_volume(
-    path: Path, voxels: NDArray[Any], like: Volume, inputs: Iterable[Path] = ()
+    path: Path,
+    voxels: NDArray[Any],
+    like: Volume,
+    inputs: Iterable[Path] = (),
+    *,
+    edited: bool = False,
 ) -> None:
     """Write `voxels`, which lie on `like.grid`, in the axis order of the file `like` came from.
 
-    A NIfTI may hold vectors, as [LPS axis, z, y, x].
+    A NIfTI may hold vectors, as [LPS axis, z, y, x]. The header tells of an `edited` mask.
     """
     if voxels.shape[-3:] != tuple(like.grid.shape):
         raise ValueError(f"Voxels of shape {voxels.shape} do not lie on a {like.grid.shape} grid.")
@@ -47,10 +52,12 @@ def write_volume(
         voxels = file_order_view(voxels, like.file_grid)
     write = _write_nrrd if volume_suffix(path.name) == ".nrrd" else _write_nifti
     with whole_file(path, inputs) as draft:
-        write(draft, voxels, like.file_grid or like.grid, like)
+        write(draft, voxels, like.file_grid or like.grid, like, description_of(like, edited=edited))
 
 
-def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> None:
+def _write_nifti(
+    path: Path, voxels: NDArray[Any], grid: Grid, like: Volume, description: str
+) -> None:
     from isal import igzip
     from nibabel.nifti1 import Nifti1Extension, Nifti1Header
 
@@ -80,7 +87,7 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
             (header.set_sform, forms.to_sform, forms.sform_code),
         ):
             form(RAS_TO_LPS @ space @ grid.affine @ XYZ_TO_ZYX, code=min(code, LAST_FORM_CODE))
-    header["descrip"] = SYNTHETIC_MARK if like.synthetic else "Kinscan"
+    header["descrip"] = description
     header.extensions.append(Nifti1Extension("comment", note_of(like).encode()))
     with path.open("wb") as file:
         # Without a name or a time in it, the same voxels always give the same bytes.
@@ -91,12 +98,15 @@ def _write_nifti(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> 
                 stream.write(voxels[index].astype(header.get_data_dtype(), copy=False).tobytes())
 
 
-def _write_nrrd(path: Path, voxels: NDArray[Any], grid: Grid, like: Volume) -> None:
+def _write_nrrd(
+    path: Path, voxels: NDArray[Any], grid: Grid, like: Volume, description: str
+) -> None:
     from isal import igzip
 
     note = note_of(like).replace("\\", "\\\\")
+    fields = f"content: {description}", f"{NOTE_KEY}:={note}"
     with path.open("wb") as file:
-        file.write(nrrd_header(voxels.dtype, grid, like.sides_known, f"{NOTE_KEY}:={note}"))
+        file.write(nrrd_header(voxels.dtype, grid, like.sides_known, *fields))
         with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as stream:
             for plane in voxels:
                 stream.write(plane.astype(voxels.dtype.newbyteorder("<"), copy=False).tobytes())

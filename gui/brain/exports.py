@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.api.brain.alignment import AlignmentPart, save_alignment
+from engine.api.examining import locate
 from gui.shell.exports import write_in_worker
 from gui.shell.window import MainWindow
 from gui.widgets.dialogs import NIFTI, Format, ask_output
@@ -35,9 +36,12 @@ def _export(window: MainWindow, part: AlignmentPart, title: str, file_format: Fo
     assert scan.volume
     assert scan.analysed
     volume, arrays = scan.volume, scan.analysed.signature.arrays
+    edited = locate(volume, mask=scan.source.mask) if scan.is_edited else None
 
     def save(path: Path) -> None:
-        task = partial(save_alignment, part, path, volume, arrays, window.input_paths())
+        task = partial(
+            save_alignment, part, path, volume, arrays, window.input_paths(), edited=edited
+        )
         write_in_worker(window, path, task, "analysis")
 
     ask_output(window, f"Export the {title.lower()}", f"brain-{part}", (file_format,), save)

@@ -177,4 +177,6 @@ class SegmentSection(Section):
             name, image = (
                 ("labels", found.labels) if labels else ("disagreement", found.disagreement)
             )
-            export_volume(self._window, f"Export {name}", name, image.voxels, image)
+            export_volume(
+                self._window, f"Export {name}", name, image.voxels, image, edited=bool(found.edits)
+            )

@@ -193,8 +193,15 @@ class StructuresSection(Section):
 
     def _save_labels(self) -> None:
         if self.measures:
-            labels = self.measures.labels
-            export_volume(self._window, "Export structures", "structures", labels.voxels, labels)
+            labels, edited = self.measures.labels, bool(self.measures.edits)
+            export_volume(
+                self._window,
+                "Export structures",
+                "structures",
+                labels.voxels,
+                labels,
+                edited=edited,
+            )
 
     def _save_dicom(self) -> None:
         if self.measures and self.scan:

@@ -36,9 +36,17 @@ def add_lungs(window: MainWindow) -> None:
             export_table(window, "matches", table, session.notes_on_pair)
 
     def export_labels(name: str, label_of: Codes) -> None:
-        if (found := images()) and found.painted:
+        if (scan := session.current) and (found := images()) and found.painted:
             codes = found.painted.codes
-            export_volume(window, f"Export the {name}", name, codes, found.mask, label_of)
+            export_volume(
+                window,
+                f"Export the {name}",
+                name,
+                codes,
+                found.mask,
+                label_of,
+                edited=scan.is_edited,
+            )
 
     def note_new_lungs() -> None:
         if (found := images()) and found not in in_view:

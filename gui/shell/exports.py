@@ -57,11 +57,14 @@ def export_volume(
     voxels: NDArray[Any],
     like: Volume,
     label_of: NDArray[Any] | None = None,
+    *,
+    edited: bool,
 ) -> None:
     """Ask for a file, and write `voxels` there on the grid of the file that `like` came from."""
 
     def save(path: Path) -> None:
-        task = partial(save_volume, path, voxels, like, window.input_paths(), label_of=label_of)
+        inputs = window.input_paths()
+        task = partial(save_volume, path, voxels, like, inputs, label_of=label_of, edited=edited)
         write_in_worker(window, path, task, "quick")
 
     ask_output(window, title, stem, (NIFTI,), save)

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from engine.api import filing
+from engine.api.brain.alignment import AlignmentPart, save_alignment
 from engine.api.brain.measures import BrainMeasures
 from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
 from engine.api.result import settings_of
@@ -26,7 +28,6 @@ def measure_and_save(
 ) -> BrainMeasures:
     """Do what `measure` does for a T1. `paths` holds its arguments that name files to write."""
     from engine.brain.align import export
-    from engine.brain.align.normalisation import Normalised
     from engine.scans.write import check_volume_output, write_volume
 
     for image in filter(None, (paths["labels_out"], paths["aligned_out"])):
@@ -37,19 +38,14 @@ def measure_and_save(
     volume = scan.volume()
     examined = examine(scan, method_for(volume, "brain"), progress=part_of(progress, 0, 0.4))
     found = measure_brain(examined, part_of(progress, 0.4, 1)).for_person(age, sex)
-    brain = Normalised.from_arrays(examined.signature.arrays)
+    edited = scan if examined.mask_origin == "edited" else None
     if path := paths["out"]:
         found.rows().write(path, scan.files)
     if path := paths["labels_out"]:
-        write_volume(path, found.labels.voxels, volume, scan.files)
-    if path := paths["mask_out"]:
-        edited = scan.mask_labels() if examined.mask_origin == "edited" else None
-        inside = brain.native_mask(volume) if edited is None else edited > 0
-        write_volume(path, inside, volume, scan.files)
-    if path := paths["aligned_out"]:
-        export.write_aligned(path, volume, brain, scan.files)
-    if path := paths["transform_out"]:
-        export.write_transform(path, brain, scan.files)
+        write_volume(path, found.labels.voxels, volume, scan.files, edited=bool(edited))
+    for part in get_args(AlignmentPart):
+        if path := paths[f"{part}_out"]:
+            save_alignment(part, path, volume, examined.signature.arrays, scan.files, edited=edited)
     if path := paths["dicom_out"]:
         filing.file_results(path, scan, filing.brain_filing(found))
         return replace(found, warnings=(*found.warnings, filing.IDENTIFIED))

@@ -111,7 +111,7 @@ def segment(
     result = segment_examined(examined, k, truth, part_of(progress, 0.2, 1))
     for target, image in zip(images, (result.labels, result.disagreement), strict=True):
         if target:
-            write_volume(target, image.voxels, image, inputs)
+            write_volume(target, image.voxels, image, inputs, edited=bool(result.edits))
     if volumes:
         result.rows().write(volumes, inputs)
     return replace(result, out=images[0])

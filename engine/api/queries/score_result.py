@@ -231,7 +231,7 @@ class Score(Result):
     ) -> None:
         from engine.scans.write import write_volume
 
-        write_volume(out, self.paint(volume, mask), volume, inputs)
+        write_volume(out, self.paint(volume, mask), volume, inputs, edited=bool(self.edits))
 
     def json_fields(self) -> Mapping[str, object]:
         parts = self.explanation

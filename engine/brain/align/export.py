@@ -37,9 +37,14 @@ def write_transform(path: Path, brain: Normalised, inputs: Iterable[Path] = ()) 
 
 
 def write_aligned(
-    path: Path, volume: Volume, brain: Normalised, inputs: Iterable[Path] = ()
+    path: Path,
+    volume: Volume,
+    brain: Normalised,
+    inputs: Iterable[Path] = (),
+    *,
+    edited: bool = False,
 ) -> None:
     """Write the stripped and corrected scan on the template's 1 mm grid, in MNI space."""
     voxels = resample(brain.native(volume), volume.grid, moved(FILE_GRID, brain.affine))
     aligned = Volume(voxels, FILE_GRID, volume.acquisition, synthetic=volume.synthetic)
-    write_volume(path, voxels, aligned, inputs)
+    write_volume(path, voxels, aligned, inputs, edited=edited)

@@ -15,8 +15,15 @@ NO_SPACING = (
     "other figure. Export it again with its spacing."
 )
 SYNTHETIC_MARK = "SYNTHETIC: made by Kinscan, shows no person"
+EDITED_MARK = "made with a mask edited by hand"
 
 Value = TypeVar("Value")
+
+
+def description_of(volume: Volume, *, edited: bool) -> str:
+    """The line that other programs show of a file. NIfTI has room for 79 characters."""
+    origin = SYNTHETIC_MARK if volume.synthetic else "Kinscan"
+    return f"{origin}; {EDITED_MARK}" if edited else origin
 
 
 def note_of(volume: Volume) -> str:

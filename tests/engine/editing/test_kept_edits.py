@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import kinscan as api
+import nibabel
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from pandas import read_csv
 from pydicom import dcmread
 
@@ -17,6 +19,7 @@ from engine.cohort.storage.store import open_cohort
 from engine.cohort.storage.writer import Writer
 from engine.editing.labels import EDITED
 from engine.report.figures import figure_of
+from engine.scans.volume_files.notes import EDITED_MARK, SYNTHETIC_MARK
 from tests.support.dicom_structures import write_chest
 from tests.support.reports import Pdf, one_slice, saved
 
@@ -28,6 +31,32 @@ def keep_an_edit(scan):
     editor.erase([inside[len(inside) // 2]], 40)
     editor.keep()
     return editor
+
+
+def description(path):
+    if path.suffix == ".nrrd":
+        return sitk.ReadImage(path).GetMetaData("NRRD_content")
+    return nibabel.load(path).header["descrip"].item().decode()
+
+
+def test_volume_files_say_if_an_edit_had_a_part(tmp_path):
+    scan = write_chest(tmp_path / "chest")
+    other = saved(tmp_path / "other.nii", replace(api.read(scan), synthetic=True))
+
+    def descriptions(out):
+        out.mkdir()
+        api.measure(scan, mask_out=out / "mask.nrrd")
+        api.measure(other, mask_out=out / "synthetic.nii")
+        api.compare(scan, other, maps=out)
+        api.follow_up(scan, other, maps=out)
+        return {path.name: description(path) for path in out.iterdir()}
+
+    before = descriptions(tmp_path / "before")
+    assert set(before.values()) == {"Kinscan", SYNTHETIC_MARK}
+    assert {"mask.nrrd", "a.nii.gz", "displacement.nii.gz"} < set(before)
+    keep_an_edit(scan)
+    after = descriptions(tmp_path / "after")
+    assert after == {name: f"{text}; {EDITED_MARK}" for name, text in before.items()}
 
 
 def test_a_chests_figures_change_by_the_edit_alone_and_say_so(kinscan, tmp_path, work_folder):
@@ -77,7 +106,7 @@ def test_an_edit_can_be_ignored_or_forgotten_and_reaches_no_changed_scan(kinscan
     assert api.measure(path).to_json() == before
 
 
-def test_a_brain_keeps_its_head_and_loses_what_was_erased(real):
+def test_a_brain_keeps_its_head_and_loses_what_was_erased(real, tmp_path):
     scan = api.read(real("brain/ixi/t1/IXI014-HH-1236.nii.gz"))
     editor = api.edit(scan)
     automatic, whole = api.measure(scan), api.measure(scan, mask=editor.mask)
@@ -85,7 +114,9 @@ def test_a_brain_keeps_its_head_and_loses_what_was_erased(real):
     assert np.array_equal(whole.labels.voxels, automatic.labels.voxels)
     z, y, x = np.argwhere(editor.labels).mean(axis=0)
     editor.erase([(z + 15, y, x + 14)], 30)
-    erased = api.measure(scan, mask=editor.mask)
+    files = {f"{name}_out": tmp_path / f"{name}.nii" for name in ("mask", "labels", "aligned")}
+    erased = api.measure(scan, mask=editor.mask, **files)
+    assert all(EDITED_MARK in description(path) for path in files.values())
     before, after = whole.facts, erased.facts
     within = editor.labels > 0
     assert np.array_equal(erased.labels.voxels, whole.labels.voxels * within)

@@ -12,6 +12,7 @@ from engine.api.chest.images import TISSUE
 from engine.cohort.storage.store import open_cohort
 from engine.editing.labels import EDITED
 from engine.scans.read import read_scan
+from engine.scans.volume_files.notes import EDITED_MARK
 from gui.editing.feature import MaskEditing
 from gui.slices.overlays import Cut
 from tests.gui.cohort_driver import cohort_of as open_cohort_of
@@ -33,6 +34,21 @@ def stroke(user, editor):
     view.viewpoint.move_to(point := inside[len(inside) // 2])
     user.press("Shift+B")
     user.drag(view, view.to_screen(point), view.to_screen(point) + QPointF(5, 40))
+
+
+def test_exports_after_an_edit_hold_it_as_drawn_and_say_so(launch, tmp_path, real):
+    chest = saved(tmp_path / "chest.nii", plain_chest()[0])
+    brain = real("brain/ixi/t1/IXI014-HH-1236.nii.gz")
+    for path, command in ((chest, "Lung mask"), (brain, "Brain mask")):
+        user, out = launch(path), tmp_path / f"{command[0]}.nii"
+        bar, editor = open_editor(user)
+        stroke(user, editor)
+        user.click(bar.done)
+        user.settle().menu(command)
+        user.choose_file(out)
+        assert np.array_equal(read_scan(out).voxels > 0, editor.labels > 0)
+        assert EDITED_MARK.encode() in out.read_bytes()
+        user.window.close()
 
 
 def test_two_clicks_remove_a_piece_and_undo_and_revert_bring_it_back(launch, tmp_path):
