@@ -83,12 +83,10 @@ class BrainMeasures(Result):
     facts: Facts = field(repr=False)
     labels: Volume = field(repr=False)
     volumes_ml: Mapping[int, float] = field(repr=False)
+    # The estimate in `facts`, or the volume of the mask on the scan's grid where that is more.
+    icv_ml: float
     age: float | None = None
     sex: Sex | None = None
-
-    @property
-    def icv_ml(self) -> float:
-        return float(self.facts.figures["icv_ml"] or 0)
 
     @property
     def legend(self) -> Mapping[int, Structure]:

@@ -1,9 +1,13 @@
 """Measure a T1: label its structures from the shipped atlas, and write what was asked for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
 
 from engine.api import filing
 from engine.api.brain.alignment import AlignmentPart, save_alignment
@@ -12,10 +16,15 @@ from engine.api.examining import ExaminedScan, LocatedScan, examine, method_for
 from engine.api.result import settings_of
 from engine.compute.progress import Progress, part_of, silent
 from engine.editing.labels import EDITED_TRAIT
+from engine.errors import ScanError
 
 STRIPPED = (
     "This scan has no skull, so its intracranial volume is estimated from the brain’s outline, "
     "and is too low where the brain has shrunk."
+)
+FROM_MASK = (
+    "The brain’s mask is larger than the estimate of the intracranial volume, so the mask’s volume "
+    "is given in its place. It is a lower bound, and percentages of it are upper bounds."
 )
 
 
@@ -67,10 +76,30 @@ def measure_brain(scan: ExaminedScan, progress: Progress = silent) -> BrainMeasu
         brain = Normalised.from_arrays(scan.signature.arrays).posed(volume)
         labels, grid = label_structures(brain, progress)
         native = on_scan(labels, grid, volume) * (brain.image > 0)
+    estimate_ml, mask_ml = facts.figures["icv_ml"] or 0, _mask_ml(scan, edited)
+    caveats = {STRIPPED: facts.traits["stripped"], FROM_MASK: mask_ml > estimate_ml}
     return BrainMeasures(
         facts=facts,
         labels=replace(volume, voxels=native),
         volumes_ml={label: count * grid.voxel_ml for label, count in voxel_counts(labels).items()},
-        warnings=(*scan.warnings, *([STRIPPED] if facts.traits["stripped"] else [])),
+        icv_ml=float(max(estimate_ml, mask_ml)),
+        warnings=(*scan.warnings, *(text for text, holds in caveats.items() if holds)),
         settings=settings_of(scan.spec, series=scan.located.series_id),
     )
+
+
+def _mask_ml(scan: ExaminedScan, edited: NDArray[Any] | None) -> float:
+    """The mask that is shown, or the automatic one if that is larger: no edit shrinks a skull.
+
+    A stripped scan keeps its own border there, so it outgrows the mask on the template's grid.
+    """
+    from engine.brain.align.normalisation import Normalised, unedited
+
+    volume = scan.located.volume()
+    if edited is None:
+        masks = [Normalised.from_arrays(scan.signature.arrays).native_mask(volume)]
+    else:
+        masks = [edited]
+        with suppress(ScanError):  # The edit may have begun from a mask of the user's.
+            masks.append(unedited(volume).mask)
+    return max(map(np.count_nonzero, masks)) * volume.grid.voxel_ml

@@ -8,6 +8,8 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage, stats
 
+from engine.api.brain.measuring import FROM_MASK
+from engine.api.editing import edit
 from engine.api.measuring import measure
 from engine.brain.align.template import GRID
 from engine.brain.pyramid.anatomy import cell_names, named_regions
@@ -46,6 +48,19 @@ def test_deep_structures_match_manual_labels_at_either_resolution(real):
     for one in found.structures:
         assert one.ml == pytest.approx((found.labels.voxels == one.label).sum() / 1000, abs=0.002)
     np.testing.assert_allclose(deep_ml(measure(halved(volume))), deep_ml(found), rtol=0.04)
+
+
+def test_no_mask_is_larger_than_its_skull_and_no_edit_shrinks_that(real, head):
+    editor = edit(real("brain/bids/sub-04/anat/sub-04_T1w.nii.gz"))
+    found = measure(editor.scan)
+    mask_ml = np.count_nonzero(editor.labels) * editor.scan.grid.voxel_ml
+    assert found.icv_ml == pytest.approx(mask_ml)
+    assert found.icv_ml > found.facts.figures["icv_ml"]
+    assert FROM_MASK in found.warnings
+    editor.erase([np.argwhere(editor.labels).mean(axis=0)], 30)
+    assert measure(editor.scan, mask=editor.mask).icv_ml == found.icv_ml
+    assert head.icv_ml == head.facts.figures["icv_ml"]
+    assert FROM_MASK not in head.warnings
 
 
 def test_the_atlas_follows_ventricles_of_five_times_its_own():
