@@ -189,6 +189,7 @@ class OpenCohort(QObject):
             failed=partial(end_then, self.window.refuse),
             cancelled=end,
             partial=lambda _: None if self._catch_up.isActive() else self._catch_up.start(),
+            saves=not fills,  # Adding scans can take hours, and resumes.
         )
         self._writes = [*(other for other in self._writes if other.outcome is None), job]
         if fills:

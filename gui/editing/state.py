@@ -46,6 +46,7 @@ class Editing(QObject):
         self.measuring.changed.connect(self._note_figures)
         self.proposal.changed.connect(self.changed)
         session.changed.connect(self._follow)
+        session.ending.connect(self.close)
 
     @property
     def is_ready(self) -> bool:
@@ -105,6 +106,7 @@ class Editing(QObject):
         if scan := self.scan:
             self.proposal.clear()
             self.measuring.clear()
+            self._handed_on = None  # A cohort loses the edit at once, and Undo must bring it back.
             self.session.forget_edit(scan)
 
     def _keep(self, scan: OpenScan, editor: MaskEditor, before: MaskState) -> None:

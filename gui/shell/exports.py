@@ -78,7 +78,11 @@ def export_folder(
     def save(folder: Path) -> None:
         task = api_task(write, result, folder, window.input_paths())
         window.session.jobs.submit(
-            "Saving", task, lane="batch", done=lambda _: window.tell(f"Saved {what} in {folder}")
+            "Saving",
+            task,
+            lane="batch",
+            done=lambda _: window.tell(f"Saved {what} in {folder}"),
+            saves=True,
         )
 
     ask_folder(window, f"A folder for {what}", save)
@@ -140,4 +144,5 @@ def write_in_worker(
         done=lambda nothing: window.tell(f"Saved {path}"),
         failed=fail,
         cancelled=partial(remove_dead_drafts, path.parent),
+        saves=True,
     )

@@ -51,7 +51,7 @@ def _add_file(window: MainWindow) -> None:
         enabled=lambda: session.current,
     )
     window.commands.separate("File")
-    add("Quit", "Close Kinscan, and stop its work", window.close, "Ctrl+Q")
+    add("Quit", "Finish saving, stop all other work and close Kinscan", window.close, "Ctrl+Q")
 
 
 def _add_view(window: MainWindow) -> None:

@@ -14,6 +14,7 @@ from engine.api.cohorts import Entry, is_cohort
 from engine.api.editing import edited_scans_warning, note_on_edits
 from engine.api.examining import ScanRef
 from gui.shell.banner import Banner
+from gui.shell.closing import Closing
 from gui.shell.commands import Commands
 from gui.shell.compare_page import ComparePage
 from gui.shell.disguise import disguised
@@ -67,6 +68,7 @@ class MainWindow(QMainWindow):
         self._build()
         self._connect()
         self.commands = Commands(self, session)
+        self._closing = Closing(self, session, self.refusals)
         self._restore()
 
     def set_cohort_page(self, page: QWidget) -> None:
@@ -165,6 +167,9 @@ class MainWindow(QMainWindow):
         self.open_paths([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._closing.is_allowed():
+            event.ignore()
+            return
         self.preferences.remember_look(self.session.display.look)
         self.preferences.store.setValue("layout/window", self.saveGeometry())
         for name, splitter in self._splitters.items():

@@ -24,6 +24,8 @@ class Job:
     lane: LaneName
     ticket: Ticket
     listener: Callable[[Message], None]
+    # Whether it stores the user's work, and so is finished before the window closes.
+    saves: bool = False
     step: str = ""
     fraction: float = 0.0
     outcome: Outcome | None = None
@@ -66,6 +68,7 @@ class Jobs(QObject):
         failed: Callable[[str], object] | None = None,
         cancelled: Callable[[], object] | None = None,
         partial: Callable[[Any], object] | None = None,
+        saves: bool = False,
     ) -> Job:
         """Queue a task on a lane. `partial` receives whatever the task passes to `publish`."""
 
@@ -80,7 +83,7 @@ class Jobs(QObject):
             elif message.kind == "cancelled" and cancelled:
                 cancelled()
 
-        job = Job(title, lane, Ticket(task, self._deliver), listen)
+        job = Job(title, lane, Ticket(task, self._deliver), listen, saves)
         self._active[job.ticket] = job
         self.worker.lanes[lane].put(job.ticket)
         self.changed.emit()

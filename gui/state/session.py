@@ -31,8 +31,10 @@ class Session(QObject):
     """The open scans and what is shown of them. Views redraw what differs on `changed`."""
 
     changed = Signal()
-    # The user has loaded another mask for this OpenScan, and its analysis has succeeded.
+    # The user has given this OpenScan another mask.
     mask_replaced = Signal(object)
+    # The window is about to close, so whatever is still to be saved must be begun.
+    ending = Signal()
 
     def __init__(
         self,
@@ -60,7 +62,6 @@ class Session(QObject):
         # The cohort and id of a member, whose stored signature can be shown before it is read.
         self.stored_as: Callable[[OpenScan], tuple[Path, str] | None] = lambda scan: None
         self._in_memory: list[OpenScan] = []
-        self._new_masks: set[OpenScan] = set()
         self._decorated: dict[OpenScan, Analysed] = {}
 
     @property
@@ -164,7 +165,6 @@ class Session(QObject):
             self.current = self.scans[min(place, len(self.scans) - 1)] if self.scans else None
         scan.changed.disconnect(self._advance)
         self._in_memory = [other for other in self._in_memory if other is not scan]
-        self._new_masks.discard(scan)
         scan.unload()
         self._settle()
 
@@ -183,16 +183,15 @@ class Session(QObject):
     def set_mask(self, scan: OpenScan, mask: Path | None) -> None:
         """Analyse a scan again with the mask in this file, or with the automatic one if None."""
         scan.source = replace(scan.source, mask=mask)
-        self._new_masks.add(scan)
         scan.is_held = False
         scan.analysing.clear()
         scan.show_interim(None)
+        self.mask_replaced.emit(scan)
 
     def use_edit(self, scan: OpenScan, mask: Path | None) -> None:
         """Give a scan the mask that its editor has now. A chest keeps its figures for a moment."""
         figures = scan.measures
         scan.source, scan.is_held = replace(scan.source, mask=mask), scan.kind == "lung"
-        self._new_masks.discard(scan)
         scan.analysing.clear()
         scan.show_interim(figures)
 
@@ -224,8 +223,8 @@ class Session(QObject):
         def adopt(analysed: Analysed) -> None:
             if scan.loaded is loaded and scan.analysing.key == method:
                 scan.source = source
-                self._new_masks.add(scan)
                 scan.analysing.accept(method, analysed)
+                self.mask_replaced.emit(scan)
             elif scan in self.scans:
                 self.set_mask(scan, mask)
 
@@ -275,9 +274,6 @@ class Session(QObject):
                 self._decorated[scan] = analysed
                 if overlays_of := self.overlays_of.get(analysed.recipe.settings.kind):
                     scan.set_overlay(*overlays_of(scan, analysed))
-                if scan in self._new_masks:
-                    self._new_masks.remove(scan)
-                    self.mask_replaced.emit(scan)
         self.changed.emit()
 
     def _analyse(self, scan: OpenScan) -> None:

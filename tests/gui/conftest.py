@@ -47,7 +47,8 @@ def launch(themed, qtbot, worker, tmp_path, monkeypatch):
     with collecting_on_this_thread():
         yield start
         for window in windows:
-            window.close()
+            if not window.close():  # It was saving.
+                window.close()
             window.deleteLater()
         windows.clear()
         themed.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import kinscan
 import numpy as np
@@ -9,11 +10,13 @@ import pytest
 from PySide6.QtCore import QPointF
 
 from engine.api.chest.images import TISSUE
+from engine.api.reading import save_volume
 from engine.cohort.storage.store import open_cohort
 from engine.editing.labels import EDITED
 from engine.scans.read import read_scan
 from engine.scans.volume_files.notes import EDITED_MARK
 from gui.editing.feature import MaskEditing
+from gui.shell.exports import write_in_worker
 from gui.slices.overlays import Cut
 from tests.gui.cohort_driver import cohort_of as open_cohort_of
 from tests.support.chest_phantom import BOWEL, plain_chest
@@ -134,6 +137,35 @@ def test_a_members_edit_goes_into_its_cohort_even_if_made_without_it(launch, sli
         assert member.facts.figures["mean_hu"] == kinscan.measure(path).mean_hu
         assert EDITED in member.facts.warnings
     assert not user.window.refusals
+
+
+def test_closing_waits_until_the_cohort_has_an_edit_or_its_revert(launch, slices, tmp_path, qtbot):
+    folder = cohort_of(tmp_path / "cohort", slices, lambda index: {})
+
+    def is_edited_after(*commands):
+        user = launch(folder, slices[0])
+        editor = open_editor(user)[1]
+        for command in commands:
+            stroke(user, editor) if command == "stroke" else user.menu(command)
+        assert not user.window.close()
+        qtbot.waitUntil(user.window.isHidden, timeout=60_000)
+        assert not user.window.refusals
+        return EDITED in open_cohort(folder)["a"].facts.warnings
+
+    assert is_edited_after("stroke")
+    assert is_edited_after("Revert mask", "Undo")
+    assert not is_edited_after("Revert mask")
+
+
+def test_a_window_stays_open_if_what_it_waited_for_was_not_saved(launch, slices, tmp_path):
+    user = launch(slices[0])
+    out = tmp_path / "no such folder" / "mask.nii"
+    volume = user.session.current.volume
+    write_in_worker(user.window, out, partial(save_volume, out, volume.voxels, volume, ()), "quick")
+    assert not user.window.close()
+    assert "does not exist" in user.settle().complaint()
+    assert user.window.isVisible()
+    assert user.window.close()
 
 
 def test_an_edit_that_cannot_be_kept_or_a_refused_mask_changes_nothing(launch, slices, monkeypatch):
