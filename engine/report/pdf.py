@@ -12,7 +12,7 @@ from engine.api.examining import ScanLike
 from engine.api.reporting import ScanFindings, gather_findings
 from engine.compute.progress import Progress, part_of, silent
 from engine.errors import InputError
-from engine.files import unused_path, whole_file
+from engine.files import make_folder, outputs_in, unused_path, whole_file
 from engine.report.layout.blocks import Text, Tiles, Warnings, heading
 from engine.report.layout.page import Block, Letterhead, write_pages
 from engine.report.layout.text import ANSWER, NOTE
@@ -58,11 +58,13 @@ def write_report(
     """
     pdf = Path(out).expanduser() if out else None
     document = filing.document_path(Path(dicom_out).expanduser()) if dicom_out else None
-    is_to_name = bool(identified and pdf and pdf.is_dir())
+    is_to_name = bool(identified and pdf and (pdf.is_dir() or not pdf.suffix))
     if not (pdf or document):
         raise InputError("Say where to write the report.", argument="out")
     if pdf and not is_to_name and pdf.suffix.lower() != ".pdf":
         raise InputError(f"A report is a PDF, so {pdf.name} needs to end in .pdf.")
+    if pdf and is_to_name:
+        outputs_in(pdf, (), argument="out")
     if remarks and not (identified or document):
         raise InputError("Only an identified report holds remarks.", argument="identified")
     findings = gather_findings(
@@ -83,6 +85,7 @@ def write_report(
             filing.file_document(document, findings.scans, content.getvalue(), _title(findings))
     if pdf:
         if named and is_to_name:
+            make_folder(pdf)
             pdf = unused_path(pdf / f"{named.patient.file_stem}.pdf")
         with whole_file(pdf) as draft, draft.open("wb") as file:
             pages = _draw(file, findings, named if identified else None)

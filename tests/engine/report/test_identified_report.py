@@ -13,9 +13,10 @@ def test_an_identified_report_names_the_patient_and_its_file(kinscan, tmp_path):
     volume, name = one_slice(3), "Иванов^Пётр=山田^太郎"
     tags = {"PatientName": name, "SpecificCharacterSet": "ISO_IR 192"}
     scan = write_dicom(tmp_path / "ct", volume.voxels, volume.grid, **tags)
-    asked = "report", scan, "--out", tmp_path, "--remarks", "One & two\nThree", "--json"
+    asked = "report", scan, "--out", tmp_path / "new", "--remarks", "One & two\nThree", "--json"
     assert kinscan(*asked).status == 2
     out = Path(kinscan(*asked, "--identified").json["out"])
+    assert out.parent == tmp_path / "new"
     assert out.name == f"Иванов-Пётр-山田-太郎_{PATIENT_ID}_2020-01-31_kinscan.pdf"
     pdf = Pdf.at(out)
     assert all(f"ID {PATIENT_ID} · study of 2020-01-31" in page for page in pdf.pages)
