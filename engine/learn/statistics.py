@@ -42,7 +42,8 @@ class Estimate:
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         deviations = self.deviations - other.deviations
-        return Estimate(self.value - other.value, deviations, self.degrees_of_freedom)
+        limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
+        return Estimate(self.value - other.value, deviations, self.degrees_of_freedom, limits)
 
     @property
     def standard_error(self) -> float:

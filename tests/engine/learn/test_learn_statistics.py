@@ -11,7 +11,7 @@ from engine.learn.folds import (
     leave_one_subject_out,
     repeated_folds,
 )
-from engine.learn.statistics import accuracies, accuracy, roc_curve
+from engine.learn.statistics import Estimate, accuracies, accuracy, roc_curve
 from engine.learn.targets import make_target
 
 
@@ -40,6 +40,12 @@ def test_delong_agrees_with_a_transcription_of_the_paper(decimals):
     assert first.ci95 == pytest.approx(stats.norm.interval(0.95, aucs[0], covariance[0, 0] ** 0.5))
     z = (aucs[0] - aucs[1]) / np.sqrt([1, -1] @ covariance @ [1, -1])
     assert (first - second).p_value == pytest.approx(2 * stats.norm.sf(abs(z)))
+
+
+@pytest.mark.parametrize(("highest", "bounds"), [(1, (-1, 1)), (np.inf, (-1.56, 2.36))])
+def test_a_difference_has_no_interval_beyond_what_it_can_be(highest, bounds):
+    a, b = (Estimate(0.5 + s * 0.2, np.array([s * 0.5]), None, (0, highest)) for s in (1, -1))
+    assert (a - b).ci95 == pytest.approx(bounds, abs=0.001)
 
 
 def test_copies_of_scans_do_not_narrow_the_interval():
