@@ -65,9 +65,12 @@ def survey(path: Path, progress: Progress = silent) -> Listing:
     if path.name.lower().endswith(OTHER_ARCHIVES):
         raise ScanError(f"{path.name} is an archive other than ZIP. Unpack it and open the folder.")
     if listing.left_out:
+        from engine.scans.dicom.frames import CONTOURS
+
+        then = ", and give the contours as its mask" if CONTOURS in listing.left_out else ""
         raise ScanError(
             f"{path.name} holds only {' and '.join(listing.left_out)}. Kinscan does not read "
-            "those. Choose the study’s CT or T1 series."
+            f"those as a scan. Choose the study’s CT or T1 series{then}."
         )
     raise ScanError(
         f"{path.name} holds no CT or MRI slices (localisers, reports and contours do not count). "

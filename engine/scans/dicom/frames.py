@@ -47,11 +47,12 @@ PHASE_TAGS = [keyword_dict[keyword] for keyword in PHASE_KEYWORDS.split()]
 SHARED_TAGS = [keyword_dict[keyword] for keyword in SHARED_KEYWORDS.split()]
 WANTED_TAGS = list({*PHASE_TAGS, *SHARED_TAGS, *(keyword_dict[k] for k in OWN_KEYWORDS.split())})
 
+CONTOURS = "contours"
 # These have pixels, but are not slices of a patient. Each comes with what a refusal calls it.
 OTHER_MODALITIES = {
     **dict.fromkeys(("CR", "DX", "RTIMAGE"), "radiographs"),
     **dict.fromkeys(("SR", "PR", "KO", "DOC"), "reports"),
-    **dict.fromkeys(("SEG", "RTSTRUCT"), "contours"),
+    **dict.fromkeys(("SEG", "RTSTRUCT"), CONTOURS),
     "RTDOSE": "dose plans",
 }
 MOSAICS = "mosaics, in which a scanner tiles the slices of a diffusion or functional run"

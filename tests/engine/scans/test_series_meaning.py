@@ -200,7 +200,8 @@ def test_text_is_read_in_its_character_set(tmp_path, characters):
     [
         (T1 | {"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}, "only mosaics"),
         ({"PhotometricInterpretation": "PALETTE COLOR"}, "only colour images"),
-        ({"Modality": "DX"}, "only radiographs"),
+        ({"Modality": "DX"}, "only radiographs.* T1 series\\.$"),
+        ({"Modality": "SEG"}, "only contours.* as its mask"),
     ],
 )
 def test_a_refusal_names_what_is_there(tmp_path, tags, cause):
