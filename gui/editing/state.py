@@ -117,7 +117,9 @@ class Editing(QObject):
             raise
         self.loading.clear()
         self._rest.start()
-        if self._unedited and self._unedited[0] is editor.state:
+        # A loaded mask whose file has gone, as a cohort's copy does, comes back only as an edit.
+        is_as_it_was = self._mask == editor.state.origin
+        if is_as_it_was and self._unedited and self._unedited[0] is editor.state:
             self.measuring.clear()
             self.session.restore(scan, self._mask, *self._unedited[1:])
         else:

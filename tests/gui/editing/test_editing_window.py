@@ -139,6 +139,20 @@ def test_a_members_edit_goes_into_its_cohort_even_if_made_without_it(launch, sli
     assert not user.window.refusals
 
 
+def test_undo_to_a_mask_whose_file_has_gone_is_an_edit_everywhere(launch, slices, tmp_path):
+    kinscan.measure(slices[0], mask_out=(own := tmp_path / "own.nii"))
+    user = launch(slices[0])
+    user.menu("Load mask")
+    user.choose_file(own)
+    bar, editor = open_editor(user)
+    stroke(user, editor)
+    own.unlink()
+    user.click(bar.undo)
+    user.click(bar.done)
+    shown, kept = user.settle().session.current.measures, kinscan.measure(slices[0])
+    assert (shown.mask_edited, shown.regions) == (True, kept.regions)
+
+
 def test_closing_waits_until_the_cohort_has_an_edit_or_its_revert(launch, slices, tmp_path, qtbot):
     folder = cohort_of(tmp_path / "cohort", slices, lambda index: {})
 
