@@ -46,6 +46,7 @@ class Editing(QObject):
         self.measuring.changed.connect(self._note_figures)
         self.proposal.changed.connect(self.changed)
         session.changed.connect(self._follow)
+        session.ending.connect(self.close)
 
     @property
     def is_ready(self) -> bool:
@@ -105,6 +106,7 @@ class Editing(QObject):
         if scan := self.scan:
             self.proposal.clear()
             self.measuring.clear()
+            self._handed_on = None  # A cohort loses the edit at once, and Undo must bring it back.
             self.session.forget_edit(scan)
 
     def _keep(self, scan: OpenScan, editor: MaskEditor, before: MaskState) -> None:
@@ -115,7 +117,9 @@ class Editing(QObject):
             raise
         self.loading.clear()
         self._rest.start()
-        if self._unedited and self._unedited[0] is editor.state:
+        # A loaded mask whose file has gone, as a cohort's copy does, comes back only as an edit.
+        is_as_it_was = self._mask == editor.state.origin
+        if is_as_it_was and self._unedited and self._unedited[0] is editor.state:
             self.measuring.clear()
             self.session.restore(scan, self._mask, *self._unedited[1:])
         else:

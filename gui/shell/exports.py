@@ -57,11 +57,14 @@ def export_volume(
     voxels: NDArray[Any],
     like: Volume,
     label_of: NDArray[Any] | None = None,
+    *,
+    edited: bool,
 ) -> None:
     """Ask for a file, and write `voxels` there on the grid of the file that `like` came from."""
 
     def save(path: Path) -> None:
-        task = partial(save_volume, path, voxels, like, window.input_paths(), label_of=label_of)
+        inputs = window.input_paths()
+        task = partial(save_volume, path, voxels, like, inputs, label_of=label_of, edited=edited)
         write_in_worker(window, path, task, "quick")
 
     ask_output(window, title, stem, (NIFTI,), save)
@@ -75,7 +78,11 @@ def export_folder(
     def save(folder: Path) -> None:
         task = api_task(write, result, folder, window.input_paths())
         window.session.jobs.submit(
-            "Saving", task, lane="batch", done=lambda _: window.tell(f"Saved {what} in {folder}")
+            "Saving",
+            task,
+            lane="batch",
+            done=lambda _: window.tell(f"Saved {what} in {folder}"),
+            saves=True,
         )
 
     ask_folder(window, f"A folder for {what}", save)
@@ -137,4 +144,5 @@ def write_in_worker(
         done=lambda nothing: window.tell(f"Saved {path}"),
         failed=fail,
         cancelled=partial(remove_dead_drafts, path.parent),
+        saves=True,
     )

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import kinscan
 import numpy as np
@@ -9,10 +10,13 @@ import pytest
 from PySide6.QtCore import QPointF
 
 from engine.api.chest.images import TISSUE
+from engine.api.reading import save_volume
 from engine.cohort.storage.store import open_cohort
 from engine.editing.labels import EDITED
 from engine.scans.read import read_scan
+from engine.scans.volume_files.notes import EDITED_MARK
 from gui.editing.feature import MaskEditing
+from gui.shell.exports import write_in_worker
 from gui.slices.overlays import Cut
 from tests.gui.cohort_driver import cohort_of as open_cohort_of
 from tests.support.chest_phantom import BOWEL, plain_chest
@@ -33,6 +37,21 @@ def stroke(user, editor):
     view.viewpoint.move_to(point := inside[len(inside) // 2])
     user.press("Shift+B")
     user.drag(view, view.to_screen(point), view.to_screen(point) + QPointF(5, 40))
+
+
+def test_exports_after_an_edit_hold_it_as_drawn_and_say_so(launch, tmp_path, real):
+    chest = saved(tmp_path / "chest.nii", plain_chest()[0])
+    brain = real("brain/ixi/t1/IXI014-HH-1236.nii.gz")
+    for path, command in ((chest, "Lung mask"), (brain, "Brain mask")):
+        user, out = launch(path), tmp_path / f"{command[0]}.nii"
+        bar, editor = open_editor(user)
+        stroke(user, editor)
+        user.click(bar.done)
+        user.settle().menu(command)
+        user.choose_file(out)
+        assert np.array_equal(read_scan(out).voxels > 0, editor.labels > 0)
+        assert EDITED_MARK.encode() in out.read_bytes()
+        user.window.close()
 
 
 def test_two_clicks_remove_a_piece_and_undo_and_revert_bring_it_back(launch, tmp_path):
@@ -118,6 +137,49 @@ def test_a_members_edit_goes_into_its_cohort_even_if_made_without_it(launch, sli
         assert member.facts.figures["mean_hu"] == kinscan.measure(path).mean_hu
         assert EDITED in member.facts.warnings
     assert not user.window.refusals
+
+
+def test_undo_to_a_mask_whose_file_has_gone_is_an_edit_everywhere(launch, slices, tmp_path):
+    kinscan.measure(slices[0], mask_out=(own := tmp_path / "own.nii"))
+    user = launch(slices[0])
+    user.menu("Load mask")
+    user.choose_file(own)
+    bar, editor = open_editor(user)
+    stroke(user, editor)
+    own.unlink()
+    user.click(bar.undo)
+    user.click(bar.done)
+    shown, kept = user.settle().session.current.measures, kinscan.measure(slices[0])
+    assert (shown.mask_edited, shown.regions) == (True, kept.regions)
+
+
+def test_closing_waits_until_the_cohort_has_an_edit_or_its_revert(launch, slices, tmp_path, qtbot):
+    folder = cohort_of(tmp_path / "cohort", slices, lambda index: {})
+
+    def is_edited_after(*commands):
+        user = launch(folder, slices[0])
+        editor = open_editor(user)[1]
+        for command in commands:
+            stroke(user, editor) if command == "stroke" else user.menu(command)
+        assert not user.window.close()
+        qtbot.waitUntil(user.window.isHidden, timeout=60_000)
+        assert not user.window.refusals
+        return EDITED in open_cohort(folder)["a"].facts.warnings
+
+    assert is_edited_after("stroke")
+    assert is_edited_after("Revert mask", "Undo")
+    assert not is_edited_after("Revert mask")
+
+
+def test_a_window_stays_open_if_what_it_waited_for_was_not_saved(launch, slices, tmp_path):
+    user = launch(slices[0])
+    out = tmp_path / "no such folder" / "mask.nii"
+    volume = user.session.current.volume
+    write_in_worker(user.window, out, partial(save_volume, out, volume.voxels, volume, ()), "quick")
+    assert not user.window.close()
+    assert "does not exist" in user.settle().complaint()
+    assert user.window.isVisible()
+    assert user.window.close()
 
 
 def test_an_edit_that_cannot_be_kept_or_a_refused_mask_changes_nothing(launch, slices, monkeypatch):
