@@ -32,6 +32,8 @@ __all__ = [
 MARKED_SHARE = 0.08
 # For each kind of finding. Widespread disease would otherwise mark them all.
 MOST_MARKED = 4
+# Breaths this far apart give unlike RA950, which would seem to contradict a sentence without holes.
+TELLING_BREATH_HU = 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,15 @@ class ChestDifference:
         """Say what each scan has that the other lacks, calling them by these `names`."""
         scans = zip("AB", self.maps, strict=True)
         untrusted = "".join(scan for scan, found in scans if not found.tissue.is_trusted)
-        return sentence_of(self.findings, untrusted, names)
+        said = sentence_of(self.findings, untrusted, names)
+        darker_hu = 1000 * (self.maps[0].tissue.breath - self.maps[1].tissue.breath)
+        has_holes = any(finding.kind == "holes" for finding in self.findings)
+        if untrusted or has_holes or abs(darker_hu) < TELLING_BREATH_HU:
+            return said
+        return (
+            f"{said} In {names[darker_hu > 0]} the lung is darker all over, which raises RA950 "
+            "and is put down to its breath."
+        )
 
     def explain(self, roi_a: int, roi_b: int) -> ExplainedPair:
         a, b = self.rois[0][roi_a], self.rois[1][roi_b]

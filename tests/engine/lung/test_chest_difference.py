@@ -123,7 +123,8 @@ def test_another_breath_is_told_from_texture(clean):
     found, again = (
         compare_examined(clean, b) for b in (shallow, examined(clean.located.volume(), 1))
     )
-    assert found.summary == again.summary == NOTHING
+    assert again.summary == NOTHING
+    assert found.summary.startswith(f"{NOTHING} In A the lung is darker all over")
     assert found.breath > 0.5 * (found.dissimilarity - again.dissimilarity) > 3
     assert found.breath + found.texture == pytest.approx(found.dissimilarity)
 
