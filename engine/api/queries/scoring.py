@@ -118,7 +118,13 @@ def _scored(
         caveats.append("The cohort holds a near copy of this scan, which the score does not use.")
     if synthetic:
         caveats.append("The cohort holds synthetic scans.")
-    if not doubts.reasons and target.classes and ci95[0] <= 0.5:
+    cohort_scores = trained.calibration.scores(trained.held_out)[:, output]
+    if not doubts.reasons and target.classes and not np.ptp(cohort_scores):
+        caveats.append(
+            f"In this cohort the classifier is no better than chance at {column}, so every scan "
+            "gets the same score."
+        )
+    elif not doubts.reasons and target.classes and ci95[0] <= 0.5:
         caveats.append(
             f"In this cohort the classifier is not clearly better than chance at {column}, so the "
             "score says little."
@@ -135,7 +141,7 @@ def _scored(
         places=cohort.method.places(signature.arrays),
         cohort_ids=tuple(labelled.scans[index].id for index in training),
         cohort_values=target.values[training],
-        cohort_scores=trained.calibration.scores(trained.held_out)[:, output],
+        cohort_scores=cohort_scores,
         accuracy=Accuracy(metric, value, ci95, scheme, subjects, r, guess),
         accuracy_sentence=f"Cross-validated {'AUC' if target.classes else 'mean absolute error'} "
         f"in the cohort’s {subjects} subjects: {figure}.",

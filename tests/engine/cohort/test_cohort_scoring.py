@@ -185,6 +185,17 @@ def test_a_scan_unlike_the_cohort_gets_its_neighbours_but_no_score(cohort, trait
     assert len(found.neighbours) == 5
 
 
+def test_a_classifier_that_points_the_wrong_way_says_that_all_scores_are_one(tmp_path):
+    scans = planted_scans(16)
+    for (entry, _), label in zip(scans, np.random.default_rng(0).permutation(16) % 2, strict=True):
+        entry.labels["shuffled"] = "yes" if label else "no"
+    cohort = stored(tmp_path, scans)
+    for column, is_flat in (("shuffled", True), ("diagnosis", False)):
+        mild, severe = (scored(cohort, newcomer(cohort, e), Goal(column)) for e in (0.1, 0.4))
+        assert (mild.score == severe.score) == is_flat
+        assert any("gets the same score" in warning for warning in mild.warnings) == is_flat
+
+
 def test_a_real_scan_gets_no_score_from_a_synthetic_cohort(tmp_path):
     cohort = stored(tmp_path, planted_scans(12, traits=lambda index: {"synthetic": True}))
     assert "This scan is real" in scored(cohort, newcomer(cohort, 0)).withheld[0]
