@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -68,8 +69,9 @@ def compare(
         from engine.scans.write import write_volume
 
         make_folder(folder)
-        for path, image in zip(outputs, found.maps(), strict=True):
-            write_volume(path, image.voxels, image, inputs, edited=bool(found.edits))
+        images = found.maps()
+        write = partial(write_volume, inputs=inputs, edited=bool(found.edits))
+        thread_map(lambda side: write(outputs[side], images[side].voxels, images[side]), range(2))
     return found
 
 
