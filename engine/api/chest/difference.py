@@ -67,7 +67,7 @@ class ChestDifference:
         if untrusted or has_holes or abs(darker_hu) < TELLING_BREATH_HU:
             return said
         return (
-            f"{said} In {names[darker_hu > 0]} the lung is darker all over, which raises RA950 "
+            f"{said} In {names[darker_hu > 0]} the lung is darker all over, which can raise RA950 "
             "and is put down to its breath."
         )
 
