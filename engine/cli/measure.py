@@ -23,17 +23,18 @@ from engine.files import check_output
 if TYPE_CHECKING:
     from engine.api.chest.measures import LungMeasures
 
-COLUMNS = {
-    "volume_ml": "Volume mL",
-    "mean_hu": "Mean HU",
-    "mass_g": "Mass g",
-    "ra950": "RA950 %",
-    "ra910": "RA910 %",
-    "ra856": "RA856 %",
-    "pd15": "PD15 HU",
-    "haa_percent": "HAA %",
-    "dense_percent": "Dense %",
-}
+COLUMNS = (
+    "volume_ml",
+    "mean_hu",
+    "mass_g",
+    "ra950",
+    "ra910",
+    "ra856",
+    "pd15",
+    "haa_percent",
+    "dense_percent",
+    "below_threshold",
+)
 
 
 def measure(
@@ -130,19 +131,16 @@ def _check_picture(path: Path) -> None:
 
 def _readable_chest(found: "LungMeasures") -> list[Table | str]:
     """The answer, then the figures in the form to quote, then how far they can be trusted."""
-    from engine.api.chest.tables import other_form_sentence
+    from engine.api.chest.tables import other_form_sentence, region_table
 
-    columns = dict(COLUMNS)
-    if found.threshold_hu is not None:
-        columns["below_threshold"] = f"< {found.threshold_hu} HU %"
-    rows = found.by_region(*map(found.quoted, columns))
+    table = region_table(found, COLUMNS)
+    header = [table.form, *(f"{each.name} {each.unit}" for each in table.headings)]
+    figures = Table(header, table.texts(), found.title)
     if found.verdict.quote is None:
-        figures = Table(["Region", *columns.values()], rows, found.title)
         return [*found.answer, figures, found.verdict.rows()]
-    title = found.title if found.verdict.quote == "ra950" else f"{found.title}, normalised"
     return [
         " ".join(found.answer),
-        Table(["Region", *columns.values()], rows, title),
+        figures,
         found.verdict.rows(),
         other_form_sentence(found),
         found.verdict.sentence,

@@ -1,6 +1,7 @@
 """What commands print: results on standard output, progress and warnings on standard error."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from engine.api.result import Result, Table, plain
 from engine.compute.progress import Progress, silent
 
 EXIT_SOME_FAILED = 3
+NUMBER = re.compile(r"[-−]?\d[\d,.]*")
 
 
 def show(result: Result, as_json: bool, readable: Iterable[Table | str]) -> None:
@@ -82,12 +84,13 @@ def _print_table(table: Table) -> None:
     if not console.is_terminal:
         console.width = 200
     columns = [Column(name, overflow="fold") for name in table.header]
+    rows = [list(map(_cell, row)) for row in table.rows]
     for index, column in enumerate(columns):
-        if any(isinstance(row[index], int | float) for row in table.rows):
+        if any(NUMBER.fullmatch(row[index]) for row in rows):
             column.justify = "right"
     drawn = RichTable(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in table.rows:
-        drawn.add_row(*map(_cell, row))
+    for row in rows:
+        drawn.add_row(*row)
     if table.title:
         console.print(table.title, style="bold")
     console.print(drawn)

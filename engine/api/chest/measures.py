@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.api.chest.images import LungImages
 from engine.api.result import Result, Table
@@ -133,14 +133,6 @@ class LungMeasures(Result):
         figures = self.facts.figures
         texts = Figure("", figures[ra950], "%", 1).text, Figure("", figures[pd15], " HU").text
         return "{}: RA950 {}, PD15 {}.".format(form, *texts)
-
-    def by_region(self, *names: str) -> list[list[Any]]:
-        """Return a row for each region that has figures: its name for people, then those named."""
-        return [
-            [self.region_names[region], *(figures[name] for name in names)]
-            for region, figures in self.regions.items()
-            if figures
-        ]
 
     def json_fields(self) -> Mapping[str, object]:
         return {

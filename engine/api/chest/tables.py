@@ -23,6 +23,14 @@ class RegionTable:
     # "Normalised" or "As scanned"; "Region" if none of the figures has two forms.
     form: str
 
+    def texts(self) -> list[list[str]]:
+        """Return each region's name, and its figures rounded as their headings ask."""
+        digits = [heading.decimals or 0 for heading in self.headings]
+        return [
+            [name, *(Figure("", f, "", d).text for f, d in zip(figures, digits, strict=True))]
+            for name, figures in self.rows.items()
+        ]
+
 
 def region_table(measures: LungMeasures, names: Sequence[str]) -> RegionTable:
     """Return the figures of these `names`, such as "pd15", but none that the scan cannot give."""

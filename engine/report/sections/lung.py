@@ -112,10 +112,7 @@ def _densitometry(measures: LungMeasures) -> list[Block]:
     if not table.headings:
         return []
     header = [table.form, *(f"{each.name}, {each.unit}" for each in table.headings)]
-    rows = [
-        [name, *(number(f, h.decimals or 0) for f, h in zip(figures, table.headings, strict=True))]
-        for name, figures in table.rows.items()
-    ]
+    rows = table.texts()
     terms = (each for each in table.headings if each.name in ("RA950", "PD15", "HAA", "Dense"))
     notes = [
         *(f"{each.name}: {each.meaning}." for each in terms),

@@ -36,6 +36,12 @@ def test_json_csv_and_mask_agree_with_the_phantom(kinscan, scan, tmp_path):
     assert float(rows["left"]["volume_ml"]) == result["regions"]["left"]["volume_ml"]
 
 
+def test_printed_figures_are_rounded_as_in_the_window(kinscan, scan):
+    lines = kinscan("measure", scan).out.splitlines()
+    cells = next(line for line in lines if line.startswith("Both lungs")).split()[2:]
+    assert [len(cell.partition(".")[2]) for cell in cells] == [0, 0, 0, 1, 1, 1, 0, 1, 1]
+
+
 def test_a_users_mask_replaces_the_automatic_one(kinscan, scan, tmp_path):
     mask = save(tmp_path / "left.nii", (LUNGS == 2).astype(np.uint8))
     result = kinscan("measure", scan, "--mask", mask, "--json").json
