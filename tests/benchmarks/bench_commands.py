@@ -8,10 +8,11 @@ import numpy as np
 
 from engine.scans.read import read_scan
 from engine.scans.write import write_volume
-from tests.benchmarks.harness import KINSCAN, Row, process
+from tests.benchmarks.harness import KINSCAN, Row, in_turns, process
 from tests.support.real_data import real_path
 
 REPORT_EXTRA_S = 1
+ONLY_READING = "SimpleITK, only reading"
 READ_WITH_SIMPLEITK = """
 import sys
 import SimpleITK as sitk
@@ -28,33 +29,52 @@ def thin_ct():
     return next(real_path("lung/lidc-0002").rglob("*.dcm")).parent
 
 
-def single_scans(work):
-    ct, brain = thin_ct(), real_path("brain/oasis/1000_t1.nii.gz")
-    other_brain = real_path("brain/oasis/1001_t1.nii.gz")
-    for pair in ((ct, ct), (brain, other_brain)):
-        seconds("compare", *pair, repeats=1)  # Compiles.
-    read_one, read_two = (
-        process([sys.executable, "-c", READ_WITH_SIMPLEITK, *[ct] * count], repeats=3).seconds
-        for count in (1, 2)
-    )
-    reading = {"peer": read_one, "peer_name": "SimpleITK, only reading"}
+def one_chest(work):
+    ct = thin_ct()
+    commands = {
+        "read": [sys.executable, "-c", READ_WITH_SIMPLEITK, ct],
+        "info": [*KINSCAN, "info", ct],
+        "convert": [*KINSCAN, "convert", ct, work / "ct.nii"],
+        "measure": [*KINSCAN, "measure", ct],
+        "report": [*KINSCAN, "report", ct, "--out", work / "r.pdf"],
+    }
+    runs = in_turns(lambda _: commands)
+    reading = {"peer": runs["read"].seconds, "peer_name": ONLY_READING}
     yield Row("`kinscan --help`", seconds("--help", repeats=7), at_most=0.3)
-    yield Row("`info`, 261 DICOM slices", seconds("info", ct), **reading)
-    yield Row("`convert`, the same", seconds("convert", ct, work / "ct.nii"), **reading)
-    measured = process([*KINSCAN, "measure", ct], repeats=5)
+    yield Row("`info`, 261 DICOM slices", runs["info"].seconds, **reading)
+    yield Row("`convert`, the same", runs["convert"].seconds, **reading)
+    measured = runs["measure"]
     yield Row("`measure` with lobes, the same", measured.seconds, **reading, speedup=1 / 3)
     yield Row("`measure` with lobes, memory", measured.peak_gb, "GB", at_most=1)
-    report = seconds("report", ct, "--out", work / "r.pdf")
-    yield Row("`report`, the same", report, **reading, at_most=measured.seconds + REPORT_EXTRA_S)
-    both = reading | {"peer": read_two, "speedup": 1 / 3}
-    compared = seconds("compare", ct, ct)
-    yield Row("`compare`, two such CTs", compared, **both)
-    yield Row("The same with `--maps`", seconds("compare", ct, ct, "--maps", work / "maps"), **both)
-    yield from first_runs(work, ["compare", ct, ct], compared)
-    yield Row("`compare`, two 1 mm brains", seconds("compare", brain, other_brain))
-    yield Row("`measure`, a 1 mm brain", measured := seconds("measure", brain))
-    report = seconds("report", brain, "--out", work / "r.pdf")
-    yield Row("`report`, the same brain", report, at_most=measured + REPORT_EXTRA_S)
+    limit = measured.seconds + REPORT_EXTRA_S
+    yield Row("`report`, the same", runs["report"].seconds, **reading, at_most=limit)
+
+
+def two_chests(work):
+    pair = [thin_ct()] * 2
+    commands = {
+        "read": [sys.executable, "-c", READ_WITH_SIMPLEITK, *pair],
+        "compare": [*KINSCAN, "compare", *pair],
+        "maps": [*KINSCAN, "compare", *pair, "--maps", work / "maps"],
+    }
+    runs = in_turns(lambda _: commands)
+    reading = {"peer": runs["read"].seconds, "peer_name": ONLY_READING, "speedup": 1 / 3}
+    yield Row("`compare`, two such CTs", runs["compare"].seconds, **reading)
+    yield Row("The same with `--maps`", runs["maps"].seconds, **reading)
+    yield from first_runs(work, ["compare", *pair], runs["compare"].seconds)
+
+
+def brains(work):
+    brain, other = (real_path(f"brain/oasis/{number}_t1.nii.gz") for number in (1000, 1001))
+    commands = {
+        "compare": [*KINSCAN, "compare", brain, other],
+        "measure": [*KINSCAN, "measure", brain],
+        "report": [*KINSCAN, "report", brain, "--out", work / "r.pdf"],
+    }
+    runs = in_turns(lambda _: commands)
+    yield Row("`compare`, two 1 mm brains", runs["compare"].seconds)
+    yield Row("`measure`, a 1 mm brain", measured := runs["measure"].seconds)
+    yield Row("`report`, the same brain", runs["report"].seconds, at_most=measured + REPORT_EXTRA_S)
 
 
 def first_runs(work, command, later_s):
@@ -80,13 +100,13 @@ def batches(work):
             for jobs in (1, 2)
         )
         yield Row(f"`add`, {name}, two jobs", two, peer=one, peer_name="one job", speedup=1.7)
-    brains, head = work / "48 brains 2", real_path("brain/oasis/1000_t1.nii.gz")
-    yield Row("`add` again, all 48 skipped", seconds("add", brains, "--table", table))
-    yield Row("`search`, a new 1 mm brain among 48", seconds("search", brains, head))
-    yield Row("`evaluate` age, 48 brains", seconds("evaluate", brains, "--target", "age"))
+    cohort, head = work / "48 brains 2", real_path("brain/oasis/1000_t1.nii.gz")
+    yield Row("`add` again, all 48 skipped", seconds("add", cohort, "--table", table))
+    yield Row("`search`, a new 1 mm brain among 48", seconds("search", cohort, head))
+    yield Row("`evaluate` age, 48 brains", seconds("evaluate", cohort, "--target", "age"))
 
 
 def rows():
     with tempfile.TemporaryDirectory() as work:
-        for part in (single_scans, batches):
+        for part in (one_chest, two_chests, brains, batches):
             yield from part(Path(work))

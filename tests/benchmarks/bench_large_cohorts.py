@@ -15,7 +15,7 @@ from engine.files import cache_dir
 from engine.lung.method import LungMethod
 from engine.method import Settings, Signature
 from tests.benchmarks.bench_commands import seconds, thin_ct
-from tests.benchmarks.harness import KINSCAN, Row, process, timed
+from tests.benchmarks.harness import KINSCAN, Row, in_turns, process, timed
 from tests.support.real_lungs import PEOPLE, real_lung
 
 
@@ -48,11 +48,16 @@ def score_seconds(folder, scan, repeats=1):
 
 
 def paper_sized(folder):
-    ct, times = thin_ct(), []
-    for number in range(3):
-        copy = shutil.copytree(folder, folder.with_name(f"copy {number}"))
-        times.append(seconds("add", copy, ct, repeats=1) - seconds("measure", ct, repeats=1))
-    yield Row("300 lungs: `add` one CT, less `measure` of it", np.median(times), at_most=0.5)
+    ct, copy = thin_ct(), folder.with_name("copy")
+
+    def commands(_):
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(folder, copy)
+        return {"add": [*KINSCAN, "add", copy, ct], "measure": [*KINSCAN, "measure", ct]}
+
+    runs = in_turns(commands)
+    extra = runs["add"].seconds - runs["measure"].seconds
+    yield Row("300 lungs: `add` one CT, less `measure` of it", extra, at_most=0.5)
     # A real member, whose files are checked for changes.
     added = next(scan.id for scan in Cohort(copy).scans if scan.path)
     yield Row("300 lungs: `search` by id", seconds("search", copy, added, repeats=5), at_most=0.4)

@@ -16,7 +16,7 @@ from pydicom import uid
 from engine.scans.read import list_series, preview, read_scan
 from engine.scans.volume import Grid
 from engine.scans.write import write_volume
-from tests.benchmarks.harness import SCALE, Row, process, timed
+from tests.benchmarks.harness import SCALE, Row, in_turns, timed
 from tests.support.dicom_phantom import HU, encoded, save, slices
 from tests.support.real_data import real_path
 
@@ -74,7 +74,9 @@ def write_copies(folder, plane, series_count, depth):
 
 
 def growth_rows(what, small, large, at_most_gb):
-    first, second = (process([sys.executable, "-c", READ_ALL, path]) for path in (small, large))
+    commands = {path: [sys.executable, "-c", READ_ALL, path] for path in (small, large)}
+    runs = in_turns(lambda _: commands, rounds=3)
+    first, second = runs[small], runs[large]
     yield Row(
         what,
         float(second.out),

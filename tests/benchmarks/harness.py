@@ -1,6 +1,7 @@
 """What every benchmark shares. A module `bench_<area>.py` has `rows()`, which yields Rows."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -60,8 +61,25 @@ def timed(function, repeats=3, warm=True):
 
 def process(command, env=None, repeats=1):
     """Run a whole process from the project's root, and return the run of median wall time."""
-    runs = sorted((_run(command, env or {}) for _ in range(repeats)), key=lambda run: run.seconds)
-    return runs[len(runs) // 2]
+    return _median([_run(command, env or {}) for _ in range(repeats)])
+
+
+def in_turns(commands_of, rounds=7):
+    """Run the processes that `commands_of(round)` names, and return each one's median run.
+
+    A machine's speed drifts, and a process is quicker straight after one that has freed much
+    memory. So those that are compared take turns in a shuffled order, after an unmeasured round.
+    """
+    runs = {}
+    for turn in range(1 + rounds):
+        commands = commands_of(turn)
+        for name in random.Random(turn).sample(list(commands), len(commands)):
+            runs.setdefault(name, []).append(_run(commands[name], {}))
+    return {name: _median(each[1:]) for name, each in runs.items()}
+
+
+def _median(runs):
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def _run(command, env):
