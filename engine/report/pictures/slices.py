@@ -119,9 +119,10 @@ class Picture:
 
     def tinted(self, colour: str | Rgb, opacity: NDArray[Any]) -> "Picture":
         """Blend in one colour, or one for each pixel, with an `opacity` for each pixel."""
-        paint = _rgb(colour) if isinstance(colour, str) else colour
-        change = opacity.astype(np.float32)[..., None] * (paint - self.rgb)
-        return replace(self, rgb=self.rgb + change)
+        rgb, shown = self.rgb.copy(), np.nonzero(opacity)
+        paint = _rgb(colour) if isinstance(colour, str) else colour[shown]
+        rgb[shown] += opacity[shown].astype(np.float32)[:, None] * (paint - rgb[shown])
+        return replace(self, rgb=rgb)
 
     def heated(self, values: NDArray[Any], scale: ColourScale) -> "Picture":
         """Colour each pixel by its value. Values near zero leave the tissue in plain view."""
