@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import xxhash
 
+from engine.cohort.storage.peeking import first_bytes, locks_kept
 from engine.errors import CohortError
 
 INDEX_NAME = "cohort.sqlite"
@@ -32,8 +33,7 @@ def is_cohort(folder: Path) -> bool:
 
 def commit_mark(folder: Path) -> tuple[bytes, int]:
     """Return the index's time and SQLite's own header, which counts the commits."""
-    with (folder / INDEX_NAME).open("rb") as file:
-        return file.read(100), (folder / INDEX_NAME).stat().st_mtime_ns
+    return first_bytes(folder / INDEX_NAME, 100), (folder / INDEX_NAME).stat().st_mtime_ns
 
 
 def damaged(folder: Path) -> CohortError:
@@ -113,6 +113,7 @@ def transaction(folder: Path) -> Iterator[Index]:
     refuse_links(folder)
     with (
         _reported(folder),
+        locks_kept(),
         closing(sqlite3.connect(folder / INDEX_NAME, timeout=WAIT_S)) as connection,
         connection,
     ):

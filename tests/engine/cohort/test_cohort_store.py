@@ -3,10 +3,13 @@ import random
 import shutil
 import sqlite3
 import stat
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from pydicom.uid import JPEGLSLossless
 from scipy.optimize import linear_sum_assignment
@@ -15,7 +18,7 @@ from scipy.spatial.distance import cdist
 from engine.api.queries.searching import search
 from engine.cohort.candidates import Candidate
 from engine.cohort.query import shared_subjects
-from engine.cohort.storage.index import INDEX_NAME
+from engine.cohort.storage.index import INDEX_NAME, commit_mark, transaction
 from engine.cohort.storage.records import Entry
 from engine.cohort.storage.store import Cohort, open_cohort
 from engine.cohort.storage.writer import editing
@@ -112,6 +115,22 @@ def test_only_a_scan_that_needs_no_compiled_decoder_is_spared_a_process(tmp_path
 def test_a_second_writer_is_told_that_the_cohort_is_busy(folder):
     with editing(folder), pytest.raises(CohortError, match="busy"), editing(folder):
         pass
+
+
+def test_looking_for_changes_lets_no_other_program_write_under_a_reader(folder):
+    def another_program_can_write():
+        code = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN EXCLUSIVE')"
+        run = subprocess.run([sys.executable, "-c", code, folder / INDEX_NAME], capture_output=True)
+        return run.returncode == 0
+
+    before = commit_mark(folder)
+    with transaction(folder):
+        assert commit_mark(folder) == before
+        with transaction(folder):
+            open_cohort(folder)
+        assert not another_program_can_write()
+    assert another_program_can_write()
+    assert not [file for file in psutil.Process().open_files() if file.path.endswith(INDEX_NAME)]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
