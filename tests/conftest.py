@@ -110,6 +110,8 @@ def kinscan(capsys):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             run(open_window, [str(argument) for argument in arguments])
-        return Run(stop.value.code or 0, *capsys.readouterr())
+        status = stop.value.code or 0
+        del stop  # Its traceback would keep a cohort mapped, which a process's end does not.
+        return Run(status, *capsys.readouterr())
 
     return call
