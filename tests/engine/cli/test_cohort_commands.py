@@ -1,6 +1,8 @@
 import csv
+import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -208,6 +210,21 @@ def finished(folder):
     return {scan.id for scan in open_cohort(folder).scans} if is_cohort(folder) else set()
 
 
+def survivors_of_killing(parent):
+    parent.suspend()
+    workers = parent.children()
+    parent.kill()
+    parent.wait()
+    survivors = []
+    for worker in psutil.wait_procs(workers, timeout=10)[1]:
+        # Windows creates a process suspended, so one whose parent dies just then never starts.
+        if sys.platform == "win32" and worker.num_threads() == 1:
+            os.kill(worker.pid, signal.SIGTERM)
+        elif worker.status() != psutil.STATUS_ZOMBIE:
+            survivors.append(worker)
+    return survivors
+
+
 @pytest.mark.usefixtures("every_step_runs")
 def test_a_killed_add_loses_nothing_and_resumes(kinscan, study, tmp_path):
     rng, folder = random.Random(0), tmp_path / "c"
@@ -218,11 +235,7 @@ def test_a_killed_add_loses_nothing_and_resumes(kinscan, study, tmp_path):
         before = finished(folder)
         time.sleep(rng.uniform(0, 0.1))
         if child.poll() is None:
-            workers = child.children()
-            child.kill()
-            child.wait()
-            alive = psutil.wait_procs(workers, timeout=10)[1]
-            assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+            assert not survivors_of_killing(child)
         assert before <= finished(folder)
     before = finished(folder)
     assert set(kinscan("add", folder, study / "scans", "--json").json["skipped"]) == before
