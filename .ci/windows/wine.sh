@@ -4,6 +4,8 @@
 export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase,msvcp140,msvcp140_1,msvcp140_2,vcruntime140,vcruntime140_1=n,b;mscoree,mshtml,wbemprox,winedbg.exe="
 export LC_ALL=C.UTF-8
 unset DISPLAY WAYLAND_DISPLAY PYTHONPATH KINSCAN_CACHE KINSCAN_CONFIG KINSCAN_WORK
+# As on a user's Windows, OpenBLAS chooses its own kernels. Forced ones can crash: docs/installing.md.
+unset OPENBLAS_CORETYPE
 profile=$WINEPREFIX/drive_c/users/$(id -un)
 installed=$profile/AppData/Local/Programs/Kinscan
 
